@@ -1,1 +1,30 @@
+//! settle is a Terraform-compatible engine that converges on eventually consistent clouds.
+//!
+//! The library offers its [`scheduler`], which knows nothing of Terraform, and the whole command line as [`run`].
+
+mod address;
+mod cli;
+mod config;
+mod diagnostic;
+mod engine;
+mod eval;
+mod install;
+mod os;
+mod plan;
+mod plugin;
+mod provider;
+mod render;
+mod rules;
 pub mod scheduler;
+mod schema;
+mod state;
+mod store;
+mod value;
+
+pub use cli::run;
+
+/// The OpenTofu release whose language and state this engine follows.
+const COMPATIBLE_VERSION: &str = "1.11.5";
+
+/// Immutable text that is cheap to copy.
+type Str = std::sync::Arc<str>;

@@ -149,7 +149,10 @@ pub enum Verdict {
     Done,
     Failed,
     /// It will be tried again: by `until` if that is set, and when `on` finishes if that is.
-    Parked { until: Option<Time>, on: Option<OpId> },
+    Parked {
+        until: Option<Time>,
+        on: Option<OpId>,
+    },
     /// Its patience ran out. Only progress elsewhere brings another attempt.
     Spent,
 }
@@ -158,7 +161,9 @@ pub enum Verdict {
 pub enum Step {
     Start(OpId),
     /// Poll again after the next outcome, or at `until` if that is sooner.
-    Wait { until: Option<Time> },
+    Wait {
+        until: Option<Time>,
+    },
     /// Nothing is running and nothing more will start.
     Stop(Report),
 }
@@ -182,7 +187,9 @@ pub enum Fate {
     /// Refused to the last.
     Stuck,
     /// Never started, because `behind` failed or is stuck.
-    Skipped { behind: OpId },
+    Skipped {
+        behind: OpId,
+    },
     /// Never started, because the run was halted or met its deadline.
     Unstarted,
 }

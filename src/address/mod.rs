@@ -1,0 +1,244 @@
+//! Names of things. Each prints as OpenTofu prints it, parses back, and is serialised as that text.
+
+mod parse;
+mod provider;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use parse::AddressError;
+pub use provider::{ProviderConfigAddr, ProviderInstanceAddr, ProviderSource};
+
+use crate::Str;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum InstanceKey {
+    #[default]
+    None,
+    Int(u64),
+    Str(Str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Mode {
+    Data,
+    Ephemeral,
+    Managed,
+}
+
+/// A resource within its module: `data.aws_ami.base`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ResourceName {
+    pub mode: Mode,
+    pub type_name: Str,
+    pub name: Str,
+}
+
+/// A module in the configuration, without keys: `module.a.module.b`. The root is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ModulePath(pub Arc<[Str]>);
+
+/// One instance of a module: `module.a[0].module.b`. The root is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ModuleAddr(pub Arc<[(Str, InstanceKey)]>);
+
+/// A resource block, without any keys: `module.a.aws_vpc.main`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BlockAddr {
+    pub module: ModulePath,
+    pub name: ResourceName,
+}
+
+/// A resource in one module instance: `module.a[0].aws_vpc.main`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ResourceAddr {
+    pub module: ModuleAddr,
+    pub name: ResourceName,
+}
+
+/// One instance of a resource: `module.a[0].aws_vpc.main["x"]`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct InstanceAddr {
+    pub resource: ResourceAddr,
+    pub key: InstanceKey,
+}
+
+/// Eight hex digits that tell apart the deposed objects of one instance.
+pub type DeposedKey = Str;
+
+/// What `-target`, `-exclude`, `moved` and the `state` commands name. A last step without a key stands for all keys.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Target {
+    Module(ModuleAddr),
+    /// With `InstanceKey::None`, the whole resource.
+    Resource(InstanceAddr),
+}
+
+impl ModulePath {
+    pub fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn child(&self, call: &Str) -> Self {
+        Self(self.0.iter().chain([call]).cloned().collect())
+    }
+
+    /// The calling module and the name of the call.
+    pub fn parent(&self) -> Option<(Self, &Str)> {
+        self.0.split_last().map(|(call, rest)| (Self(rest.into()), call))
+    }
+
+    pub fn block(&self, name: &ResourceName) -> BlockAddr {
+        BlockAddr { module: self.clone(), name: name.clone() }
+    }
+}
+
+impl ModuleAddr {
+    pub fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn child(&self, call: &Str, key: InstanceKey) -> Self {
+        Self(self.0.iter().cloned().chain([(call.clone(), key)]).collect())
+    }
+
+    pub fn path(&self) -> ModulePath {
+        ModulePath(self.0.iter().map(|(call, _)| call.clone()).collect())
+    }
+
+    pub fn resource(&self, name: &ResourceName) -> ResourceAddr {
+        ResourceAddr { module: self.clone(), name: name.clone() }
+    }
+}
+
+impl ResourceAddr {
+    pub fn instance(&self, key: InstanceKey) -> InstanceAddr {
+        InstanceAddr { resource: self.clone(), key }
+    }
+
+    pub fn block(&self) -> BlockAddr {
+        self.module.path().block(&self.name)
+    }
+}
+
+impl InstanceAddr {
+    pub fn mode(&self) -> Mode {
+        self.resource.name.mode
+    }
+
+    pub fn type_name(&self) -> &Str {
+        &self.resource.name.type_name
+    }
+}
+
+impl Target {
+    pub fn contains(&self, instance: &InstanceAddr) -> bool {
+        match self {
+            Self::Module(module) => Self::module_contains(module, &instance.resource.module),
+            Self::Resource(target) => {
+                target.resource == instance.resource && (target.key == InstanceKey::None || target.key == instance.key)
+            }
+        }
+    }
+
+    /// Whether any instance of the block could be within this target.
+    pub fn touches(&self, block: &BlockAddr) -> bool {
+        match self {
+            Self::Module(module) => block.module.0.starts_with(&module.path().0),
+            Self::Resource(target) => target.resource.block() == *block,
+        }
+    }
+
+    fn module_contains(outer: &ModuleAddr, inner: &ModuleAddr) -> bool {
+        let Some(((call, key), parents)) = outer.0.split_last() else { return true };
+        inner.0.starts_with(parents)
+            && inner
+                .0
+                .get(parents.len())
+                .is_some_and(|step| step.0 == *call && (*key == InstanceKey::None || step.1 == *key))
+    }
+}
+
+/// `text` as an HCL string literal.
+pub fn quote(text: &str) -> String {
+    let mut quoted = String::with_capacity(text.len() + 2);
+    quoted.push('"');
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        match c {
+            '\n' => quoted.push_str("\\n"),
+            '\r' => quoted.push_str("\\r"),
+            '\t' => quoted.push_str("\\t"),
+            '"' | '\\' => quoted.extend(['\\', c]),
+            '$' | '%' if chars.peek() == Some(&'{') => quoted.extend([c, c]),
+            _ if c.is_control() => quoted.push_str(&format!("\\u{:04x}", u32::from(c))),
+            _ => quoted.push(c),
+        }
+    }
+    quoted.push('"');
+    quoted
+}
+
+impl fmt::Display for InstanceKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::None => Ok(()),
+            Self::Int(index) => write!(f, "[{index}]"),
+            Self::Str(key) => write!(f, "[{}]", quote(key)),
+        }
+    }
+}
+
+impl fmt::Display for ResourceName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let prefix = match self.mode {
+            Mode::Managed => "",
+            Mode::Data => "data.",
+            Mode::Ephemeral => "ephemeral.",
+        };
+        write!(f, "{prefix}{}.{}", self.type_name, self.name)
+    }
+}
+
+impl fmt::Display for ModulePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().enumerate().try_for_each(|(i, call)| write!(f, "{}module.{call}", dot(i > 0)))
+    }
+}
+
+impl fmt::Display for ModuleAddr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().enumerate().try_for_each(|(i, (call, key))| write!(f, "{}module.{call}{key}", dot(i > 0)))
+    }
+}
+
+impl fmt::Display for BlockAddr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}{}", self.module, dot(!self.module.is_root()), self.name)
+    }
+}
+
+impl fmt::Display for ResourceAddr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}{}", self.module, dot(!self.module.is_root()), self.name)
+    }
+}
+
+impl fmt::Display for InstanceAddr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.resource, self.key)
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Module(module) => module.fmt(f),
+            Self::Resource(instance) => instance.fmt(f),
+        }
+    }
+}
+
+fn dot(wanted: bool) -> &'static str {
+    if wanted { "." } else { "" }
+}

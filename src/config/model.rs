@@ -1,0 +1,242 @@
+//! A loaded configuration: its modules and what they declare, with override files merged in.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::reference::Reference;
+use super::syntax::{Attribute, Body, Expr};
+use crate::Str;
+use crate::address::{BlockAddr, ModulePath, ProviderConfigAddr, ProviderSource, ResourceName, Target};
+use crate::diagnostic::Span;
+use crate::value::{Path, Type};
+
+/// Invariant: every reference names something declared and allowed in its place, every call has its module, with
+/// fitting arguments, and every resource has its provider.
+#[derive(Debug)]
+pub struct Config {
+    pub modules: BTreeMap<ModulePath, Module>,
+    /// The text of every file read, by its path from the root directory, for a saved plan.
+    pub files: BTreeMap<PathBuf, String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub path: ModulePath,
+    /// From the root directory, as `path.module` gives it.
+    pub dir: PathBuf,
+    pub variables: BTreeMap<Str, Variable>,
+    pub locals: BTreeMap<Str, Attribute>,
+    pub outputs: BTreeMap<Str, Output>,
+    /// Data sources inside `check` blocks are here too.
+    pub resources: BTreeMap<ResourceName, Resource>,
+    pub calls: BTreeMap<Str, ModuleCall>,
+    /// The blocks that configure a provider. The root also has an empty one for each default configuration that is only implied.
+    pub providers: BTreeMap<ProviderConfigAddr, ProviderBlock>,
+    /// What each local name, with or without an alias, stands for here: own, passed or inherited. Covers provider functions too.
+    pub provider_bindings: BTreeMap<(Str, Option<Str>), ProviderBinding>,
+    pub required_providers: BTreeMap<Str, RequiredProvider>,
+    pub provider_meta: BTreeMap<ProviderSource, Body>,
+    pub moved: Vec<Moved>,
+    pub removed: Vec<Removed>,
+    pub imports: Vec<Import>,
+    pub checks: BTreeMap<Str, Check>,
+    pub backend: Option<Backend>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: Str,
+    /// `None` where no type is declared, which takes command-line values as strings.
+    pub ty: Option<Type>,
+    pub defaults: TypeDefaults,
+    pub default: Option<Arc<Expr>>,
+    pub description: Option<Str>,
+    pub nullable: bool,
+    pub sensitive: bool,
+    pub ephemeral: bool,
+    pub deprecated: Option<Str>,
+    pub validations: Vec<Condition>,
+    pub span: Span,
+}
+
+/// The defaults of `optional(type, default)`, in the shape of the type.
+#[derive(Clone, Debug, Default)]
+pub struct TypeDefaults {
+    /// For the attributes of this object, with their types.
+    pub values: BTreeMap<Str, (Type, Expr)>,
+    /// By attribute name, by tuple position in decimal, or under "" for the elements of a collection.
+    pub children: BTreeMap<Str, TypeDefaults>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub name: Str,
+    pub value: Arc<Expr>,
+    pub description: Option<Str>,
+    pub sensitive: bool,
+    pub ephemeral: bool,
+    pub deprecated: Option<Str>,
+    pub depends_on: Vec<Reference>,
+    pub preconditions: Vec<Condition>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub condition: Arc<Expr>,
+    pub error_message: Arc<Expr>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Repetition {
+    #[default]
+    Single,
+    Count(Arc<Expr>),
+    ForEach(Arc<Expr>),
+    Enabled(Arc<Expr>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Resource {
+    pub name: ResourceName,
+    /// Without the meta-arguments.
+    pub body: Body,
+    pub repetition: Repetition,
+    /// The local name and alias, as written or implied.
+    pub provider_name: (Str, Option<Str>),
+    pub provider: ProviderBinding,
+    pub depends_on: Vec<Reference>,
+    pub create_before_destroy: bool,
+    pub prevent_destroy: Option<Arc<Expr>>,
+    pub ignore_changes: IgnoreChanges,
+    /// Each is a `Traverse` to a managed resource, whose instance key may use `count.index` or `each.key`.
+    pub replace_triggered_by: Vec<Expr>,
+    pub preconditions: Vec<Condition>,
+    pub postconditions: Vec<Condition>,
+    pub provisioners: Vec<Provisioner>,
+    /// The `check` block that holds this data source.
+    pub check: Option<Str>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum IgnoreChanges {
+    All,
+    Paths(Vec<(Path, Span)>),
+}
+
+/// Only `local-exec` gets this far.
+#[derive(Clone, Debug)]
+pub struct Provisioner {
+    /// Without the meta-arguments.
+    pub body: Body,
+    pub on_destroy: bool,
+    pub continue_on_failure: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct ProviderBinding {
+    pub config: ProviderConfigAddr,
+    pub key: Option<ProviderKey>,
+}
+
+/// Picks one instance of a provider block that has `for_each`.
+#[derive(Clone, Debug)]
+pub enum ProviderKey {
+    /// Evaluated for each resource instance.
+    Resource(Arc<Expr>),
+    /// From the `providers` of the call that makes this module, and evaluated for each instance of that call.
+    Call(ModulePath, Arc<Expr>),
+}
+
+#[derive(Clone, Debug)]
+pub struct ProviderBlock {
+    pub local_name: Str,
+    /// Without the meta-arguments.
+    pub body: Body,
+    pub for_each: Option<Arc<Expr>>,
+    pub implied: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct RequiredProvider {
+    pub source: ProviderSource,
+    pub version: Option<(super::Constraints, Span)>,
+    pub aliases: Vec<Str>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ModuleCall {
+    pub name: Str,
+    pub source: Str,
+    pub version: Option<super::Constraints>,
+    pub arguments: BTreeMap<Str, Attribute>,
+    pub repetition: Repetition,
+    pub depends_on: Vec<Reference>,
+    pub span: Span,
+}
+
+/// Both ends are relative to the module, and are both modules or both resources.
+#[derive(Clone, Debug)]
+pub struct Moved {
+    pub from: Target,
+    pub to: Target,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Removed {
+    /// Relative to the module, and without keys.
+    pub from: Target,
+    pub destroy: bool,
+    pub provisioners: Vec<Provisioner>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Import {
+    pub block: BlockAddr,
+    /// The key, if any, of each module call on the way, and then of the resource.
+    pub keys: Vec<Option<Expr>>,
+    pub id: Arc<Expr>,
+    pub for_each: Option<Arc<Expr>>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Check {
+    pub name: Str,
+    pub asserts: Vec<Condition>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Backend {
+    pub kind: Str,
+    pub body: Body,
+}
+
+impl Config {
+    pub fn root(&self) -> &Module {
+        &self.modules[&ModulePath::default()]
+    }
+
+    pub fn resource(&self, block: &BlockAddr) -> Option<&Resource> {
+        self.modules.get(&block.module)?.resources.get(&block.name)
+    }
+
+    /// Every provider that any module names or implies, with the constraints of all modules on its version.
+    pub fn provider_requirements(&self) -> BTreeMap<ProviderSource, super::Constraints> {
+        todo!()
+    }
+}
+
+impl Repetition {
+    pub fn expr(&self) -> Option<&Expr> {
+        match self {
+            Self::Single => None,
+            Self::Count(expr) | Self::ForEach(expr) | Self::Enabled(expr) => Some(expr),
+        }
+    }
+}

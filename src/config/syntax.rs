@@ -1,0 +1,130 @@
+//! Our own syntax tree, the same for native and JSON files.
+
+use std::sync::Arc;
+
+use crate::Str;
+use crate::diagnostic::{Result, Span};
+use crate::value::Value;
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum ExprKind {
+    /// Also a string without interpolation, and a bare object key.
+    Literal(Value),
+    /// A root name, such as `var` or a `for` symbol.
+    Name(Str),
+    /// Always gives a string. Strip markers and heredoc indents have been applied.
+    Template(Vec<TemplatePart>),
+    /// `(x)`, and `"${x}"`, which gives `x` unconverted.
+    Wrapped(Box<Expr>),
+    Tuple(Vec<Expr>),
+    /// Keys may repeat; the last wins.
+    Object(Vec<(Expr, Expr)>),
+    /// The steps are never empty. A splat holds the steps that it applies to each element.
+    Traverse(Box<Expr>, Vec<Access>),
+    /// `name` is `f`, `core::f` or `provider::p::f`. With `expand`, the last argument is followed by `...`.
+    Call {
+        name: Str,
+        arguments: Vec<Expr>,
+        expand: bool,
+    },
+    Not(Box<Expr>),
+    Negate(Box<Expr>),
+    Binary(Box<Expr>, Operator, Box<Expr>),
+    /// The condition, then the result if it is true, then the result if it is false.
+    Conditional(Box<[Expr; 3]>),
+    For(Box<For>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Access {
+    Attribute(Str, Span),
+    Index(Expr),
+    Splat(Vec<Access>, Span),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Modulo,
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    And,
+    Or,
+}
+
+#[derive(Clone, Debug)]
+pub enum TemplatePart {
+    Text(Str),
+    Interpolation(Expr),
+    If { condition: Expr, then: Vec<TemplatePart>, otherwise: Vec<TemplatePart> },
+    For { key_name: Option<Str>, value_name: Str, collection: Expr, body: Vec<TemplatePart> },
+}
+
+#[derive(Clone, Debug)]
+pub struct For {
+    pub key_name: Option<Str>,
+    pub value_name: Str,
+    pub collection: Expr,
+    /// Set when the result is an object.
+    pub key: Option<Expr>,
+    pub value: Expr,
+    pub group: bool,
+    pub condition: Option<Expr>,
+}
+
+/// In a JSON body every property is an attribute, until a schema says that it holds blocks.
+#[derive(Clone, Debug)]
+pub struct Body {
+    pub attributes: Vec<Attribute>,
+    pub blocks: Vec<Block>,
+    /// The header of the enclosing block: where to report what the body lacks.
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attribute {
+    pub name: Str,
+    pub name_span: Span,
+    pub value: Arc<Expr>,
+    pub from_json: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub kind: Str,
+    pub labels: Vec<Str>,
+    pub body: Body,
+}
+
+impl Attribute {
+    /// Reads a JSON property as blocks of its name, each with so many labels.
+    pub fn json_blocks(&self, labels: usize) -> Result<Vec<Block>> {
+        todo!()
+    }
+}
+
+impl Body {
+    pub fn attribute(&self, name: &str) -> Option<&Attribute> {
+        self.attributes.iter().find(|each| &*each.name == name)
+    }
+}
+
+impl Expr {
+    /// The single name that this is, bare or, in JSON, as a string.
+    pub fn as_keyword(&self) -> Option<Str> {
+        todo!()
+    }
+}

@@ -1,0 +1,106 @@
+//! What a run tells its observers. Text in events and reports has had secrets removed.
+
+use std::time::Duration;
+
+use crate::Str;
+use crate::address::{DeposedKey, InstanceAddr};
+use crate::scheduler::{Ending, Reason};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Verb {
+    Refresh,
+    Import,
+    Read,
+    Open,
+    Close,
+    Create,
+    Update,
+    Delete,
+    Forget,
+}
+
+/// One thing done to one object. A replacement is two of these.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Task {
+    pub address: InstanceAddr,
+    pub deposed: Option<DeposedKey>,
+    pub verb: Verb,
+}
+
+/// The attribute that best names an object, such as `id`, and its value.
+pub type Label = (&'static str, Str);
+
+/// Times count from when the engine was made.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// An apply begins, with so many tasks.
+    Applying {
+        tasks: usize,
+    },
+    /// Attempts count from 1.
+    Started {
+        task: Task,
+        attempt: u32,
+        label: Option<Label>,
+    },
+    /// `took` counts from the first attempt.
+    Done {
+        task: Task,
+        label: Option<Label>,
+        took: Duration,
+    },
+    Failed {
+        task: Task,
+        took: Duration,
+    },
+    /// The attempt was refused. With neither `retry_at` nor `waits_for`, only progress elsewhere brings another.
+    /// `reason` is `None` where no rule knows the error but it names an object that is still to be written.
+    Parked {
+        task: Task,
+        reason: Option<Reason>,
+        message: String,
+        retry_at: Option<Duration>,
+        waits_for: Option<Task>,
+    },
+    /// A `local-exec` provisioner begins.
+    Provisioning {
+        task: Task,
+    },
+    ProvisionerOutput {
+        task: Task,
+        line: String,
+    },
+    Provisioned {
+        task: Task,
+        succeeded: bool,
+    },
+}
+
+/// How an apply went. What failed or is stuck is told in full by its diagnostic.
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub ending: Ending,
+    pub added: usize,
+    pub changed: usize,
+    pub destroyed: usize,
+    pub imported: usize,
+    pub forgotten: usize,
+    /// What succeeded after being refused.
+    pub retried: Vec<Retried>,
+    pub failed: Vec<Task>,
+    pub stuck: Vec<Task>,
+    /// What never started.
+    pub skipped: Vec<Task>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Retried {
+    pub task: Task,
+    pub attempts: u32,
+    pub took: Duration,
+    /// Those of the last refusal.
+    pub reason: Option<Reason>,
+    pub message: String,
+    /// The reference or `depends_on` that would have avoided the retry, as a sentence.
+    pub advice: Option<String>,
+}

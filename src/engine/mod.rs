@@ -1,0 +1,98 @@
+//! The one loop that owns the state: it validates, plans and applies, round by round, and emits events.
+
+mod event;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use event::*;
+use futures_util::future::LocalBoxFuture;
+
+use crate::Str;
+use crate::address::{InstanceAddr, ProviderSource};
+use crate::config::Config;
+use crate::config::syntax::Expr;
+use crate::diagnostic::{Diagnostics, Result, Span};
+use crate::plan::{Plan, Request};
+use crate::provider::Providers;
+use crate::rules::Rules;
+use crate::scheduler::Policy;
+use crate::schema::Schemas;
+use crate::state::State;
+use crate::store::Recorder;
+use crate::value::Value;
+
+/// Is told each event, with the time since the engine was made.
+pub type Observer = dyn Fn(Duration, Event);
+
+/// All that a run is given.
+pub struct Setup {
+    pub config: Arc<Config>,
+    /// The values given for root variables, unconverted, each with the place in a file that gave it.
+    pub inputs: BTreeMap<Str, (Value, Option<Span>)>,
+    pub providers: Arc<dyn Providers>,
+    pub rules: Arc<Rules>,
+    pub policy: Policy,
+    /// The root module's directory. Provisioners run here, and functions read files from here.
+    pub dir: PathBuf,
+    /// What `path.cwd` gives.
+    pub cwd: PathBuf,
+    pub workspace: Str,
+    /// Where to remember what recent runs wrote, which makes those objects suspects.
+    pub recent_file: Option<PathBuf>,
+    pub observer: Box<Observer>,
+    /// Once true: start nothing new, ask providers to stop, wait for calls in flight, and save.
+    pub interrupt: tokio::sync::watch::Receiver<bool>,
+}
+
+/// Runs on one thread, on a current-thread tokio runtime whose clock may be paused.
+pub struct Engine {}
+
+/// The end of an apply, good or bad. The state has been saved unless the diagnostics say otherwise.
+pub struct Applied {
+    pub state: State,
+    /// Summed over the rounds.
+    pub report: Report,
+    pub diagnostics: Diagnostics,
+    /// A later round was not approved.
+    pub declined: bool,
+}
+
+/// Shows the plan of a later round, with its diagnostics, and says whether to apply it.
+pub type Approve<'a> = dyn FnMut(Arc<Plan>, Diagnostics) -> LocalBoxFuture<'a, bool> + 'a;
+
+impl Engine {
+    /// Fetches the schemas of the providers that the configuration and `state` use, and checks the configuration against them.
+    pub async fn new(setup: Setup, state: &State) -> Result<Self> {
+        todo!()
+    }
+    pub fn schemas(&self) -> &BTreeMap<ProviderSource, Arc<dyn Schemas>> {
+        todo!()
+    }
+    /// Checks all that can be checked without variables, state or a configured provider.
+    pub async fn validate(&self) -> Diagnostics {
+        todo!()
+    }
+    /// If the diagnostics have errors, the plan is `errored`.
+    pub async fn plan(&self, state: State, request: &Request) -> (Plan, Diagnostics) {
+        todo!()
+    }
+    /// Applies one round and, given `approve`, plans and applies the rounds after it.
+    pub async fn apply(&self, plan: Arc<Plan>, recorder: &dyn Recorder, approve: Option<&mut Approve<'_>>) -> Applied {
+        todo!()
+    }
+    /// `state` with the object of that id at `address`, and any warnings.
+    pub async fn import(&self, state: State, address: &InstanceAddr, id: &str) -> Result<(State, Diagnostics)> {
+        todo!()
+    }
+    /// Evaluates in the root module against `state`, as `console` does.
+    pub async fn evaluate(&self, state: &State, expr: &Expr) -> Result<Value> {
+        todo!()
+    }
+    /// Shuts the providers down in order.
+    pub async fn close(&self) {
+        todo!()
+    }
+}

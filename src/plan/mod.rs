@@ -1,0 +1,174 @@
+//! A plan as plain data: what will change, what has drifted, and what must wait for a later round.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Str;
+use crate::address::{DeposedKey, InstanceAddr, ProviderInstanceAddr, ResourceAddr, Target};
+use crate::state::{CheckResult, State};
+use crate::value::{Path, Value};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanMode {
+    #[default]
+    Normal,
+    Destroy,
+    RefreshOnly,
+}
+
+/// What the user asked to have planned.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Request {
+    pub mode: PlanMode,
+    pub skip_refresh: bool,
+    pub targets: Vec<Target>,
+    pub excludes: Vec<Target>,
+    pub replace: Vec<InstanceAddr>,
+    /// `-relations=off`.
+    pub skip_relations: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Plan {
+    pub request: Request,
+    /// From 1.
+    pub round: u32,
+    /// Seconds since the Unix epoch.
+    pub planned_at: i64,
+    /// Root variables as given, or else their defaults, without marks. Ephemeral ones are left out.
+    pub variables: BTreeMap<Str, Value>,
+    /// By address, then deposed key. No-ops are here; reads that the plan has done are not.
+    pub changes: Vec<Change>,
+    /// What refreshing found changed, as updates and deletes. An object that only moved is a no-op.
+    pub drift: Vec<Change>,
+    /// The parts of resources that changing things refer to. Drift elsewhere is not shown in a normal plan.
+    pub relevant: Vec<(ResourceAddr, Path)>,
+    pub outputs: BTreeMap<Str, OutputChange>,
+    pub deferred: Vec<Deferral>,
+    pub checks: Vec<CheckResult>,
+    /// The state after moves, upgrades, refresh, imports and reads, with the lineage and serial of the stored one.
+    pub prior_state: State,
+    /// Planning failed, so this is only a part and cannot be applied.
+    pub errored: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    NoOp,
+    Create,
+    Read,
+    Update,
+    DeleteThenCreate,
+    CreateThenDelete,
+    Delete,
+    Forget,
+}
+
+impl Action {
+    pub fn is_replace(self) -> bool {
+        matches!(self, Self::DeleteThenCreate | Self::CreateThenDelete)
+    }
+
+    pub fn creates(self) -> bool {
+        self == Self::Create || self.is_replace()
+    }
+
+    pub fn deletes(self) -> bool {
+        self == Self::Delete || self.is_replace()
+    }
+}
+
+/// Why an action was chosen, where the diff does not show it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Why {
+    Tainted,
+    Requested,
+    Triggered,
+    CannotUpdate,
+    /// The object that holds this one is replaced, and takes it along or cannot go while it is there.
+    ContainerReplaced(InstanceAddr),
+    /// An object that this one uses is replaced, and cannot go while it is in use.
+    AttachmentReplaced(InstanceAddr),
+    NoResourceConfig,
+    NoModule,
+    WrongRepetition,
+    CountIndex,
+    EachKey,
+    Disabled,
+    NoMoveTarget,
+    /// Forgotten and not deleted, because this other instance holds the same object.
+    SharedWith(InstanceAddr),
+    ConfigUnknown,
+    DependencyPending,
+    InCheckBlock,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Change {
+    pub address: InstanceAddr,
+    pub moved_from: Option<InstanceAddr>,
+    pub deposed: Option<DeposedKey>,
+    pub provider: ProviderInstanceAddr,
+    pub action: Action,
+    pub why: Option<Why>,
+    /// Both are marked wherever the configuration or the schema makes them sensitive. Null where there is no object.
+    pub before: Value,
+    pub after: Value,
+    pub replace_paths: Vec<Path>,
+    /// What the provider asked to be given back with a delete.
+    pub private: Vec<u8>,
+    /// The id by which the object is imported.
+    pub importing: Option<Str>,
+    /// The blocks that the configuration reaches, joined with those stored for the object. Sorted.
+    pub dependencies: Arc<[Str]>,
+    /// Whether the old object goes only after the writes that are related to it.
+    pub create_before_destroy: bool,
+    /// The object's global IDs, as far as they are known.
+    pub global_ids: Vec<Str>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OutputChange {
+    /// `NoOp`, `Create`, `Update` or `Delete`.
+    pub action: Action,
+    /// A sensitive output has the mark on its value as a whole.
+    pub before: Value,
+    pub after: Value,
+}
+
+/// A part of the configuration that a later round will plan.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Deferral {
+    pub target: Target,
+    pub why: Postponed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Postponed {
+    /// `count`, `for_each` or `enabled`, as named, is unknown.
+    InstancesUnknown(Str),
+    ProviderConfigUnknown,
+    ResourceConfigUnknown,
+    AbsentPrerequisite,
+    /// It depends on this, which is deferred.
+    Behind(Target),
+}
+
+impl Plan {
+    /// Whether there is anything to approve: what `-detailed-exitcode` reports as 2.
+    pub fn has_changes(&self) -> bool {
+        let acts = |change: &Change| {
+            change.action != Action::NoOp || change.moved_from.is_some() || change.importing.is_some()
+        };
+        self.changes.iter().any(acts)
+            || self.outputs.values().any(|output| output.action != Action::NoOp)
+            || !self.deferred.is_empty()
+            || (self.request.mode == PlanMode::RefreshOnly && !self.drift.is_empty())
+    }
+}

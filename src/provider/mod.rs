@@ -1,0 +1,189 @@
+//! What the engine asks of a provider, in plain values. No value that crosses this boundary has marks.
+
+pub mod builtin;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::Str;
+use crate::address::{InstanceAddr, Mode, ProviderSource};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::schema::Schemas;
+use crate::value::{Path, Value};
+
+/// The providers that a run may use.
+#[async_trait]
+pub trait Providers: Send + Sync {
+    async fn schemas(&self, source: &ProviderSource) -> Result<Arc<dyn Schemas>, Diagnostic>;
+    /// Starts a new, unconfigured instance. It ends when it is closed or dropped.
+    async fn start(&self, source: &ProviderSource) -> Result<Arc<dyn Provider>, Diagnostic>;
+    /// The source under the host name that it was installed from, and its version if it has one.
+    fn installed(&self, source: &ProviderSource) -> (ProviderSource, Option<String>);
+}
+
+/// An error or warning in the provider's own words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub severity: Severity,
+    pub summary: String,
+    pub detail: String,
+    pub path: Option<Path>,
+}
+
+impl Problem {
+    pub fn error(summary: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { severity: Severity::Error, summary: summary.into(), detail: detail.into(), path: None }
+    }
+}
+
+/// A value and errors can come together: a failed apply may still have made something.
+#[derive(Clone, Debug)]
+pub struct Reply<T> {
+    pub value: Option<T>,
+    pub problems: Vec<Problem>,
+    /// The provider cannot answer yet, and says why.
+    pub deferred: Option<DeferReason>,
+    /// No answer came, because the provider died. The problems hold its last output.
+    pub crashed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeferReason {
+    ResourceConfigUnknown,
+    ProviderConfigUnknown,
+    AbsentPrerequisite,
+}
+
+impl<T> Reply<T> {
+    pub fn ok(value: T) -> Self {
+        Self { value: Some(value), problems: Vec::new(), deferred: None, crashed: false }
+    }
+
+    pub fn error(problem: Problem) -> Self {
+        Self { value: None, problems: vec![problem], deferred: None, crashed: false }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.problems.iter().any(|problem| problem.severity == Severity::Error)
+    }
+
+    fn unsupported(what: &str) -> Self {
+        Self::error(Problem::error("Unsupported operation", format!("This provider does not support {what}.")))
+    }
+}
+
+/// A remote object as the provider describes it. A null value means that there is none.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remote {
+    pub value: Value,
+    pub private: Vec<u8>,
+    pub identity: Option<Value>,
+}
+
+impl From<Value> for Remote {
+    fn from(value: Value) -> Self {
+        Self { value, private: Vec::new(), identity: None }
+    }
+}
+
+/// What a call is about.
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'a> {
+    pub type_name: &'a str,
+    /// Never sent to a plugin, and absent when we are served as one. Injected faults are keyed by it.
+    pub address: Option<&'a InstanceAddr>,
+    /// The module's `provider_meta`.
+    pub meta: Option<&'a Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Planned {
+    pub object: Remote,
+    pub requires_replace: Vec<Path>,
+    /// The legacy SDK is allowed to break the plan contract.
+    pub legacy: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Applied {
+    pub object: Remote,
+    pub legacy: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum ImportKey {
+    Id(Str),
+    Identity(Value),
+}
+
+/// A stored object on its way to another resource type.
+#[derive(Clone, Copy, Debug)]
+pub struct Moved<'a> {
+    pub provider: &'a ProviderSource,
+    pub type_name: &'a str,
+    pub schema_version: u64,
+    pub json: &'a str,
+    pub private: &'a [u8],
+}
+
+/// The hold on an open ephemeral resource.
+#[derive(Clone, Debug, Default)]
+pub struct Lease {
+    pub private: Vec<u8>,
+    pub renew_at: Option<std::time::SystemTime>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FunctionError {
+    pub message: String,
+    pub argument: Option<usize>,
+}
+
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// Returns the configuration, with any defaults that the provider adds.
+    async fn validate_config(&self, config: &Value) -> Reply<Value>;
+    async fn configure(&self, config: &Value) -> Reply<()>;
+    async fn validate(&self, mode: Mode, type_name: &str, config: &Value) -> Reply<()>;
+    /// Reads attributes that were stored under an older or the current schema.
+    async fn upgrade(&self, type_name: &str, schema_version: u64, json: &str) -> Reply<Value>;
+    async fn read(&self, call: Call<'_>, current: &Remote) -> Reply<Remote>;
+    /// `prior` is null for a create; `proposed` and `config` are null for a delete.
+    async fn plan(&self, call: Call<'_>, prior: &Remote, proposed: &Value, config: &Value) -> Reply<Planned>;
+    async fn apply(&self, call: Call<'_>, prior: &Value, planned: &Remote, config: &Value) -> Reply<Applied>;
+    /// The objects of the asked type that the key names. They still need a read.
+    async fn import(&self, call: Call<'_>, key: &ImportKey) -> Reply<Vec<Remote>>;
+    async fn read_data(&self, call: Call<'_>, config: &Value) -> Reply<Value>;
+
+    async fn upgrade_identity(&self, _type_name: &str, _version: u64, _json: &str) -> Reply<Value> {
+        Reply::unsupported("resource identities")
+    }
+
+    async fn move_from(&self, _type_name: &str, _source: Moved<'_>) -> Reply<Remote> {
+        Reply::unsupported("moving objects between resource types")
+    }
+
+    async fn open(&self, _call: Call<'_>, _config: &Value) -> Reply<(Value, Lease)> {
+        Reply::unsupported("ephemeral resources")
+    }
+
+    async fn renew(&self, _type_name: &str, _lease: &Lease) -> Reply<Lease> {
+        Reply::unsupported("ephemeral resources")
+    }
+
+    async fn release(&self, _type_name: &str, _lease: &Lease) -> Reply<()> {
+        Reply::unsupported("ephemeral resources")
+    }
+
+    /// Blocks, because the evaluator never waits. The arguments fit the function's signature.
+    fn call_function(&self, name: &str, _arguments: &[Value]) -> Result<Value, FunctionError> {
+        Err(FunctionError { message: format!("this provider has no function {name:?}"), argument: None })
+    }
+
+    /// Asks the calls in flight to end soon.
+    async fn stop(&self) {}
+
+    /// Lets the provider shut down in order.
+    async fn close(&self) {}
+}

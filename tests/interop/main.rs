@@ -1,0 +1,1 @@
+//! Tests against OpenTofu, stock providers, moto and PostgreSQL. Run them with `scripts/interop`.
