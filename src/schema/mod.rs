@@ -1,7 +1,11 @@
 //! What a provider says its resources look like, and the rules that follow from that.
 
+mod catalog;
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
+
+pub use catalog::Catalog;
 
 use crate::Str;
 use crate::address::Mode;
