@@ -171,12 +171,18 @@ pub fn quote(text: &str) -> String {
             '\t' => quoted.push_str("\\t"),
             '"' | '\\' => quoted.extend(['\\', c]),
             '$' | '%' if chars.peek() == Some(&'{') => quoted.extend([c, c]),
-            _ if c.is_control() => quoted.push_str(&format!("\\u{:04x}", u32::from(c))),
-            _ => quoted.push(c),
+            _ if is_printable(c) => quoted.push(c),
+            '\u{10000}'.. => quoted.push_str(&format!("\\U{:08x}", u32::from(c))),
+            _ => quoted.push_str(&format!("\\u{:04x}", u32::from(c))),
         }
     }
     quoted.push('"');
     quoted
+}
+
+/// Whether `c` is a letter, mark, number, punctuation, symbol or the plain space.
+fn is_printable(c: char) -> bool {
+    matches!(c, ' '..='~') || unicode_normalization::char::is_combining_mark(c) || c.escape_debug().len() == 1
 }
 
 impl fmt::Display for InstanceKey {
