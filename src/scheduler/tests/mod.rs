@@ -1,0 +1,57 @@
+//! The scheduler's promises, all checked in virtual time through its public face.
+
+mod bounds;
+mod driver;
+mod properties;
+mod scripts;
+mod workloads;
+
+use super::*;
+
+#[test]
+fn a_cycle_is_given_in_order_and_hints_make_none() {
+    let mut graph = Graph::new();
+    let [behind, a, b, c, ahead] = [(); 5].map(|()| graph.add(Lane(0)));
+    for (first, then) in [(ahead, a), (a, b), (b, c), (c, behind)] {
+        graph.order(first, then);
+    }
+    graph.hint(c, a);
+    assert_eq!(graph.cycle(), None);
+    graph.order_unless_blocked(c, a);
+    assert_eq!(graph.cycle(), Some(vec![a, b, c]));
+
+    let (report, _) = driver::play(graph, Policy::default(), |_, _| (Time::ZERO, Outcome::Done));
+    assert_eq!(report.ending(), Ending::NoProgress);
+    assert_eq!(report.fates().filter(|&(_, fate)| fate == Fate::Unstarted).count(), 4);
+}
+
+#[test]
+fn added_work_holds_its_follower_back() {
+    let mut graph = Graph::new();
+    let (finder, follower) = (graph.add(Lane(0)), graph.add(Lane(0)));
+    graph.order(finder, follower);
+    let mut scheduler = Scheduler::new(graph, Policy::default());
+    assert!(matches!(scheduler.poll(Time::ZERO), Step::Start(op) if op == finder));
+    let found = scheduler.add_before(Lane(0), follower);
+    scheduler.handle(Time::ZERO, finder, Outcome::Done);
+    assert!(matches!(scheduler.poll(Time::ZERO), Step::Start(op) if op == found));
+    assert!(matches!(scheduler.poll(Time::ZERO), Step::Wait { .. }));
+    assert_eq!(scheduler.handle(Time::ZERO, found, Outcome::Unexplained(vec![follower])), Verdict::Failed);
+    let Step::Stop(report) = scheduler.poll(Time::ZERO) else { panic!("nothing is left to run") };
+    assert!(report.fates().any(|fate| fate == (follower, Fate::Skipped { behind: found })));
+}
+
+#[test]
+fn a_halt_waits_for_attempts_in_flight() {
+    let mut graph = Graph::new();
+    let (running, next) = (graph.add(Lane(0)), graph.add(Lane(0)));
+    graph.order(running, next);
+    let mut scheduler = Scheduler::new(graph, Policy::default());
+    assert!(matches!(scheduler.poll(Time::ZERO), Step::Start(_)));
+    scheduler.halt();
+    assert!(matches!(scheduler.poll(Time::ZERO), Step::Wait { until: None }));
+    scheduler.handle(Time::ZERO, running, Outcome::Done);
+    let Step::Stop(report) = scheduler.poll(Time::ZERO) else { panic!("the run was halted") };
+    assert_eq!(report.ending(), Ending::Halted);
+    assert_eq!(report.fates().collect::<Vec<_>>(), [(running, Fate::Done), (next, Fate::Unstarted)]);
+}
