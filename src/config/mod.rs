@@ -1,39 +1,26 @@
 //! Source text to a tree of modules in our own syntax. The only user of `hcl-rs`.
 
+mod json;
 mod model;
+mod native;
+mod parse;
 mod reference;
 pub mod syntax;
+mod walk;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use model::*;
+pub use parse::{parse_body, parse_expression, parse_template, parse_values, read_source};
 pub use reference::{Reference, Subject};
-use syntax::{Body, Expr};
+use syntax::Expr;
 
 use crate::address::ModulePath;
 use crate::diagnostic::{Diagnostics, Result, Source};
 use crate::value::Value;
 
-/// Reads a file as UTF-8 text within the size limit. Messages call it `name`.
-pub fn read_source(path: &Path, name: &str) -> Result<Arc<Source>> {
-    todo!()
-}
-/// Parses a whole file: as JSON if its name ends in `.json`, whose strings are then templates.
-pub fn parse_body(source: &Arc<Source>) -> Result<Body> {
-    todo!()
-}
-/// Parses a file of variable values. In JSON its strings are plain text.
-pub fn parse_values(source: &Arc<Source>) -> Result<Vec<syntax::Attribute>> {
-    todo!()
-}
-pub fn parse_expression(source: &Arc<Source>) -> Result<Expr> {
-    todo!()
-}
-pub fn parse_template(source: &Arc<Source>) -> Result<Expr> {
-    todo!()
-}
 /// The source in canonical layout. Fails on a syntax error.
 pub fn format(source: &Arc<Source>) -> Result<String> {
     todo!()

@@ -6,6 +6,9 @@ use crate::Str;
 use crate::diagnostic::{Result, Span};
 use crate::value::Value;
 
+/// How deep blocks and expressions may nest or chain. Far past what people write, yet safe to copy and drop.
+pub const MAX_DEPTH: usize = 512;
+
 #[derive(Clone, Debug)]
 pub struct Expr {
     pub kind: ExprKind,
@@ -112,7 +115,7 @@ pub struct Block {
 impl Attribute {
     /// Reads a JSON property as blocks of its name, each with so many labels.
     pub fn json_blocks(&self, labels: usize) -> Result<Vec<Block>> {
-        todo!()
+        Ok(super::json::blocks(&self.name, &self.value, &self.name_span, labels)?)
     }
 }
 
@@ -125,6 +128,33 @@ impl Body {
 impl Expr {
     /// The single name that this is, bare or, in JSON, as a string.
     pub fn as_keyword(&self) -> Option<Str> {
-        todo!()
+        match &self.kind {
+            ExprKind::Name(name) => Some(name.clone()),
+            _ => self.as_text().filter(|text| self.is_json() && is_name(text)).cloned(),
+        }
     }
+
+    /// The text, if this is a string without interpolation or a bare object key.
+    pub fn as_text(&self) -> Option<&Str> {
+        match &self.kind {
+            ExprKind::Literal(value) => value.as_str(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_json(&self) -> bool {
+        self.span.source.name.ends_with(".json")
+    }
+}
+
+/// Whether the text could be written as a bare name.
+pub fn is_name(text: &str) -> bool {
+    !text.is_empty() && super::native::lexer::name_length(text) == text.len()
+}
+
+/// Runs one level of a recursion over syntax, on a new stack if this one is nearly full.
+pub(super) fn with_stack<T>(level: impl FnOnce() -> T) -> T {
+    /// Enough for `hcl::edit` to reach its own depth limit in a debug build.
+    const RESERVE_BYTES: usize = 1 << 20;
+    stacker::maybe_grow(RESERVE_BYTES, 8 * RESERVE_BYTES, level)
 }
