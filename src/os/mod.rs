@@ -1,1 +1,3 @@
 //! Everything that only works on Unix.
+pub mod child;
+pub mod socket;

@@ -1,0 +1,215 @@
+//! The one gRPC connection to a plugin. Everything here runs on the plugins' thread.
+//!
+//! Invariant: a lost connection is never made again, so no call is sent twice.
+
+use std::error::Error;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::uri::{PathAndQuery, Uri};
+use hyper::client::conn::http2::{self, SendRequest};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use prost::Message;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::timeout;
+use tonic::body::Body;
+use tonic::client::Grpc;
+use tonic::{Request, Status};
+use tonic_prost::ProstCodec;
+
+use super::handshake::{Handshake, HandshakeError};
+use super::process::Process;
+use super::wire::{MAX_MESSAGE_BYTES, Method, Protocol, calls};
+use super::{Location, tls};
+use crate::address::ProviderSource;
+use crate::diagnostic::Diagnostic;
+use crate::os;
+
+/// How long a plugin may take to start. The largest ones need seconds on a cold disk.
+const START_LIMIT: Duration = Duration::from_secs(60);
+/// How long a plugin that was asked to exit may take, before it is killed.
+const EXIT_LIMIT: Duration = Duration::from_secs(2);
+
+pub struct Connection {
+    pub source: ProviderSource,
+    pub protocol: Protocol,
+    sender: SendRequest<Body>,
+    /// `None` if someone else started it.
+    process: Option<Process>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    /// The plugin is alive, and answered with a gRPC error.
+    #[error("The call {method:?} failed: {}", .status.message())]
+    Refused { method: Method, status: Status },
+    #[error("The provider stopped during the call {method:?}.{post_mortem}")]
+    Crashed { method: Method, post_mortem: String },
+}
+
+#[derive(Debug, thiserror::Error)]
+enum StartError {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("{0}")]
+    Handshake(#[from] HandshakeError),
+    #[error("{0}")]
+    Tls(#[from] rustls::Error),
+    #[error("{0}")]
+    Http(#[from] hyper::Error),
+    #[error("it gave no handshake")]
+    Silent,
+    #[error("it did not answer within {} seconds", START_LIMIT.as_secs())]
+    Slow,
+    #[error("it offered no certificate; set TF_DISABLE_PLUGIN_TLS=1 to do without")]
+    NoCertificate,
+    #[error("it listens on a network of kind {0:?}, not on unix or tcp")]
+    Network(String),
+}
+
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+impl Connection {
+    pub async fn open(
+        source: ProviderSource,
+        location: Location,
+        socket_dir: PathBuf,
+    ) -> Result<Arc<Self>, Diagnostic> {
+        let mut process = None;
+        let connect = async {
+            let handshake = match &location {
+                Location::Executable(path) => launch(&source, path, &socket_dir, &mut process).await?,
+                Location::Running { protocol, network, address } => Handshake {
+                    protocol: Protocol::from_number(*protocol).ok_or(HandshakeError::Protocol(protocol.to_string()))?,
+                    network: network.clone(),
+                    address: address.clone(),
+                    certificate: None,
+                },
+            };
+            Ok((handshake.protocol, dial(handshake).await?))
+        };
+        match timeout(START_LIMIT, connect).await.unwrap_or(Err(StartError::Slow)) {
+            Ok((protocol, sender)) => {
+                let connection = Arc::new(Self { source, protocol, sender, process });
+                connection.follow_output();
+                Ok(connection)
+            }
+            Err(cause) => {
+                let detail = format!("Could not use {location}: {cause}.{}", post_mortem(process.as_ref()).await);
+                Err(Diagnostic::error(format!("Provider {source} did not start"), detail))
+            }
+        }
+    }
+
+    pub async fn call<Q, A>(self: Arc<Self>, method: Method, request: Q) -> Result<A, CallError>
+    where
+        Q: Message + 'static,
+        A: Message + Default + 'static,
+    {
+        tracing::trace!(provider = &*self.source.name, "calling {method:?}");
+        match self.client().unary(Request::new(request), self.path(method), ProstCodec::default()).await {
+            Ok(reply) => Ok(reply.into_inner()),
+            // A status with a source was made on our side, from a broken transport.
+            Err(status) if status.source().is_some() || self.sender.is_closed() => {
+                tracing::debug!(provider = &*self.source.name, "{method:?} got no answer: {status:?}");
+                Err(CallError::Crashed { method, post_mortem: post_mortem(self.process.as_ref()).await })
+            }
+            Err(status) => Err(CallError::Refused { method, status }),
+        }
+    }
+
+    /// Asks a process of our own to exit, and holds on to it while it does.
+    pub async fn shut_down(self: Arc<Self>) {
+        let Some(process) = &self.process else { return };
+        let mut client = self.client();
+        let ask = client.unary::<(), (), _>(Request::new(()), self.path(Method::Shutdown), ProstCodec::default());
+        // Plugins hang up rather than answer.
+        let _ = tokio::join!(timeout(EXIT_LIMIT, ask), process.ended(EXIT_LIMIT));
+    }
+
+    /// After the handshake a plugin sends what it prints over gRPC, and stalls if nobody listens.
+    fn follow_output(&self) {
+        let Some(output) = self.process.as_ref().map(|process| process.output.clone()) else { return };
+        let (mut client, path) = (self.client(), self.path(Method::StreamStdio));
+        tokio::spawn(async move {
+            let codec = ProstCodec::<(), calls::Printed>::default();
+            let Ok(mut stream) = client.server_streaming(Request::new(()), path, codec).await else { return };
+            while let Ok(Some(printed)) = stream.get_mut().message().await {
+                output.log(&String::from_utf8_lossy(&printed.data));
+            }
+        });
+    }
+
+    fn client(&self) -> Grpc<Transport> {
+        Grpc::with_origin(Transport(self.sender.clone()), Uri::from_static("http://localhost"))
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+            .max_encoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    fn path(&self, method: Method) -> PathAndQuery {
+        PathAndQuery::from_static(method.path(self.protocol))
+    }
+}
+
+/// HTTP/2 as it is, without the queue and the reconnection that tonic's own channel adds.
+struct Transport(SendRequest<Body>);
+
+impl tower::Service<http::Request<Body>> for Transport {
+    type Response = http::Response<hyper::body::Incoming>;
+    type Error = hyper::Error;
+    type Future = futures_util::future::BoxFuture<'static, hyper::Result<Self::Response>>;
+
+    fn poll_ready(&mut self, context: &mut std::task::Context<'_>) -> std::task::Poll<hyper::Result<()>> {
+        self.0.poll_ready(context)
+    }
+
+    fn call(&mut self, request: http::Request<Body>) -> Self::Future {
+        Box::pin(self.0.send_request(request))
+    }
+}
+
+async fn post_mortem(process: Option<&Process>) -> String {
+    match process {
+        Some(process) => process.post_mortem().await,
+        None => String::new(),
+    }
+}
+
+/// Leaves the process in `started` also when it fails, for its last words.
+async fn launch(
+    source: &ProviderSource,
+    executable: &Path,
+    socket_dir: &Path,
+    started: &mut Option<Process>,
+) -> Result<Handshake, StartError> {
+    let secure = std::env::var_os("TF_DISABLE_PLUGIN_TLS").is_none_or(|value| value.is_empty());
+    let (process, greeting) = Process::spawn(&source.name, executable, socket_dir, secure)?;
+    *started = Some(process);
+    let handshake = Handshake::parse(&greeting.await.map_err(|_| StartError::Silent)?)?;
+    if secure && handshake.certificate.is_none() {
+        return Err(StartError::NoCertificate);
+    }
+    Ok(handshake)
+}
+
+async fn dial(handshake: Handshake) -> Result<SendRequest<Body>, StartError> {
+    let mut stream: Box<dyn Stream> = match &*handshake.network {
+        "unix" => Box::new(os::socket::Stream::connect(&handshake.address).await?),
+        "tcp" => {
+            let stream = tokio::net::TcpStream::connect(&handshake.address).await?;
+            stream.set_nodelay(true)?;
+            Box::new(stream)
+        }
+        _ => return Err(StartError::Network(handshake.network)),
+    };
+    if let Some(certificate) = handshake.certificate {
+        let host = tls::HOST.try_into().expect("the host name is valid");
+        stream = Box::new(tls::connector(certificate.into())?.connect(host, stream).await?);
+    }
+    let (sender, connection) = http2::handshake(TokioExecutor::new(), TokioIo::new(stream)).await?;
+    tokio::spawn(connection);
+    Ok(sender)
+}
