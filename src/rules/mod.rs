@@ -1,6 +1,29 @@
 //! What is known of each cloud, as data: errors, global IDs and relations.
+//!
+//! Invariant: the built-in packs and the user's `settle.hcl` have one format and one reader.
+//! Where an expression in them cannot be worked out, nothing is claimed.
+
+mod checks;
+mod classify;
+mod document;
+mod entry;
+mod error_rule;
+mod formula;
+mod identify;
+mod marker;
+mod packs;
+mod reader;
+mod selector;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
+
+pub use checks::{Check, Level};
+use document::Document;
+pub use entry::{Fact, Lookup, ProviderEntry, Tie, TypeEntry};
+pub use identify::{GlobalId, Link, Site, View};
+use packs::Topic;
 
 use crate::Str;
 use crate::address::{InstanceAddr, ProviderSource};
@@ -8,7 +31,10 @@ use crate::diagnostic::{Result, Source};
 use crate::scheduler::{Pacing, Reason};
 
 /// The user's `settle.hcl` over the built-in packs. A pack is parsed, and a pattern compiled, only when first needed.
-pub struct Rules {}
+#[derive(Default)]
+pub struct Rules {
+    user: Document,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activity {
@@ -65,13 +91,28 @@ pub struct Traits {
 
 impl Rules {
     pub fn new(settle_hcl: Option<&Arc<Source>>) -> Result<Self> {
-        todo!()
+        let Some(source) = settle_hcl else { return Ok(Self::default()) };
+        let mut user = Document::read(source, document::Origin::User)?;
+        user.lay_over_packs()?;
+        Ok(Self { user })
     }
-    pub fn classify(&self, failure: &Failure<'_>) -> Ruling {
-        todo!()
-    }
+
     /// Cheap enough to ask for every instance.
     pub fn traits(&self, provider: &ProviderSource, type_name: &str) -> Traits {
-        todo!()
+        let entry = self.type_entry(provider, type_name);
+        let repeatable = entry.and_then(|entry| entry.repeatable).or_else(|| self.provider_entry(provider)?.repeatable);
+        Traits {
+            repeatable: repeatable.unwrap_or(false),
+            lagging: entry.and_then(|entry| entry.lagging).unwrap_or(false),
+        }
+    }
+
+    pub fn type_entry(&self, provider: &ProviderSource, type_name: &str) -> Option<&TypeEntry> {
+        let users = self.user.types.get(type_name);
+        users.or_else(|| packs::of(&provider.name, Topic::Types).find_map(|pack| pack.types.get(type_name)))
+    }
+
+    pub fn provider_entry(&self, provider: &ProviderSource) -> Option<&ProviderEntry> {
+        self.user.providers.get(&provider.name).or_else(|| packs::provider_entry(&provider.name))
     }
 }

@@ -1,0 +1,108 @@
+//! One file of rules: `settle.hcl` or a built-in pack.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::checks::Levels;
+use super::entry::{ProviderEntry, TypeEntry};
+use super::error_rule::{ErrorRule, Matcher};
+use super::packs::{self, Topic};
+use super::reader::{Labels, Reader};
+use crate::Str;
+use crate::config;
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+
+/// The newest format that this release reads.
+const VERSION: u32 = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    User,
+    Pack,
+}
+
+#[derive(Default)]
+pub struct Document {
+    pub rules: Vec<ErrorRule>,
+    pub doubts: Vec<Matcher>,
+    pub providers: BTreeMap<Str, ProviderEntry>,
+    pub types: BTreeMap<Str, TypeEntry>,
+    /// Logical locations, by provider configuration: `postgresql`, `postgresql.alias`, `module.m.postgresql`.
+    pub locations: BTreeMap<Str, Str>,
+    pub checks: Vec<Levels>,
+}
+
+impl Document {
+    pub fn read(source: &Arc<Source>, origin: Origin) -> Result<Self> {
+        let body = config::parse_body(source)?;
+        let mut reader = Reader::new(&body);
+        // A newer file is likely to hold much that we do not know, so say only this.
+        if let (Some(version), Some(argument)) = (reader.count("version"), body.attribute("version"))
+            && version > VERSION
+        {
+            let detail = format!("{} has version {version}, and this settle reads up to {VERSION}.", source.name);
+            let error = Diagnostic::error("Settings are too new", format!("{detail} Upgrade settle."));
+            return Err(error.at(&argument.value.span).into());
+        }
+
+        let mut document = Self {
+            rules: reader.blocks("retry", Labels::One("its name"), |labels, block| {
+                Some(ErrorRule::read(labels.first()?, block, origin))
+            }),
+            doubts: reader.blocks("doubt", Labels::One("its name"), |_, block| {
+                block.require("error_message_regex");
+                Some(Matcher::read(block, origin))
+            }),
+            checks: reader.blocks("checks", Labels::None, |_, block| Some(Levels::read(block))),
+            ..Self::default()
+        };
+        reader.blocks("provider", Labels::Several("the provider types"), |labels, block| {
+            let entry = ProviderEntry::read(block);
+            define(&mut document.providers, labels, &entry, block)
+        });
+        reader.blocks("type", Labels::Several("the resource types"), |labels, block| {
+            let entry = TypeEntry::read(block, origin);
+            define(&mut document.types, labels, &entry, block)
+        });
+        reader.blocks("location", Labels::One("its name"), |labels, block| {
+            block.require("provider");
+            let name = labels.first()?;
+            if name.is_empty() || name.contains(char::is_control) {
+                block.refuse(block.span(), "Invalid location", "The name of a location must be printable text.");
+            }
+            let configurations: Vec<Str> = block.texts("provider").into_iter().map(|(text, _)| text).collect();
+            define(&mut document.locations, &configurations, name, block)
+        });
+        reader.finish().or(document)
+    }
+
+    /// Fills in what the user's entries leave unsaid from the packs' entries of the same name, and checks the result.
+    pub fn lay_over_packs(&mut self) -> Result<()> {
+        for (name, entry) in &mut self.providers {
+            if let Some(built_in) = packs::provider_entry(name) {
+                entry.inherit(built_in);
+            }
+        }
+        let mut problems = Diagnostics::default();
+        for (name, entry) in &mut self.types {
+            let provider = name.split('_').next().unwrap_or_default();
+            problems.extend(entry.foreign_relations(provider, packs::providers()));
+            if let Some(built_in) = packs::of(provider, Topic::Types).find_map(|pack| pack.types.get(name)) {
+                entry.inherit(built_in);
+            }
+            problems
+                .extend(entry.unknown_names(self.providers.get(provider).or_else(|| packs::provider_entry(provider))));
+        }
+        problems.extend(self.providers.values().flat_map(ProviderEntry::unknown_names));
+        problems.or(())
+    }
+}
+
+fn define<T: Clone>(defined: &mut BTreeMap<Str, T>, names: &[Str], entry: &T, block: &mut Reader<'_>) -> Option<()> {
+    for name in names {
+        if defined.insert(name.clone(), entry.clone()).is_some() {
+            block.refuse(block.span(), "Duplicate entry", format!("An earlier block already speaks of {name:?}."));
+        }
+    }
+    None
+}

@@ -1,0 +1,246 @@
+//! `provider` and `type` blocks: what is known of a provider's configurations and of its resource types.
+
+use super::document::Origin;
+use super::formula::Formula;
+use super::reader::{Labels, Reader};
+use crate::Str;
+use crate::config::syntax::{Expr, ExprKind, TemplatePart};
+use crate::diagnostic::{Diagnostic, Span};
+
+#[derive(Clone)]
+pub struct ProviderEntry {
+    pub(super) repeatable: Option<bool>,
+    /// Over `config`. An empty result says that the IDs need no location.
+    pub(super) location: Option<Formula>,
+    /// Over `self`, for types without an entry.
+    pub(super) fallback_id: Option<Formula>,
+    pub facts: Vec<Fact>,
+}
+
+/// Something that all objects of one provider configuration share and that their IDs need, such as the account.
+#[derive(Clone)]
+pub struct Fact {
+    pub name: Str,
+    /// Read without arguments.
+    pub data_source: Option<Str>,
+    /// An attribute by which an object says otherwise for itself.
+    pub(super) attribute: Option<Str>,
+    /// Over `config`: the data source must not be read.
+    pub(super) unless: Option<Formula>,
+    /// Over `config` and the data source's `result`.
+    pub(super) value: Option<Formula>,
+    /// Over `self`, a stored object: for when the provider cannot be asked.
+    pub(super) stored: Option<Formula>,
+}
+
+#[derive(Clone)]
+pub struct TypeEntry {
+    pub(super) from_user: bool,
+    pub(super) repeatable: Option<bool>,
+    pub(super) lagging: Option<bool>,
+    pub(super) id: Option<Formula>,
+    /// The arguments that give an object its name.
+    pub named_by: Vec<Str>,
+    pub(super) import_id: Option<Formula>,
+    pub(super) created_at: Option<Formula>,
+    pub(super) force_destroy: Option<Formula>,
+    pub(super) survives_delete: Option<Formula>,
+    pub(super) may_share: Option<Formula>,
+    pub(super) relations: Vec<Relation>,
+    pub lookups: Vec<Lookup>,
+}
+
+/// How one object, the dependent, is tied to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tie {
+    /// It is in the other, which cannot be deleted until it has gone.
+    Blocks,
+    /// It is in the other, whose delete takes it along.
+    Cascades,
+    /// It is attached to the other, which cannot be deleted until it lets go. It may be replaced to that end.
+    Uses,
+    /// The other must exist for as long as it refers to it. This gives order and nothing more.
+    Needs,
+}
+
+#[derive(Clone)]
+pub(super) struct Relation {
+    pub tie: Tie,
+    /// The object with the entry is the container, and `id` names its contents.
+    pub contains: bool,
+    pub id: Formula,
+}
+
+/// A data source that lists what a container holds.
+#[derive(Clone)]
+pub struct Lookup {
+    pub data_source: Str,
+    /// What it finds is made and removed by the cloud itself, so does not count.
+    pub ignore: bool,
+    pub(super) arguments: Option<Formula>,
+    /// Over `result`: the names of the contents.
+    pub(super) found: Formula,
+    /// Over `each`, one such name.
+    pub(super) id: Formula,
+}
+
+impl ProviderEntry {
+    pub(super) fn read(reader: &mut Reader<'_>) -> Self {
+        Self {
+            repeatable: reader.flag("repeatable"),
+            location: reader.formula("location"),
+            fallback_id: reader.formula("fallback_id"),
+            facts: reader.blocks("fact", Labels::One("its name"), |labels, block| {
+                block.require("value");
+                Some(Fact {
+                    name: labels.first()?.clone(),
+                    data_source: block.text("data_source"),
+                    attribute: block.text("attribute"),
+                    unless: block.formula("unless"),
+                    value: block.formula("value"),
+                    stored: block.formula("stored"),
+                })
+            }),
+        }
+    }
+
+    pub(super) fn inherit(&mut self, base: &Self) {
+        inherit(&mut self.repeatable, &base.repeatable);
+        inherit(&mut self.location, &base.location);
+        inherit(&mut self.fallback_id, &base.fallback_id);
+        let unsaid = |fact: &&Fact| self.facts.iter().all(|own| own.name != fact.name);
+        let inherited: Vec<Fact> = base.facts.iter().filter(unsaid).cloned().collect();
+        self.facts.extend(inherited);
+    }
+
+    pub(super) fn unknown_names(&self) -> Vec<Diagnostic> {
+        let mut formulas = vec![(&self.location, &["config"][..]), (&self.fallback_id, &["self"])];
+        for fact in &self.facts {
+            formulas.push((&fact.unless, &["config"]));
+            formulas.push((&fact.value, &["config", "result"]));
+            formulas.push((&fact.stored, &["self"]));
+        }
+        let unknown = |(formula, known): (&Option<Formula>, _)| Some(formula.as_ref()?.unknown_names(known));
+        formulas.into_iter().filter_map(unknown).flatten().collect()
+    }
+}
+
+impl TypeEntry {
+    pub(super) fn read(reader: &mut Reader<'_>, origin: Origin) -> Self {
+        let mut relations = Vec::new();
+        for (kind, contains) in [("is_in", false), ("contains", true)] {
+            relations.extend(reader.blocks(kind, Labels::One("\"blocks\" or \"cascades\""), |labels, block| {
+                let ties = [("blocks", Tie::Blocks), ("cascades", Tie::Cascades)];
+                let (tie, id) = (block.choose(labels.first()?, block.span(), &ties), related_id(block));
+                Some(Relation { tie: tie?, contains, id: id? })
+            }));
+        }
+        for (kind, tie) in [("uses", Tie::Uses), ("needs", Tie::Needs)] {
+            let read = |_, block: &mut Reader<'_>| Some(Relation { tie, contains: false, id: related_id(block)? });
+            relations.extend(reader.blocks(kind, Labels::None, read));
+        }
+        Self {
+            from_user: origin == Origin::User,
+            repeatable: reader.flag("repeatable"),
+            lagging: reader.flag("lagging"),
+            id: reader.formula("id"),
+            named_by: reader.texts("named_by").into_iter().map(|(name, _)| name).collect(),
+            import_id: reader.formula("import_id"),
+            created_at: reader.formula("created_at"),
+            force_destroy: reader.formula("force_destroy"),
+            survives_delete: reader.formula("survives_delete"),
+            may_share: reader.formula("may_share"),
+            relations,
+            lookups: reader.blocks("lookup", Labels::One("a data source"), |labels, block| {
+                block.require("found");
+                block.require("id");
+                let (ignore, arguments) = (block.flag("ignore").unwrap_or(false), block.formula("arguments"));
+                let (found, id) = (block.formula("found"), block.formula("id"));
+                Some(Lookup { data_source: labels.first()?.clone(), ignore, arguments, found: found?, id: id? })
+            }),
+        }
+    }
+
+    /// Each argument, and each kind of block, that this entry leaves out is taken from `base`.
+    pub(super) fn inherit(&mut self, base: &Self) {
+        inherit(&mut self.repeatable, &base.repeatable);
+        inherit(&mut self.lagging, &base.lagging);
+        inherit(&mut self.id, &base.id);
+        inherit(&mut self.import_id, &base.import_id);
+        inherit(&mut self.created_at, &base.created_at);
+        inherit(&mut self.force_destroy, &base.force_destroy);
+        inherit(&mut self.survives_delete, &base.survives_delete);
+        inherit(&mut self.may_share, &base.may_share);
+        if self.named_by.is_empty() {
+            self.named_by.clone_from(&base.named_by);
+        }
+        if self.lookups.is_empty() {
+            self.lookups.clone_from(&base.lookups);
+        }
+        let kind = |relation: &Relation| (relation.tie, relation.contains);
+        let own: Vec<_> = self.relations.iter().map(kind).collect();
+        self.relations.extend(base.relations.iter().filter(|relation| !own.contains(&kind(relation))).cloned());
+    }
+
+    /// The formulas over the object alone, then those of the lookups with the one more name that each may use.
+    fn formulas(&self) -> impl Iterator<Item = (&Formula, Option<&'static str>)> {
+        let plain =
+            [&self.id, &self.import_id, &self.created_at, &self.force_destroy, &self.survives_delete, &self.may_share];
+        let plain = plain.into_iter().flatten().chain(self.relations.iter().map(|relation| &relation.id));
+        let plain = plain.chain(self.lookups.iter().filter_map(|lookup| lookup.arguments.as_ref()));
+        let found =
+            self.lookups.iter().flat_map(|lookup| [(&lookup.found, Some("result")), (&lookup.id, Some("each"))]);
+        plain.map(|formula| (formula, None)).chain(found)
+    }
+
+    /// Every `self.name` in the entry.
+    pub(super) fn attributes(&self) -> impl Iterator<Item = (&Str, &Span)> {
+        self.formulas().flat_map(|(formula, _)| formula.attributes())
+    }
+
+    pub(super) fn unknown_names(&self, provider: Option<&ProviderEntry>) -> Vec<Diagnostic> {
+        let facts = provider.into_iter().flat_map(|provider| &provider.facts).map(|fact| &*fact.name);
+        let known: Vec<&str> = ["self"].into_iter().chain(facts).collect();
+        let unknown =
+            |(formula, more): (&Formula, Option<&str>)| formula.unknown_names(&[&known, more.as_slice()].concat());
+        self.formulas().flat_map(unknown).collect()
+    }
+
+    /// Refuses each relation whose ID is written with another provider's prefix.
+    pub(super) fn foreign_relations<'a>(&self, own: &str, providers: impl Iterator<Item = &'a str>) -> Vec<Diagnostic> {
+        let others: Vec<&str> = providers.filter(|provider| *provider != own).collect();
+        let ids = self.relations.iter().flat_map(|relation| relation.id.alternatives());
+        let foreign = ids.filter(|id| written_prefix(id).is_some_and(|prefix| others.contains(&prefix)));
+        foreign.map(|id| Diagnostic::error(ACROSS_PROVIDERS, ONE_PROVIDER).at(&id.span)).collect()
+    }
+}
+
+const ACROSS_PROVIDERS: &str = "Relation between different providers";
+const ONE_PROVIDER: &str =
+    "A relation can name only an object of the same provider. Use a reference or depends_on to order the two.";
+
+fn related_id(block: &mut Reader<'_>) -> Option<Formula> {
+    if let Some(provider) = block.argument("provider") {
+        block.refuse(&provider.name_span, ACROSS_PROVIDERS, ONE_PROVIDER);
+    }
+    block.require("id");
+    block.formula("id")
+}
+
+fn written_prefix(id: &Expr) -> Option<&str> {
+    let start = match &id.kind {
+        ExprKind::Literal(value) => value.as_str()?,
+        ExprKind::Template(parts) => match parts.first()? {
+            TemplatePart::Text(text) => text,
+            _ => return None,
+        },
+        _ => return None,
+    };
+    start.split_once(':').map(|(prefix, _)| prefix)
+}
+
+fn inherit<T: Clone>(own: &mut Option<T>, base: &Option<T>) {
+    if own.is_none() {
+        own.clone_from(base);
+    }
+}

@@ -1,0 +1,182 @@
+//! An expression in a rule, with the names that it uses.
+//!
+//! Invariant: a formula that fails gives nothing, so an object that lacks an attribute has no ID made from it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::Str;
+use crate::config::syntax::{Access, Expr, ExprKind, TemplatePart};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span, did_you_mean};
+use crate::eval::functions::Function;
+use crate::eval::{self, Environment};
+use crate::value::{Data, Marks, Value};
+
+pub type Symbols = [(Str, Value)];
+
+#[derive(Clone)]
+pub struct Formula {
+    expr: Arc<Expr>,
+    uses: Arc<Uses>,
+}
+
+#[derive(Default)]
+struct Uses {
+    roots: BTreeMap<Str, Span>,
+    /// The attributes of `self`.
+    attributes: BTreeMap<Str, Span>,
+    functions: BTreeMap<Str, Span>,
+}
+
+/// The strings that a formula gave.
+#[derive(Default)]
+pub struct Texts {
+    pub known: Vec<(Str, Marks)>,
+    /// There may be more, once unknown values are known.
+    pub partial: bool,
+}
+
+impl Formula {
+    pub fn new(expr: &Arc<Expr>) -> Result<Self> {
+        let mut uses = Uses::default();
+        uses.visit(expr, &BTreeSet::new());
+        let missing = |name: &Str| !["try", "can"].contains(&&**name) && Function::find(name).is_none();
+        let problems = uses.functions.iter().filter(|(name, _)| missing(name)).map(|(name, span)| {
+            let detail = format!("There is no function named {name:?}.{}", did_you_mean(name, Function::names()));
+            Diagnostic::error("Call to unknown function", detail).at(span)
+        });
+        problems.collect::<Diagnostics>().or(Self { expr: expr.clone(), uses: Arc::new(uses) })
+    }
+
+    pub fn attributes(&self) -> impl Iterator<Item = (&Str, &Span)> {
+        self.uses.attributes.iter()
+    }
+
+    pub fn unknown_names(&self, known: &[&str]) -> Vec<Diagnostic> {
+        let unknown = self.uses.roots.iter().filter(|(name, _)| !known.contains(&&***name));
+        let explain = |(name, span): (&Str, &Span)| {
+            let detail = format!("This expression can use: {}.{}", known.join(", "), did_you_mean(name, known));
+            Diagnostic::error(format!("Unknown name {name:?}"), detail).at(span)
+        };
+        unknown.map(explain).collect()
+    }
+
+    /// The formula itself or, if it is written as a list, each element, so that one may fail without the others.
+    pub fn alternatives(&self) -> &[Expr] {
+        match &self.expr.kind {
+            ExprKind::Tuple(items) => items,
+            _ => std::slice::from_ref(&self.expr),
+        }
+    }
+
+    pub fn value(&self, symbols: &Symbols) -> Option<Value> {
+        evaluate(&self.expr, symbols)
+    }
+
+    pub fn holds(&self, symbols: &Symbols) -> bool {
+        self.value(symbols).and_then(|value| value.as_bool()).unwrap_or(false)
+    }
+
+    /// Every string in the result, at any depth, but for empty and unprintable ones.
+    pub fn texts(&self, symbols: &Symbols) -> Texts {
+        let mut texts = Texts::default();
+        for value in self.alternatives().iter().filter_map(|expr| evaluate(expr, symbols)) {
+            texts.gather(&value, Marks::NONE);
+        }
+        texts
+    }
+
+    pub fn text(&self, symbols: &Symbols) -> Option<(Str, Marks)> {
+        self.texts(symbols).known.into_iter().next()
+    }
+}
+
+fn evaluate(expr: &Expr, symbols: &Symbols) -> Option<Value> {
+    eval::evaluate_with(expr, &Environment::default(), symbols).ok()
+}
+
+impl Texts {
+    fn gather(&mut self, value: &Value, outer: Marks) {
+        let marks = outer | value.marks();
+        match value.data() {
+            Data::Unknown(..) => self.partial = true,
+            Data::String(text) if !text.is_empty() && !text.contains(char::is_control) => {
+                self.known.push((text.clone(), marks));
+            }
+            _ => value.items().into_iter().flatten().for_each(|item| self.gather(item, marks)),
+        }
+    }
+}
+
+/// The names that enclosing `for` expressions bind.
+type Bound<'a> = BTreeSet<&'a Str>;
+
+fn binding<'a>(outer: &Bound<'a>, key: Option<&'a Str>, value: &'a Str) -> Bound<'a> {
+    outer.iter().copied().chain(key).chain([value]).collect()
+}
+
+impl Uses {
+    fn visit<'a>(&mut self, expr: &'a Expr, bound: &Bound<'a>) {
+        match &expr.kind {
+            ExprKind::Literal(_) => {}
+            ExprKind::Name(name) if bound.contains(name) => {}
+            ExprKind::Name(name) => drop(self.roots.insert(name.clone(), expr.span.clone())),
+            ExprKind::Template(parts) => self.visit_template(parts, bound),
+            ExprKind::Wrapped(inner) | ExprKind::Not(inner) | ExprKind::Negate(inner) => self.visit(inner, bound),
+            ExprKind::Tuple(items) => self.visit_all(items, bound),
+            ExprKind::Object(pairs) => self.visit_all(pairs.iter().flat_map(|(key, value)| [key, value]), bound),
+            ExprKind::Traverse(base, steps) => {
+                if let (ExprKind::Name(root), Some(Access::Attribute(name, span))) = (&base.kind, steps.first())
+                    && &**root == "self"
+                {
+                    self.attributes.insert(name.clone(), span.clone());
+                }
+                self.visit(base, bound);
+                self.visit_steps(steps, bound);
+            }
+            ExprKind::Call { name, arguments, .. } => {
+                self.functions.insert(name.clone(), expr.span.clone());
+                self.visit_all(arguments, bound);
+            }
+            ExprKind::Binary(left, _, right) => self.visit_all([&**left, &**right], bound),
+            ExprKind::Conditional(parts) => self.visit_all(parts.iter(), bound),
+            ExprKind::For(each) => {
+                self.visit(&each.collection, bound);
+                let inner = binding(bound, each.key_name.as_ref(), &each.value_name);
+                self.visit_all(each.key.iter().chain([&each.value]).chain(&each.condition), &inner);
+            }
+        }
+    }
+
+    fn visit_all<'a>(&mut self, exprs: impl IntoIterator<Item = &'a Expr>, bound: &Bound<'a>) {
+        exprs.into_iter().for_each(|expr| self.visit(expr, bound));
+    }
+
+    fn visit_steps<'a>(&mut self, steps: &'a [Access], bound: &Bound<'a>) {
+        for step in steps {
+            match step {
+                Access::Attribute(..) => {}
+                Access::Index(key) => self.visit(key, bound),
+                Access::Splat(inner, _) => self.visit_steps(inner, bound),
+            }
+        }
+    }
+
+    fn visit_template<'a>(&mut self, parts: &'a [TemplatePart], bound: &Bound<'a>) {
+        for part in parts {
+            match part {
+                TemplatePart::Text(_) => {}
+                TemplatePart::Interpolation(inner) => self.visit(inner, bound),
+                TemplatePart::If { condition, then, otherwise } => {
+                    self.visit(condition, bound);
+                    self.visit_template(then, bound);
+                    self.visit_template(otherwise, bound);
+                }
+                TemplatePart::For { key_name, value_name, collection, body } => {
+                    self.visit(collection, bound);
+                    self.visit_template(body, &binding(bound, key_name.as_ref(), value_name));
+                }
+            }
+        }
+    }
+}

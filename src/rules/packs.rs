@@ -1,0 +1,84 @@
+//! The built-in packs, and which providers each speaks for. Each file is parsed at most once, when first asked for.
+
+use std::sync::OnceLock;
+
+use super::document::{Document, Origin};
+use super::entry::ProviderEntry;
+use crate::diagnostic::Source;
+
+/// What a caller wants of a pack, so that asking about a type never parses a long list of errors.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Topic {
+    Errors,
+    Types,
+}
+
+struct Pack {
+    providers: &'static [&'static str],
+    topics: &'static [Topic],
+    name: &'static str,
+    text: &'static str,
+    parsed: OnceLock<Document>,
+}
+
+macro_rules! pack {
+    ($file:literal, $providers:expr, [$($topic:ident),*]) => {
+        Pack {
+            providers: &$providers,
+            topics: &[$(Topic::$topic),*],
+            name: $file,
+            text: include_str!(concat!("packs/", $file, ".hcl")),
+            parsed: OnceLock::new(),
+        }
+    };
+}
+
+const LOCAL_PROVIDERS: [&str; 11] =
+    ["terraform", "null", "random", "tls", "time", "local", "archive", "external", "http", "cloudinit", "template"];
+
+static GENERAL: Pack = pack!("general", [], [Errors]);
+
+static PACKS: [Pack; 11] = [
+    pack!("aws/errors", ["aws", "awscc"], [Errors]),
+    pack!("aws/provider", ["aws"], [Types]),
+    pack!("aws/network", ["aws"], [Types]),
+    pack!("aws/access", ["aws"], [Types]),
+    pack!("aws/storage", ["aws"], [Types]),
+    pack!("aws/services", ["aws"], [Types]),
+    pack!("azure", ["azurerm", "azuread", "azapi"], [Errors]),
+    pack!("google", ["google", "google-beta"], [Errors]),
+    pack!("kubernetes", ["kubernetes", "helm", "kubectl"], [Errors]),
+    pack!("local", LOCAL_PROVIDERS, [Types]),
+    pack!("postgresql", ["postgresql"], [Errors, Types]),
+];
+
+impl Pack {
+    fn document(&self) -> &Document {
+        self.parsed.get_or_init(|| {
+            Document::read(&Source::new(self.name, self.text), Origin::Pack).expect("a test reads every built-in pack")
+        })
+    }
+}
+
+pub fn of(provider: &str, topic: Topic) -> impl Iterator<Item = &'static Document> {
+    let speaks = move |pack: &&Pack| pack.providers.contains(&provider) && pack.topics.contains(&topic);
+    PACKS.iter().filter(speaks).map(Pack::document)
+}
+
+pub fn general() -> &'static Document {
+    GENERAL.document()
+}
+
+pub fn provider_entry(provider: &str) -> Option<&'static ProviderEntry> {
+    of(provider, Topic::Types).find_map(|pack| pack.providers.get(provider))
+}
+
+/// The providers that some pack speaks for.
+pub fn providers() -> impl Iterator<Item = &'static str> {
+    PACKS.iter().flat_map(|pack| pack.providers.iter().copied())
+}
+
+#[cfg(test)]
+pub fn all() -> impl Iterator<Item = &'static Document> {
+    PACKS.iter().chain([&GENERAL]).map(Pack::document)
+}

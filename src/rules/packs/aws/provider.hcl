@@ -1,0 +1,32 @@
+# Where the objects of an AWS provider configuration are.
+
+provider "aws" {
+  # Another endpoint may be another cloud altogether, with the same account ids and bucket names.
+  location = join(",", distinct(compact(flatten([for endpoints in config.endpoints : values(endpoints)]))))
+
+  # An association that carries another object's ARN has an id of its own that the ARN does not end with.
+  # Without an account, an ARN may be anybody's.
+  fallback_id = endswith(self.arn, self.id) && can(regex(":[0-9]{12}:", self.arn)) ? self.arn : null
+
+  fact "account" {
+    data_source = "aws_caller_identity"
+    # Whoever sets these has no STS to ask.
+    unless = config.skip_requesting_account_id == true || config.skip_credentials_validation == true
+    value  = result.account_id
+    stored = regex("^arn:[^:]+:[^:]+:[^:]*:([0-9]{12}):", self.arn)[0]
+  }
+
+  fact "partition" {
+    data_source = "aws_partition"
+    value       = result.partition
+    stored      = regex("^arn:([^:]+):", self.arn)[0]
+  }
+
+  # Since version 6 of the provider each resource may name a region of its own.
+  fact "region" {
+    attribute   = "region"
+    data_source = "aws_region"
+    value       = result.id
+    stored      = regex("^arn:[^:]+:[^:]+:([^:]+):", self.arn)[0]
+  }
+}

@@ -1,0 +1,104 @@
+//! Global IDs and relations, from values.
+
+use super::*;
+use crate::address::{InstanceKey, ModulePath, ProviderConfigAddr, ProviderInstanceAddr};
+use crate::value::Value;
+
+/// An HCL expression, in which `unknown` is an unknown string.
+fn value(text: &str) -> Value {
+    let expr = crate::config::parse_expression(&Source::new("test", text)).unwrap();
+    let unknown = [("unknown".into(), Value::unknown(crate::value::Type::String))];
+    crate::eval::evaluate_with(&expr, &crate::eval::Environment::default(), &unknown).unwrap()
+}
+
+fn provider(name: &str, alias: Option<&str>) -> ProviderInstanceAddr {
+    let (module, source) = (ModulePath::default(), ProviderSource::implied(name));
+    ProviderInstanceAddr {
+        config: ProviderConfigAddr { module, source, alias: alias.map(Str::from) },
+        key: InstanceKey::None,
+    }
+}
+
+fn aws<'a>(rules: &'a Rules, alias: Option<&str>, stored: &[Value]) -> Site<'a> {
+    let mut site = rules.site(&provider("aws", alias), Some(&value("{ endpoints = [] }")));
+    site.facts().iter().for_each(|fact| site.learn(fact, None, stored.iter()));
+    site
+}
+
+fn ids(rules: &Rules, site: &Site<'_>, type_name: &str, object: &str) -> String {
+    let entry = rules.type_entry(&ProviderSource::implied(type_name.split('_').next().unwrap()), type_name).unwrap();
+    let show = |id: &GlobalId| if id.hidden { format!("hidden {}", id.text) } else { id.text.to_string() };
+    site.view(entry, &value(object)).ids().iter().map(show).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn aws_ids_are_predicted_only_from_what_is_known() {
+    let rules = Rules::default();
+    let site = aws(&rules, None, &[value(r#"{ arn = "arn:aws:sns:us-east-1:111122223333:t" }"#)]);
+    for (type_name, object, expected) in [
+        ("aws_sqs_queue", r#"{ name = "q", url = unknown }"#, "aws:arn:aws:sqs:us-east-1:111122223333:q"),
+        ("aws_sqs_queue", r#"{ name = "q", region = "eu-west-1" }"#, "aws:arn:aws:sqs:eu-west-1:111122223333:q"),
+        ("aws_sqs_queue", r#"{ name = "q", region = unknown }"#, ""),
+        ("aws_sqs_queue", "{ name = unknown }", ""),
+        ("aws_sqs_queue", r#"{ name = "" }"#, ""),
+        ("aws_sqs_queue", r#"{ name = sensitive("q") }"#, "hidden aws:arn:aws:sqs:us-east-1:111122223333:q"),
+        ("aws_iam_role", r#"{ name = "App" }"#, "aws:iam:111122223333:role/app"),
+        ("aws_s3_object", r#"{ bucket = "b", key = "//a//b" }"#, "aws:arn:aws:s3:::b/a/b"),
+        ("aws_vpc", "{ id = unknown }", ""),
+    ] {
+        assert_eq!(ids(&rules, &site, type_name, object), expected, "{type_name} {object}");
+    }
+}
+
+#[test]
+fn configurations_of_unknown_account_never_share_an_id() {
+    let rules = Rules::default();
+    let disagreeing =
+        ["111122223333", "444455556666"].map(|id| value(&format!("{{ arn = \"arn:aws:sns:r:{id}:t\" }}")));
+    let [one, other] = [None, Some("b")].map(|alias| aws(&rules, alias, &disagreeing));
+    let id = |site| ids(&rules, site, "aws_sns_topic", r#"{ name = "t" }"#);
+    assert!(id(&one).starts_with("hidden"));
+    assert_ne!(id(&one), id(&other));
+    let entry = rules.type_entry(&ProviderSource::implied("aws"), "aws_sns_topic").unwrap();
+    assert_eq!(one.view(entry, &value(r#"{ name = "t" }"#)).import_id(), None);
+}
+
+#[test]
+fn a_logical_location_outlives_the_host() {
+    let rules = rules(settings::VERSION_1);
+    for (alias, username, expected) in [
+        (None, "app", "postgresql:orders/role/r"),
+        (Some("admin"), "root", "postgresql:orders/role/r"),
+        (Some("other"), "app", "postgresql:db.test:5432/role/r"),
+        (Some("other"), "app.tenant", "postgresql:app.tenant@db.test:5432/role/r"),
+    ] {
+        let config = value(&format!("{{ host = \"db.test\", port = null, username = {username:?} }}"));
+        let site = rules.site(&provider("postgresql", alias), Some(&config));
+        assert_eq!(ids(&rules, &site, "postgresql_role", r#"{ name = "r" }"#), expected);
+    }
+}
+
+#[test]
+fn a_borrowed_arn_is_no_id() {
+    let rules = Rules::default();
+    let site = aws(&rules, None, &[]);
+    let fallback = |id: &str, identity| {
+        let object = value(&format!("{{ arn = \"arn:aws:x:r:111122223333:thing/a\", id = {id:?} }}"));
+        site.fallback_ids("aws_x", &object, identity).iter().map(|id| id.text.to_string()).collect::<Vec<_>>()
+    };
+    assert_eq!(fallback("a", None), ["aws:aws_x/arn:aws:x:r:111122223333:thing/a"]);
+    assert_eq!(fallback("a,b", Some(r#"{"name": null}"#)), [""; 0]);
+    assert_eq!(fallback("a,b", Some(r#"{"name": "a", "account": "1"}"#)), [r#"aws:aws_x/account="1",name="a""#]);
+}
+
+#[test]
+fn the_users_entry_keeps_what_it_does_not_override() {
+    let rules = rules(r#"type "aws_cloudwatch_log_stream" { id = null }"#);
+    let site = aws(&rules, None, &[value(r#"{ arn = "arn:aws:sns:r:111122223333:t" }"#)]);
+    let entry = rules.type_entry(&ProviderSource::implied("aws"), "aws_cloudwatch_log_stream").unwrap();
+    let view = site.view(entry, &value(r#"{ name = "s", log_group_name = "g" }"#));
+    assert!(view.ids().is_empty());
+    let [link] = &view.links()[..] else { panic!("{:?}", view.links()) };
+    assert_eq!(link.tie, Tie::Cascades);
+    assert_eq!(&*link.other.as_ref().unwrap().text, "aws:arn:aws:logs:r:111122223333:log-group:g");
+}
