@@ -4,34 +4,43 @@
 retry "concurrent-change" {
   class = "blocked"
   error_message_regex = [
-    "OperationInProgress", "\\bRetryableError(DueToAnotherOperation)?\\b", "ReferencedResourceNotProvisioned", "(Canceled|Superseded)\\w*DueToAnotherOperation",
-    "OperationPreempted", "Conflicting\\w*(Operation|Request|Write)", "Concurren(t|cy)\\w*(Violation|Update|Write|Operation|Conflict|Request)", "EtagMismatch", "DeploymentActive",
-    "NicReservedForAnotherVm", "ServiceLocked", "(ServiceIs|Server|ElasticPool|Resource|Gateway|Database|Cluster)Busy", "RequestConflict", "ManagedEnvironmentNotReady",
-    "(another|other|an ongoing|a pending|conflicting) (\\w+ ){0,2}operation", "in.progress.{0,80}operation", "operation.{0,80}in.progress", "requires exclusive (access|lock)",
-    "(is|in) (an? |the )?['\"]?(Updating|Creating|Deleting|Provisioning|Accepted|transitioning)['\"]? (provisioning )?state", "not in (a )?['\"]?(Succeeded|terminal)['\"]? (provisioning )?state",
-    "provisioning state is not terminal", "BeingDeleted", "is (currently )?being (deleted|recovered|updated|provisioned)", "busy (with|processing) another", "lease conflict",
-    "AttachDiskWhileBeingDetached", "PreconditionFailed",
+    "OperationInProgress", "\\bRetryableError(DueToAnotherOperation)?\\b", "ReferencedResourceNotProvisioned",
+    "(Canceled|Superseded)\\w*DueToAnotherOperation", "OperationPreempted", "Conflicting\\w*(Operation|Request|Write)",
+    "Concurren(t|cy)\\w*(Violation|Update|Write|Operation|Conflict|Request)", "EtagMismatch", "DeploymentActive",
+    "NicReservedForAnotherVm", "ServiceLocked", "(ServiceIs|Server|ElasticPool|Resource|Gateway|Database|Cluster)Busy",
+    "RequestConflict", "ManagedEnvironmentNotReady",
+    "(another|other|an ongoing|a pending|conflicting) (\\w+ ){0,2}operation", "in.progress.{0,80}operation",
+    "operation.{0,80}in.progress", "requires exclusive (access|lock)",
+    "(is|in) (an? |the )?['\"]?(Updating|Creating|Deleting|Provisioning|Accepted|transitioning)['\"]? (provisioning )?state",
+    "not in (a )?['\"]?(Succeeded|terminal)['\"]? (provisioning )?state", "provisioning state is not terminal",
+    "BeingDeleted", "is (currently )?being (deleted|recovered|updated|provisioned)", "busy (with|processing) another",
+    "lease conflict", "AttachDiskWhileBeingDetached", "PreconditionFailed",
   ]
 }
 
 retry "throttling" {
-  class               = "throttled"
-  error_message_regex = ["Throttl(ed|ing)", "TooManyRequests", "too many requests (have|has) been received", "RequestRateTooLarge"]
-  unless_regex        = ["additional quota"]
+  class = "throttled"
+  error_message_regex = [
+    "Throttl(ed|ing)", "TooManyRequests", "too many requests (have|has) been received", "RequestRateTooLarge",
+  ]
+  unless_regex = ["additional quota"]
 }
 
 retry "quota" {
   class = "permanent"
   error_message_regex = [
-    "Quota(Exceeded|Reached)", "exceed\\w* .{0,60}quota", "additional quota", "Insufficient\\w*Quota", "Limit(Reached|Exceeded)", "SkuNotAvailable", "SubnetIsFull",
-    "RequestDisallowedBy", "LocationNotAvailable", "ProvisioningDisabled", "ReadOnlyDisabledSubscription",
+    "Quota(Exceeded|Reached)", "exceed\\w* .{0,60}quota", "additional quota", "Insufficient\\w*Quota",
+    "Limit(Reached|Exceeded)", "SkuNotAvailable", "SubnetIsFull", "RequestDisallowedBy", "LocationNotAvailable",
+    "ProvisioningDisabled", "ReadOnlyDisabledSubscription",
   ]
 }
 
 retry "name-taken" {
-  class               = "permanent"
-  already_exists      = true
-  error_message_regex = ["already exists", "Already(Exists|Taken|InUse)", "RoleAssignmentExists", "DnsRecordInUse", "NameNotAvailable"]
+  class          = "permanent"
+  already_exists = true
+  error_message_regex = [
+    "already exists", "Already(Exists|Taken|InUse)", "RoleAssignmentExists", "DnsRecordInUse", "NameNotAvailable",
+  ]
 }
 
 retry "directory-replication" {
@@ -45,8 +54,9 @@ retry "directory-object" {
   class         = "propagating"
   needs_suspect = true
   error_message_regex = [
-    "Request_ResourceNotFound", "ServicePrincipalNotFound", "does not reference a valid application", "backing application of the service principal",
-    "AADSTS(700016|7000215|70021|700213|500011)\\b", "FailedIdentityOperation", "Service principal.{0,120}not found", "RoleDefinitionDoesNotExist",
+    "Request_ResourceNotFound", "ServicePrincipalNotFound", "does not reference a valid application",
+    "backing application of the service principal", "AADSTS(700016|7000215|70021|700213|500011)\\b",
+    "FailedIdentityOperation", "Service principal.{0,120}not found", "RoleDefinitionDoesNotExist",
     "Permission being assigned was not found", "CannotDeleteOrUpdateEnabledEntitlement",
   ]
 }
@@ -56,8 +66,9 @@ retry "access-propagation" {
   class         = "propagating"
   needs_suspect = true
   error_message_regex = [
-    "AuthorizationFail(ed|ure)", "AuthorizationPermissionMismatch", "ForbiddenBy(Rbac|Policy|Firewall)", "observe propagation time", "Caller is not authorized",
-    "does not have (secrets|keys|certificates) \\w+ permission", "access was recently granted", "KeyVault\\w*(Access|Authentication)\\w*(Forbidden|Failure|Denied)",
+    "AuthorizationFail(ed|ure)", "AuthorizationPermissionMismatch", "ForbiddenBy(Rbac|Policy|Firewall)",
+    "observe propagation time", "Caller is not authorized", "does not have (secrets|keys|certificates) \\w+ permission",
+    "access was recently granted", "KeyVault\\w*(Access|Authentication)\\w*(Forbidden|Failure|Denied)",
     "MissingSubscriptionRegistration", "SubscriptionNotRegistered",
   ]
 }
@@ -66,26 +77,34 @@ retry "in-use" {
   class         = "blocked"
   needs_suspect = true
   error_message_regex = [
-    "InUse", "CannotBeDeleted", "CannotDelete", "ScopeLocked", "still contains Resources", "nested resources", "RoleDefinitionHasAssignments", "is attached to",
-    "is (being )?(used|referenced) by", "is in use", "LeaseIdMissing", "there is currently a lease", "HasAssociat",
+    "InUse", "CannotBeDeleted", "CannotDelete", "ScopeLocked", "still contains Resources", "nested resources",
+    "RoleDefinitionHasAssignments", "is attached to", "is (being )?(used|referenced) by", "is in use", "LeaseIdMissing",
+    "there is currently a lease", "HasAssociat",
   ]
 }
 
 retry "server-error" {
   class = "transient"
   error_message_regex = [
-    "Internal(Server|Execution|Operation|DiskManagement)?Error", "ServerTimeout", "GatewayTimeout", "OperationTimedOut", "ServiceUnavailable", "HTTP response was nil",
-    "AllocationFailed", "NetworkingInternalOperationError", "MultipleErrorsOccurred.{0,200}InternalServerError",
+    "Internal(Server|Execution|Operation|DiskManagement)?Error", "ServerTimeout", "GatewayTimeout", "OperationTimedOut",
+    "ServiceUnavailable", "HTTP response was nil", "AllocationFailed", "NetworkingInternalOperationError",
+    "MultipleErrorsOccurred.{0,200}InternalServerError",
   ]
 }
 
 retry "invalid" {
-  class               = "permanent"
-  error_message_regex = ["LinkedInvalidPropertyId", "InvalidTemplate", "InvalidRequest(Format|Content)", "InvalidApiVersion", "NoRegisteredProviderFound", "SubscriptionNotFound", "(Platform)?ImageNotFound"]
+  class = "permanent"
+  error_message_regex = [
+    "LinkedInvalidPropertyId", "InvalidTemplate", "InvalidRequest(Format|Content)", "InvalidApiVersion",
+    "NoRegisteredProviderFound", "SubscriptionNotFound", "(Platform)?ImageNotFound",
+  ]
 }
 
 retry "not-found" {
-  class               = "propagating"
-  needs_suspect       = true
-  error_message_regex = ["NotFound", "InvalidResourceReference", "was not found", "could not be found", "does not exist", "unable to (locate|find)", "Status(Code)?[= ]404"]
+  class         = "propagating"
+  needs_suspect = true
+  error_message_regex = [
+    "NotFound", "InvalidResourceReference", "was not found", "could not be found", "does not exist",
+    "unable to (locate|find)", "Status(Code)?[= ]404",
+  ]
 }

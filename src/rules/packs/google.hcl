@@ -9,52 +9,66 @@ retry "long-quota" {
 retry "throttling" {
   class = "throttled"
   error_message_regex = [
-    "rate.?Limit.?Exceeded", "quota.{0,200}per.?(minute|second|100 ?seconds|user)", "exceeded rate limits", "Operation rate exceeded", "RESOURCE_OPERATION_RATE_EXCEEDED",
-    "too many (concurrent|requests)", "exceeded the rate limit",
+    "rate.?Limit.?Exceeded", "quota.{0,200}per.?(minute|second|100 ?seconds|user)", "exceeded rate limits",
+    "Operation rate exceeded", "RESOURCE_OPERATION_RATE_EXCEEDED", "too many (concurrent|requests)",
+    "exceeded the rate limit",
   ]
 }
 
 retry "quota" {
-  class               = "permanent"
-  error_message_regex = ["Quota '[^']*' exceeded", "Insufficient (\\w+ )?quota", "quota.?Exceeded", "exceeded (your|its|the) .{0,40}quota", "billing.{0,60}(disabled|not enabled|must be enabled)"]
+  class = "permanent"
+  error_message_regex = [
+    "Quota '[^']*' exceeded", "Insufficient (\\w+ )?quota", "quota.?Exceeded", "exceeded (your|its|the) .{0,40}quota",
+    "billing.{0,60}(disabled|not enabled|must be enabled)",
+  ]
 }
 
 retry "concurrent-change" {
   class = "blocked"
   error_message_regex = [
-    "operation.?(is )?(already )?in.?progress", "locked by another operation", "concurrent (policy )?(changes|edits|operations?|update|modification)", "Invalid fingerprint", "fingerprint does not match",
-    "conditionNotMet", "(running )?incompatible operation", "is currently (creating|deleting|upgrading|updating|being|operating)", "activation or deactivation is in progress",
-    "unable to queue the operation", "too much contention", "cross-transaction contention", "underlying data changed", "operation was aborted", "Error 409:.{0,300}aborted",
-    "not in an appropriate state", "could not fulfill the request", "version '\\d+' was specified but current version", "try again once it is done",
+    "operation.?(is )?(already )?in.?progress", "locked by another operation",
+    "concurrent (policy )?(changes|edits|operations?|update|modification)", "Invalid fingerprint",
+    "fingerprint does not match", "conditionNotMet", "(running )?incompatible operation",
+    "is currently (creating|deleting|upgrading|updating|being|operating)", "activation or deactivation is in progress",
+    "unable to queue the operation", "too much contention", "cross-transaction contention", "underlying data changed",
+    "operation was aborted", "Error 409:.{0,300}aborted", "not in an appropriate state",
+    "could not fulfill the request", "version '\\d+' was specified but current version", "try again once it is done",
   ]
 }
 
 retry "name-taken" {
-  class               = "permanent"
-  already_exists      = true
-  error_message_regex = ["already.?Exists", "you already own", "Error 409:.{0,300}duplicate", "bucket name is not available"]
+  class          = "permanent"
+  already_exists = true
+  error_message_regex = [
+    "already.?Exists", "you already own", "Error 409:.{0,300}duplicate", "bucket name is not available",
+  ]
 }
 
 retry "not-ready" {
   class = "propagating"
   error_message_regex = [
-    "resourceNotReady", "is not ready", "not in ready state", "PENDING_GENERATION", "dataset not initialized", "before all necessary permissions are propagated",
-    "service account after creation",
+    "resourceNotReady", "is not ready", "not in ready state", "PENDING_GENERATION", "dataset not initialized",
+    "before all necessary permissions are propagated", "service account after creation",
   ]
 }
 
 retry "api-not-enabled" {
-  class               = "propagating"
-  needs_suspect       = true
-  error_message_regex = ["has not been used in project", "accessNotConfigured", "SERVICE_DISABLED", "API (is )?not enabled", "enabled this API recently"]
+  class         = "propagating"
+  needs_suspect = true
+  error_message_regex = [
+    "has not been used in project", "accessNotConfigured", "SERVICE_DISABLED", "API (is )?not enabled",
+    "enabled this API recently",
+  ]
 }
 
 retry "iam-propagation" {
   class         = "propagating"
   needs_suspect = true
   error_message_regex = [
-    "Service account.{0,200}(does not exist|not found)", "Identity (Pool|namespace) does not exist", "Role .{0,160}does not exist in the resource's hierarchy", "service agent",
-    "Permission .{0,120}(denied|is required)", "caller does not have permission", "does not have \\S+ (access|permission)", "Required '[^']+' permission", "IAM_PERMISSION_DENIED",
+    "Service account.{0,200}(does not exist|not found)", "Identity (Pool|namespace) does not exist",
+    "Role .{0,160}does not exist in the resource's hierarchy", "service agent",
+    "Permission .{0,120}(denied|is required)", "caller does not have permission",
+    "does not have \\S+ (access|permission)", "Required '[^']+' permission", "IAM_PERMISSION_DENIED",
   ]
 }
 
@@ -62,19 +76,25 @@ retry "in-use" {
   class         = "blocked"
   needs_suspect = true
   error_message_regex = [
-    "resourceInUse", "RESOURCE_IN_USE", "already being used by", "still (in use|using)", "containerNotEmpty", "is not empty", "has nested resources", "being accessed by other users",
-    "objects depend on it", "doesn't have at least 1 private services connection", "depended on by the following active service",
+    "resourceInUse", "RESOURCE_IN_USE", "already being used by", "still (in use|using)", "containerNotEmpty",
+    "is not empty", "has nested resources", "being accessed by other users", "objects depend on it",
+    "doesn't have at least 1 private services connection", "depended on by the following active service",
   ]
 }
 
 retry "capacity" {
-  class               = "transient"
-  error_message_regex = ["ZONE_RESOURCE_POOL_EXHAUSTED", "does not have enough resources available", "GCE_STOCKOUT"]
+  class = "transient"
+  error_message_regex = [
+    "ZONE_RESOURCE_POOL_EXHAUSTED", "does not have enough resources available", "GCE_STOCKOUT",
+  ]
 }
 
 retry "server-error" {
-  class               = "transient"
-  error_message_regex = ["googleapi: (Error|got HTTP response code) 50[0234]", "backendError", "internalError", "transientError", "Error code (13|14)\\b", "internal error"]
+  class = "transient"
+  error_message_regex = [
+    "googleapi: (Error|got HTTP response code) 50[0234]", "backendError", "internalError", "transientError",
+    "Error code (13|14)\\b", "internal error",
+  ]
 }
 
 retry "organisation-policy" {

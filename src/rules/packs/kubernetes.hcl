@@ -1,29 +1,34 @@
 # Errors of the Kubernetes API server, of its Go client and of Helm.
 
 retry "no-cluster-configured" {
-  class               = "permanent"
-  error_message_regex = ["https?://localhost(:80|:8080)?/", "no configuration has been provided", "no client config"]
+  class = "permanent"
+  error_message_regex = [
+    "https?://localhost(:80|:8080)?/", "no configuration has been provided", "no client config",
+  ]
 }
 
 # The API server refuses the request when an admission webhook cannot be reached, so nothing was stored.
 retry "webhook-starting" {
-  class               = "propagating"
-  error_message_regex = ["failed calling (admission )?webhook", "no endpoints available for service", "conversion webhook .{0,200}failed"]
+  class = "propagating"
+  error_message_regex = [
+    "failed calling (admission )?webhook", "no endpoints available for service", "conversion webhook .{0,200}failed",
+  ]
 }
 
 retry "invalid" {
   class = "permanent"
   error_message_regex = [
-    "admission webhook .{0,200}denied the request", "exceeded quota", "field is immutable", "violates PodSecurity", "invalid ownership metadata", "YAML parse error",
-    "(repo|chart) \\S+ (version \\S+ )?not found", "failed to download",
+    "admission webhook .{0,200}denied the request", "exceeded quota", "field is immutable", "violates PodSecurity",
+    "invalid ownership metadata", "YAML parse error", "(repo|chart) \\S+ (version \\S+ )?not found",
+    "failed to download",
   ]
 }
 
 retry "conflict" {
   class = "blocked"
   error_message_regex = [
-    "the object has been modified", "Operation cannot be fulfilled", "object is being deleted", "because it is being terminated",
-    "another operation \\(install/upgrade/rollback\\) is in progress",
+    "the object has been modified", "Operation cannot be fulfilled", "object is being deleted",
+    "because it is being terminated", "another operation \\(install/upgrade/rollback\\) is in progress",
   ]
 }
 
@@ -37,16 +42,18 @@ retry "kind-not-served" {
   class         = "propagating"
   needs_suspect = true
   error_message_regex = [
-    "no matches for kind", "isn't valid for cluster", "did not recognize GroupVersionKind", "ensure CRDs are installed", "resource mapping not found",
-    "could not find the requested resource", "cannot select exact GV",
+    "no matches for kind", "isn't valid for cluster", "did not recognize GroupVersionKind", "ensure CRDs are installed",
+    "resource mapping not found", "could not find the requested resource", "cannot select exact GV",
   ]
 }
 
 retry "api-server" {
   class = "transient"
   error_message_regex = [
-    "etcdserver: (leader changed|request timed out|no leader|too many requests)", "currently unable to handle the request", "unable to return a response in the time allotted",
-    "unable to retrieve the complete list of server APIs", "an error on the server", "http2: client connection", "storage is \\(re\\)initializing", "could not find a ready tiller pod",
+    "etcdserver: (leader changed|request timed out|no leader|too many requests)",
+    "currently unable to handle the request", "unable to return a response in the time allotted",
+    "unable to retrieve the complete list of server APIs", "an error on the server", "http2: client connection",
+    "storage is \\(re\\)initializing", "could not find a ready tiller pod",
   ]
 }
 
@@ -59,9 +66,12 @@ retry "cluster-unreachable" {
 
 # A new cluster, and a new binding in an old one, take a moment to let a caller in.
 retry "access-propagation" {
-  class               = "propagating"
-  needs_suspect       = true
-  error_message_regex = ["is forbidden: User", "(^|: )Unauthorized$", "asked for the client to provide credentials", "error looking up service account", "No API token found"]
+  class         = "propagating"
+  needs_suspect = true
+  error_message_regex = [
+    "is forbidden: User", "(^|: )Unauthorized$", "asked for the client to provide credentials",
+    "error looking up service account", "No API token found",
+  ]
 }
 
 retry "not-found" {

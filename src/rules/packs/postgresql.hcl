@@ -2,8 +2,11 @@
 
 # The server rolls the transaction back.
 retry "concurrent-change" {
-  class               = "blocked"
-  error_message_regex = ["tuple concurrently (updated|deleted)", "deadlock detected", "could not serialize access", "could not obtain lock", "due to lock timeout", "being accessed by other users"]
+  class = "blocked"
+  error_message_regex = [
+    "tuple concurrently (updated|deleted)", "deadlock detected", "could not serialize access", "could not obtain lock",
+    "due to lock timeout", "being accessed by other users",
+  ]
 }
 
 retry "too-many-connections" {
@@ -12,9 +15,11 @@ retry "too-many-connections" {
 }
 
 retry "starting" {
-  class               = "transient"
-  leaves_doubt        = false
-  error_message_regex = ["the database system is (starting up|shutting down|in recovery mode|not yet accepting connections)"]
+  class        = "transient"
+  leaves_doubt = false
+  error_message_regex = [
+    "the database system is (starting up|shutting down|in recovery mode|not yet accepting connections)",
+  ]
 }
 
 retry "disconnected" {
@@ -35,8 +40,11 @@ retry "in-use" {
 }
 
 retry "denied" {
-  class               = "permanent"
-  error_message_regex = ["permission denied", "must be (member|owner|superuser|able to)", "is not a SUPERUSER", "password authentication failed", "no pg_hba.conf entry"]
+  class = "permanent"
+  error_message_regex = [
+    "permission denied", "must be (member|owner|superuser|able to)", "is not a SUPERUSER",
+    "password authentication failed", "no pg_hba.conf entry",
+  ]
 }
 
 retry "not-found" {

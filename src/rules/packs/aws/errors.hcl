@@ -5,18 +5,20 @@
 retry "throttling" {
   class = "throttled"
   error_message_regex = [
-    "Throttl(ing|ed)(Exception)?\\b", "Request(Limit|Rate)Exceeded", "TooManyRequests", "\\bSlowDown\\b", "Rate (limit )?exceeded",
-    "ProvisionedThroughputExceeded", "BandwidthLimitExceeded", "CallRateLimit", "ClientLimitExceeded", "PriorRequestNotComplete",
-    "failed to get rate limit token", "retry quota exceeded", "TooManyUpdates", "SnapshotCreationPerVolumeRateExceeded",
-    "LimitExceeded.{0,200}(simultaneous|concurrent|at a time|too many operations|request rate)", "ConcurrentSnapshotLimitExceeded",
+    "Throttl(ing|ed)(Exception)?\\b", "Request(Limit|Rate)Exceeded", "TooManyRequests", "\\bSlowDown\\b",
+    "Rate (limit )?exceeded", "ProvisionedThroughputExceeded", "BandwidthLimitExceeded", "CallRateLimit",
+    "ClientLimitExceeded", "PriorRequestNotComplete", "failed to get rate limit token", "retry quota exceeded",
+    "TooManyUpdates", "SnapshotCreationPerVolumeRateExceeded",
+    "LimitExceeded.{0,200}(simultaneous|concurrent|at a time|too many operations|request rate)",
+    "ConcurrentSnapshotLimitExceeded",
   ]
 }
 
 retry "quota" {
   class = "permanent"
   error_message_regex = [
-    "(Limit|Quota)s?Exceeded", "Max(imum)?\\w*Exceeded", "NumberOf\\w+Exceeded", "\\bTooMany[a-z]+:", "Cannot exceed quota",
-    "InsufficientFreeAddressesInSubnet",
+    "(Limit|Quota)s?Exceeded", "Max(imum)?\\w*Exceeded", "NumberOf\\w+Exceeded", "\\bTooMany[a-z]+:",
+    "Cannot exceed quota", "InsufficientFreeAddressesInSubnet",
   ]
 }
 
@@ -26,16 +28,20 @@ retry "iam-propagation" {
   needs_suspect = true
   error_message_regex = [
     "(cannot|can't|could not|couldn't|unable to|not able to|failed to|not authori[sz]ed to|not allowed to|permissions? to) (be )?assume",
-    "not authori[sz]ed to perform:? sts:AssumeRole", "AssumeRole.{0,200}AccessDenied", "assum(e|ing) (the )?(\\w+ ){0,3}role.{0,80}(fail|denied)",
-    "trust (policy|relationship)", "trusted entit", "must allow .{0,60}to assume", "Invalid ?(IAM )?Instance ?Profile", "instance ?profile.{0,120}(invalid|not exist|not found|no associated)",
+    "not authori[sz]ed to perform:? sts:AssumeRole", "AssumeRole.{0,200}AccessDenied",
+    "assum(e|ing) (the )?(\\w+ ){0,3}role.{0,80}(fail|denied)", "trust (policy|relationship)", "trusted entit",
+    "must allow .{0,60}to assume", "Invalid ?(IAM )?Instance ?Profile",
+    "instance ?profile.{0,120}(invalid|not exist|not found|no associated)",
     "role.{0,200}(does ?n[o']t (have|grant|include|provide|allow)|lacks|is missing|must have|has insufficient|needs).{0,80}(permission|access|polic|privilege)",
     "(execution|service|provided|specified|IAM|given) role.{0,160}(invalid|not valid|not authori[sz]ed|not configured|not (be )?found|not exist|proper permission|permissions)",
-    "invalid.?(IAM |service |execution )?role", "role ?arn.{0,120}(invalid|not valid)", "service.linked role", "InsufficientDeliveryPolicy",
+    "invalid.?(IAM |service |execution )?role", "role ?arn.{0,120}(invalid|not valid)", "service.linked role",
+    "InsufficientDeliveryPolicy",
     "Invalid(Parameter|Argument|Input|Request)\\w*:.{0,300}(not authori[sz]ed|access denied|insufficient (\\w+ )?permission|security token included|does not have (\\w+ ){0,2}(access|permission))",
-    "Validation(Error|Exception):.{0,300}(not authori[sz]ed|access denied|role)", "KMS key is invalid for CreateGrant", "Lambda was unable to (configure access|encrypt|decrypt)",
-    "Neither the global service principal", "not authorized to create managed-rule", "IAM Role is not authorized", "verify (that )?(the|your) (\\w+ )?role",
-    "InvalidSmsRole", "InvalidCloudWatchLogs(RoleArn|LogGroupArn)", "CloudWatch Logs role ARN must be set", "IAM_ROLE|ENHANCED_MONITORING",
-    "Insufficient Lake Formation permission",
+    "Validation(Error|Exception):.{0,300}(not authori[sz]ed|access denied|role)", "KMS key is invalid for CreateGrant",
+    "Lambda was unable to (configure access|encrypt|decrypt)", "Neither the global service principal",
+    "not authorized to create managed-rule", "IAM Role is not authorized", "verify (that )?(the|your) (\\w+ )?role",
+    "InvalidSmsRole", "InvalidCloudWatchLogs(RoleArn|LogGroupArn)", "CloudWatch Logs role ARN must be set",
+    "IAM_ROLE|ENHANCED_MONITORING", "Insufficient Lake Formation permission",
   ]
 }
 
@@ -43,8 +49,9 @@ retry "new-principal" {
   class         = "propagating"
   needs_suspect = true
   error_message_regex = [
-    "Invalid principal", "invalid principals", "unsupported principal", "PrincipalNotFound", "principal.{0,60}(not valid|is invalid|not exist)",
-    "Invalid value for the parameter Policy", "Policy has invalid resource", "new key policy will not allow", "Invalid policy document. Please check",
+    "Invalid principal", "invalid principals", "unsupported principal", "PrincipalNotFound",
+    "principal.{0,60}(not valid|is invalid|not exist)", "Invalid value for the parameter Policy",
+    "Policy has invalid resource", "new key policy will not allow", "Invalid policy document. Please check",
   ]
   unless_regex = ["no principals"]
 }
@@ -53,41 +60,51 @@ retry "resource-policy-propagation" {
   class         = "propagating"
   needs_suspect = true
   error_message_regex = [
-    "Could not (execute the lambda function|deliver test message)", "Unable to validate the following destination", "Make sure you have given .{0,40}permission",
-    "Insufficient(S3Bucket|SnsTopic|Encryption)Policy", "(check|verify).{0,40}(bucket|topic|key|resource|access) (polic|permission)", "Access Denied for (bucket|LogDestination)",
-    "does not (have|grant) (sufficient )?permissions? (to invoke|for Amazon)", "Resource Access Policy specified", "BlockPublic(Policy|Acls)", "AccessControlListNotSupported",
-    "InvalidBucketAclWith", "Versioning must be 'Enabled'", "must have versioning enabled", "does not enable ACL access", "KMS key.{0,120}(not exist|not allowed|not accessible)",
-    "KMSKeyNotAccessible",
+    "Could not (execute the lambda function|deliver test message)", "Unable to validate the following destination",
+    "Make sure you have given .{0,40}permission", "Insufficient(S3Bucket|SnsTopic|Encryption)Policy",
+    "(check|verify).{0,40}(bucket|topic|key|resource|access) (polic|permission)",
+    "Access Denied for (bucket|LogDestination)",
+    "does not (have|grant) (sufficient )?permissions? (to invoke|for Amazon)", "Resource Access Policy specified",
+    "BlockPublic(Policy|Acls)", "AccessControlListNotSupported", "InvalidBucketAclWith", "Versioning must be 'Enabled'",
+    "must have versioning enabled", "does not enable ACL access",
+    "KMS key.{0,120}(not exist|not allowed|not accessible)", "KMSKeyNotAccessible",
   ]
 }
 
 retry "credentials" {
   class = "permanent"
   error_message_regex = [
-    "ExpiredToken", "InvalidClientTokenId", "UnrecognizedClient", "SignatureDoesNotMatch", "InvalidAccessKeyId", "\\bAuthFailure: AWS was not able",
-    "NoCredentialProviders", "OptInRequired", "SubscriptionRequired", "failed to refresh cached credentials",
+    "ExpiredToken", "InvalidClientTokenId", "UnrecognizedClient", "SignatureDoesNotMatch", "InvalidAccessKeyId",
+    "\\bAuthFailure: AWS was not able", "NoCredentialProviders", "OptInRequired", "SubscriptionRequired",
+    "failed to refresh cached credentials",
   ]
 }
 
 retry "name-being-freed" {
-  class               = "blocked"
-  error_message_regex = ["QueueDeletedRecently", "(is|are) (currently |still )?being deleted", "previous(ly)? delet"]
+  class = "blocked"
+  error_message_regex = [
+    "QueueDeletedRecently", "(is|are) (currently |still )?being deleted", "previous(ly)? delet",
+  ]
 }
 
 # The name comes free only if the secret was deleted without a recovery window.
 retry "name-in-recovery" {
-  class               = "blocked"
-  needs_suspect       = true
-  error_message_regex = ["(scheduled|marked) for deletion", "Creation of service was not idempotent", "still Draining"]
+  class         = "blocked"
+  needs_suspect = true
+  error_message_regex = [
+    "(scheduled|marked) for deletion", "Creation of service was not idempotent", "still Draining",
+  ]
 }
 
 retry "concurrent-change" {
   class = "blocked"
   error_message_regex = [
-    "OperationAborted", "Concurrent\\w*(Modification|Update|Access|Mutation|Deployment|Tag|Operation)", "OperationInProgress", "Transaction(InProgress|Conflict)",
-    "ResourceContention", "ScalingActivityInProgress", "WAF(StaleData|OptimisticLock)", "ConflictingOperation", "UpdateInProgress", "ResourceBusy", "TooManyConcurrent",
+    "OperationAborted", "Concurrent\\w*(Modification|Update|Access|Mutation|Deployment|Tag|Operation)",
+    "OperationInProgress", "Transaction(InProgress|Conflict)", "ResourceContention", "ScalingActivityInProgress",
+    "WAF(StaleData|OptimisticLock)", "ConflictingOperation", "UpdateInProgress", "ResourceBusy", "TooManyConcurrent",
     "(Conflict|ResourceInUse|InvalidRequest|InvalidState|Validation|InvalidParameter)\\w*:.{0,240}(in.?progress|concurrent|being (created|updated|modified)|cannot be performed at this time|try again)",
-    "_IN_PROGRESS state", "FinalizingOrganization", "AWS Organizations can't complete your request because it conflicts",
+    "_IN_PROGRESS state", "FinalizingOrganization",
+    "AWS Organizations can't complete your request because it conflicts",
   ]
 }
 
@@ -95,29 +112,36 @@ retry "name-taken" {
   class          = "permanent"
   already_exists = true
   error_message_regex = [
-    "Already(Exists|OwnedByYou)", "\\.Duplicate\\b", "\\bDuplicate[a-z]+:", "(Resource|QueueName|Group|Username)Exists", "already exist", "PriorityInUse",
-    "InvalidSubnet\\.Conflict", "\\w+InUse(Exception)?: .{0,40}name",
+    "Already(Exists|OwnedByYou)", "\\.Duplicate\\b", "\\bDuplicate[a-z]+:", "(Resource|QueueName|Group|Username)Exists",
+    "already exist", "PriorityInUse", "InvalidSubnet\\.Conflict", "\\w+InUse(Exception)?: .{0,40}name",
   ]
 }
 
 retry "changing-state" {
   class = "blocked"
   error_message_regex = [
-    "not (currently )?in (an? |the )?['\"]?(available|active|ready|running|stable)['\"]? (state|status)", "Invalid(DB|Cache|Replication|Cluster|Global)\\w*State",
+    "not (currently )?in (an? |the )?['\"]?(available|active|ready|running|stable)['\"]? (state|status)",
+    "Invalid(DB|Cache|Replication|Cluster|Global)\\w*State",
     "(state|status)(:| is|=)? ?['\"]?(pending|creating|modifying|updating|deleting|provisioning|backing-up|rebooting)\\b",
-    "(in|is) (an? |the )?['\"]?(pending|creating|modifying|updating|deleting|provisioning)['\"]?( state|\\.|,)", "ResourceNotReady", "ResourcePreconditionNotMet",
-    "WAFUnavailableEntity", "ContinuousBackupsUnavailable", "Backups are being enabled", "is not ACTIVE",
+    "(in|is) (an? |the )?['\"]?(pending|creating|modifying|updating|deleting|provisioning)['\"]?( state|\\.|,)",
+    "ResourceNotReady", "ResourcePreconditionNotMet", "WAFUnavailableEntity", "ContinuousBackupsUnavailable",
+    "Backups are being enabled", "is not ACTIVE",
   ]
-  unless_regex = ["unexpected state '", "timeout while waiting", "\\b(stopped|failed|incompatible|storage-full)\\b.{0,10}state", "deletion protection", "final snapshot"]
+  unless_regex = [
+    "unexpected state '", "timeout while waiting", "\\b(stopped|failed|incompatible|storage-full)\\b.{0,10}state",
+    "deletion protection", "final snapshot",
+  ]
 }
 
 retry "wrong-state" {
   class         = "blocked"
   needs_suspect = true
   error_message_regex = [
-    "Incorrect\\w*State", "Invalid\\w*\\.?(State|Status)\\w*(:|\\b.{0,3}status code)", "not in a (valid|correct) state", "is in an invalid state",
-    "does not have an associated load balancer", "Gateway\\.NotAttached", "has no internet gateway", "is not attached to", "Resource\\.AlreadyAssociated",
-    "belong to different networks", "NoAvailableConfigurationRecorder", "NoAvailableDeliveryChannel", "not subscribed to AWS Security Hub", "ConflictException",
+    "Incorrect\\w*State", "Invalid\\w*\\.?(State|Status)\\w*(:|\\b.{0,3}status code)", "not in a (valid|correct) state",
+    "is in an invalid state", "does not have an associated load balancer", "Gateway\\.NotAttached",
+    "has no internet gateway", "is not attached to", "Resource\\.AlreadyAssociated", "belong to different networks",
+    "NoAvailableConfigurationRecorder", "NoAvailableDeliveryChannel", "not subscribed to AWS Security Hub",
+    "ConflictException",
   ]
 }
 
@@ -125,30 +149,38 @@ retry "in-use" {
   class         = "blocked"
   needs_suspect = true
   error_message_regex = [
-    "DependencyViolation", "InUse(Exception|Fault)?\\b", "DeleteConflict", "NotEmpty", "ClusterContains\\w+Exception", "WAF(AssociatedItem|ReferencedItem|NonEmptyEntity)",
-    "has (some )?mapped public address", "has (a )?dependen", "DistributionNotDisabled", "HasDependencies", "\\bis (currently |still )?in use\\b",
-    "because it is a replicated function", "Active stages pointing to this deployment", "can't be deleted since it has targets", "CNAMEAlready",
+    "DependencyViolation", "InUse(Exception|Fault)?\\b", "DeleteConflict", "NotEmpty", "ClusterContains\\w+Exception",
+    "WAF(AssociatedItem|ReferencedItem|NonEmptyEntity)", "has (some )?mapped public address", "has (a )?dependen",
+    "DistributionNotDisabled", "HasDependencies", "\\bis (currently |still )?in use\\b",
+    "because it is a replicated function", "Active stages pointing to this deployment",
+    "can't be deleted since it has targets", "CNAMEAlready",
   ]
 }
 
 retry "capacity" {
-  class               = "transient"
-  leaves_doubt        = false
-  error_message_regex = ["Insufficient(Instance|Host|ReservedInstance|DBInstance|CacheCluster|Volume|Address)?Capacity"]
+  class        = "transient"
+  leaves_doubt = false
+  error_message_regex = [
+    "Insufficient(Instance|Host|ReservedInstance|DBInstance|CacheCluster|Volume|Address)?Capacity",
+  ]
 }
 
 retry "server-error" {
   class = "transient"
   error_message_regex = [
-    "Internal(Server|Service)?(Error|Failure|Exception)", "Service(Unavailable|Failure|Exception)", "\\b(Server|KMSInternal|DependencyTimeout)Exception",
-    "RequestTimeout", "api error Unavailable", "IDPCommunicationError", "SerializationError.{0,200}(reset|EOF)",
+    "Internal(Server|Service)?(Error|Failure|Exception)", "Service(Unavailable|Failure|Exception)",
+    "\\b(Server|KMSInternal|DependencyTimeout)Exception", "RequestTimeout", "api error Unavailable",
+    "IDPCommunicationError", "SerializationError.{0,200}(reset|EOF)",
   ]
 }
 
 # The request itself is wrong, whatever else its text says.
 retry "invalid" {
-  class               = "permanent"
-  error_message_regex = ["\\.Malformed\\b", "InvalidParameterCombination", "MissingParameter", "UnsupportedOperation", "validation errors? detected", "InvalidParameter: \\d+ validation error"]
+  class = "permanent"
+  error_message_regex = [
+    "\\.Malformed\\b", "InvalidParameterCombination", "MissingParameter", "UnsupportedOperation",
+    "validation errors? detected", "InvalidParameter: \\d+ validation error",
+  ]
 }
 
 # An id that the cloud has just handed out is unknown to the replica that was asked.
@@ -156,7 +188,8 @@ retry "new-object-not-visible" {
   class  = "propagating"
   action = "create"
   error_message_regex = [
-    "(reading|waiting for|finding|describing).{0,300}(couldn't find resource|empty result)", "(finding|reading) .{0,60}after creat",
+    "(reading|waiting for|finding|describing).{0,300}(couldn't find resource|empty result)",
+    "(finding|reading) .{0,60}after creat",
   ]
 }
 
@@ -164,8 +197,11 @@ retry "not-found" {
   class         = "propagating"
   needs_suspect = true
   error_message_regex = [
-    "NotFound", "NoSuch[a-z]+", "NonExistent", "DoesNotExist", "does ?n[o']t exist", "not (be )?found", "(couldn't|could not|cannot|unable to) (be )?f(i|ou)nd", "empty result",
-    "no matching .{0,60}found", "returned no results", "UnsupportedCertificate", "InvalidViewerCertificate", "Invalid (\\w+ ){1,3}identifier specified", "No integration defined for method",
-    "doesn't contain any methods", "Invalid(Subnet|Group|SecurityGroup)\\b", "InvalidTarget\\b", "ServiceNotActive", "not registered", "Invalid ?launch ?template",
+    "NotFound", "NoSuch[a-z]+", "NonExistent", "DoesNotExist", "does ?n[o']t exist", "not (be )?found",
+    "(couldn't|could not|cannot|unable to) (be )?f(i|ou)nd", "empty result", "no matching .{0,60}found",
+    "returned no results", "UnsupportedCertificate", "InvalidViewerCertificate",
+    "Invalid (\\w+ ){1,3}identifier specified", "No integration defined for method", "doesn't contain any methods",
+    "Invalid(Subnet|Group|SecurityGroup)\\b", "InvalidTarget\\b", "ServiceNotActive", "not registered",
+    "Invalid ?launch ?template",
   ]
 }

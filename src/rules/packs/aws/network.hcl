@@ -37,17 +37,38 @@ type "aws_vpc" {
 
   # Services make these groups for themselves, and remove them again.
   lookup "aws_security_groups" {
-    ignore    = true
-    arguments = { region = region, filter = [{ name = "vpc-id", values = [self.id] }, { name = "group-name", values = ["default", "GuardDutyManaged*", "eks-cluster-sg-*", "awseb-*", "d-*_controllers"] }] }
-    found     = result.ids
-    id        = "ec2:${region}:${each}"
+    ignore = true
+    arguments = {
+      region = region
+      filter = [
+        { name = "vpc-id", values = [self.id] },
+        {
+          name = "group-name"
+          values = [
+            "default",
+            "GuardDutyManaged*",
+            "eks-cluster-sg-*",
+            "awseb-*",
+            "d-*_controllers",
+          ]
+        },
+      ]
+    }
+    found = result.ids
+    id    = "ec2:${region}:${each}"
   }
 
   lookup "aws_security_groups" {
-    ignore    = true
-    arguments = { region = region, filter = [{ name = "vpc-id", values = [self.id] }, { name = "tag-key", values = ["aws:cloudformation:stack-name", "ManagedByAmazonSageMakerResource"] }] }
-    found     = result.ids
-    id        = "ec2:${region}:${each}"
+    ignore = true
+    arguments = {
+      region = region
+      filter = [
+        { name = "vpc-id", values = [self.id] },
+        { name = "tag-key", values = ["aws:cloudformation:stack-name", "ManagedByAmazonSageMakerResource"] },
+      ]
+    }
+    found = result.ids
+    id    = "ec2:${region}:${each}"
   }
 }
 
@@ -64,30 +85,79 @@ type "aws_subnet" {
   is_in "blocks" { id = "ec2:${region}:${self.vpc_id}" }
 
   lookup "aws_instances" {
-    arguments = { region = region, instance_state_names = ["pending", "running", "stopping", "stopped"], filter = [{ name = "subnet-id", values = [self.id] }] }
-    found     = result.ids
-    id        = "ec2:${region}:${each}"
+    arguments = {
+      region = region
+
+      instance_state_names = ["pending", "running", "stopping", "stopped"]
+
+      filter = [
+        { name = "subnet-id", values = [self.id] },
+      ]
+    }
+    found = result.ids
+    id    = "ec2:${region}:${each}"
   }
 
   lookup "aws_network_interfaces" {
-    arguments = { region = region, filter = [{ name = "subnet-id", values = [self.id] }, { name = "status", values = ["available"] }] }
-    found     = result.ids
-    id        = "ec2:${region}:${each}"
+    arguments = {
+      region = region
+      filter = [
+        { name = "subnet-id", values = [self.id] },
+        { name = "status", values = ["available"] },
+      ]
+    }
+    found = result.ids
+    id    = "ec2:${region}:${each}"
   }
 
   # These go with the group, fleet or function that made them.
   lookup "aws_instances" {
-    ignore    = true
-    arguments = { region = region, instance_state_names = ["pending", "running", "stopping", "stopped"], filter = [{ name = "subnet-id", values = [self.id] }, { name = "tag-key", values = ["aws:autoscaling:groupName", "aws:ec2:fleet-id", "aws:ec2spot:fleet-request-id", "aws:elasticmapreduce:job-flow-id", "aws:cloudformation:stack-name"] }] }
-    found     = result.ids
-    id        = "ec2:${region}:${each}"
+    ignore = true
+    arguments = {
+      region = region
+
+      instance_state_names = ["pending", "running", "stopping", "stopped"]
+
+      filter = [
+        { name = "subnet-id", values = [self.id] },
+        {
+          name = "tag-key"
+          values = [
+            "aws:autoscaling:groupName",
+            "aws:ec2:fleet-id",
+            "aws:ec2spot:fleet-request-id",
+            "aws:elasticmapreduce:job-flow-id",
+            "aws:cloudformation:stack-name",
+          ]
+        },
+      ]
+    }
+    found = result.ids
+    id    = "ec2:${region}:${each}"
   }
 
   lookup "aws_network_interfaces" {
-    ignore    = true
-    arguments = { region = region, filter = [{ name = "subnet-id", values = [self.id] }, { name = "description", values = ["AWS *", "Amazon *", "ELB *", "RDSNetworkInterface", "DMSNetworkInterface", "ElastiCache *", "ES *"] }] }
-    found     = result.ids
-    id        = "ec2:${region}:${each}"
+    ignore = true
+    arguments = {
+      region = region
+      filter = [
+        { name = "subnet-id", values = [self.id] },
+        {
+          name = "description"
+          values = [
+            "AWS *",
+            "Amazon *",
+            "ELB *",
+            "RDSNetworkInterface",
+            "DMSNetworkInterface",
+            "ElastiCache *",
+            "ES *",
+          ]
+        },
+      ]
+    }
+    found = result.ids
+    id    = "ec2:${region}:${each}"
   }
 }
 
@@ -480,12 +550,12 @@ type "aws_route53_zone" {
   # The zone's own SOA and NS records go with it.
   lookup "aws_route53_records" {
     arguments = { zone_id = self.zone_id }
-    found     = [
+    found = [
       for set in result.resource_record_sets :
       "${replace(trimsuffix(set.name, "."), "\\052", "*")}/${set.type}${set.set_identifier == null ? "" : "/${set.set_identifier}"}"
       if !contains(["SOA", "NS"], set.type)
     ]
-    id        = "route53:${self.zone_id}/${each}"
+    id = "route53:${self.zone_id}/${each}"
   }
 }
 
