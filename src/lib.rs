@@ -17,6 +17,7 @@ mod render;
 mod rules;
 pub mod scheduler;
 mod schema;
+mod sim;
 mod state;
 mod store;
 mod value;

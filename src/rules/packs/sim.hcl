@@ -1,0 +1,114 @@
+# The simulated cloud. Its throttling errors carry the marker, so they need no rule.
+# Two dependencies are left out on purpose, to be found by retrying: an instance's parameters, and its gateway.
+
+retry "name-taken" {
+  class               = "permanent"
+  already_exists      = true
+  error_message_regex = [": AlreadyExists: "]
+}
+
+retry "not-found" {
+  class               = "propagating"
+  needs_suspect       = true
+  error_message_regex = [": (NotFound|GatewayNotAttached): "]
+}
+
+retry "in-use" {
+  class               = "blocked"
+  needs_suspect       = true
+  error_message_regex = [": (DependencyViolation|BucketNotEmpty): "]
+}
+
+retry "unavailable" {
+  class               = "transient"
+  leaves_doubt        = false
+  error_message_regex = [": ServiceUnavailable: "]
+}
+
+retry "no-reply" {
+  class               = "transient"
+  error_message_regex = [": RequestTimeout: "]
+}
+
+retry "invalid" {
+  class               = "permanent"
+  error_message_regex = [": (InvalidRange|WorldFileError): "]
+}
+
+provider "sim" {
+  # Every configuration of the provider reaches the same cloud.
+  location = ""
+}
+
+type "sim_network" {
+  id = "network/${self.id}"
+}
+
+type "sim_subnet" {
+  id = "subnet/${self.id}"
+  is_in "blocks" { id = "network/${self.network_id}" }
+}
+
+type "sim_gateway" {
+  id = "gateway/${self.id}"
+  is_in "blocks" { id = "network/${self.network_id}" }
+}
+
+type "sim_instance" {
+  id = "instance/${self.id}"
+  is_in "blocks" { id = "subnet/${self.subnet_id}" }
+  uses { id = "role/${self.role}" }
+}
+
+type "sim_role" {
+  id        = "role/${self.name}"
+  named_by  = "name"
+  import_id = self.name
+}
+
+type "sim_bucket" {
+  id            = "bucket/${self.name}"
+  named_by      = "name"
+  import_id     = self.name
+  force_destroy = self.force_destroy
+}
+
+type "sim_bucket_object" {
+  id        = "bucket/${self.bucket}/object/${self.key}"
+  named_by  = "key"
+  import_id = "${self.bucket}/${self.key}"
+  is_in "blocks" { id = "bucket/${self.bucket}" }
+}
+
+type "sim_parameter" {
+  id        = "parameter/${self.name}"
+  named_by  = "name"
+  import_id = self.name
+}
+
+type "sim_load_balancer" {
+  id       = ["load-balancer/${self.id}", "load-balancer-named/${self.name}"]
+  named_by = "name"
+  uses { id = [for subnet in self.subnet_ids : "subnet/${subnet}"] }
+}
+
+type "sim_target_group" {
+  id       = ["target-group/${self.id}", "target-group-named/${self.name}"]
+  named_by = "name"
+  is_in "blocks" { id = "network/${self.network_id}" }
+  needs { id = [for instance in self.instance_ids : "instance/${instance}"] }
+}
+
+type "sim_listener" {
+  id       = ["listener/${self.id}", "load-balancer/${self.load_balancer_id}/port/${self.port}"]
+  named_by = "port"
+  is_in "cascades" { id = "load-balancer/${self.load_balancer_id}" }
+  uses { id = "target-group/${self.target_group_id}" }
+}
+
+type "sim_listener_rule" {
+  id       = ["listener-rule/${self.id}", "listener/${self.listener_id}/priority/${self.priority}"]
+  named_by = "priority"
+  is_in "cascades" { id = "listener/${self.listener_id}" }
+  uses { id = "target-group/${self.target_group_id}" }
+}

@@ -1,0 +1,140 @@
+//! How slow, stale and unreliable the cloud is, and what that means for each call.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
+
+use super::{Action, CallKey};
+
+pub const REPLICAS: usize = 3;
+const DEFAULT_LAG: Duration = Duration::from_secs(1);
+const DEFAULT_LATENCY: Duration = Duration::from_millis(80);
+/// Calls a second. Of the order that public clouds allow one account.
+const DEFAULT_RATE_LIMIT: u32 = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    /// Refused as one call too many.
+    Throttle,
+    /// Refused with a server error, and no effect.
+    Unavailable,
+    /// Served by a replica that lacks each object's latest write, however old.
+    Stale,
+    /// Carried out, but the reply never comes.
+    LostReply,
+}
+
+impl Fault {
+    pub fn can_strike(self, action: Action) -> bool {
+        // A provider could do nothing about a search that is wrong for no reason.
+        self != Self::Stale || !matches!(action, Action::ConsistentRead | Action::Search)
+    }
+}
+
+/// A mistake that can be planted in the provider, to show that an oracle finds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Bug {
+    /// Sends a create again when its reply is lost.
+    DuplicateOnRetry,
+    /// Returns no object when the second call of a create fails.
+    DropsHalfMade,
+    /// Believes a replica that says that an object is gone.
+    ForgetsOnStaleRead,
+    /// Reports a refused delete as done.
+    DeleteLeaks,
+    /// Reads back a tag that nobody set.
+    PerpetualDiff,
+    /// Returns a tag that was not planned.
+    BreaksPlanContract,
+    /// Reports a create that met a server error as done.
+    Ghost,
+    /// Dies when a change meets a server error.
+    Crash,
+}
+
+/// What is not set is taken from the `provider "sim"` block, and failing that from the defaults.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Weather {
+    pub seed: Option<u64>,
+    /// One replica has a write at once. The others take from half of this to all of it.
+    pub lag: Option<Duration>,
+    /// The mean time of a plain call.
+    pub latency: Option<Duration>,
+    /// Calls a second, or zero for no limit.
+    pub rate_limit: Option<u32>,
+    /// The chance, from 0 to 1, that a call meets each fault.
+    pub fault_rates: BTreeMap<Fault, f64>,
+    /// Exactly these faults, in place of `fault_rates`.
+    pub script: Option<Arc<BTreeMap<CallKey, Fault>>>,
+    pub bugs: BTreeSet<Bug>,
+}
+
+impl Weather {
+    /// This weather, with `base` for what it leaves open.
+    pub(super) fn over(&self, base: &Self) -> Self {
+        Self {
+            seed: self.seed.or(base.seed),
+            lag: self.lag.or(base.lag),
+            latency: self.latency.or(base.latency),
+            rate_limit: self.rate_limit.or(base.rate_limit),
+            fault_rates: base
+                .fault_rates
+                .iter()
+                .chain(&self.fault_rates)
+                .map(|(&fault, &rate)| (fault, rate))
+                .collect(),
+            script: self.script.as_ref().or(base.script.as_ref()).cloned(),
+            bugs: &self.bugs | &base.bugs,
+        }
+    }
+
+    /// Whether a call is one too many after `recent` others within a second.
+    pub(super) fn is_over_limit(&self, recent: usize) -> bool {
+        let limit = self.rate_limit.unwrap_or(DEFAULT_RATE_LIMIT);
+        limit > 0 && recent >= limit as usize
+    }
+
+    pub(super) fn fault(&self, call: &CallKey) -> Option<Fault> {
+        let strikes = |fault: &Fault| fault.can_strike(call.action);
+        match &self.script {
+            Some(script) => script.get(call).copied().filter(strikes),
+            None => (self.fault_rates.iter())
+                .filter(|&(fault, &rate)| self.roll(call, format_args!("{fault:?}")) < rate)
+                .map(|(&fault, _)| fault)
+                .find(strikes),
+        }
+    }
+
+    pub(super) fn latency(&self, call: &CallKey) -> Duration {
+        self.latency.unwrap_or(DEFAULT_LATENCY).mul_f64(0.5 + self.roll(call, "latency"))
+    }
+
+    /// The replica that serves the call.
+    pub(super) fn replica(&self, call: &CallKey) -> usize {
+        (self.roll(call, "replica") * REPLICAS as f64) as usize
+    }
+
+    /// How long each replica takes to show what the call wrote.
+    pub(super) fn lags(&self, call: &CallKey) -> [Duration; REPLICAS] {
+        let (lag, served_by) = (self.lag.unwrap_or(DEFAULT_LAG), self.replica(call));
+        let share = |replica| if replica == served_by { 0.0 } else { 0.5 + self.roll(call, replica) / 2.0 };
+        std::array::from_fn(|replica| lag.mul_f64(share(replica)))
+    }
+
+    /// A number from 0 up to 1.
+    fn roll(&self, call: &CallKey, purpose: impl Display) -> f64 {
+        f64::from(hash(format_args!("{} {call} {purpose}", self.seed.unwrap_or(0)))) / 2_f64.powi(32)
+    }
+}
+
+/// The same on every platform and in every release, so that a seed can be shared.
+pub fn hash(text: impl Display) -> u32 {
+    let digest = digest(&SHA256, text.to_string().as_bytes());
+    u32::from_be_bytes(*digest.as_ref().first_chunk().expect("SHA-256 gives 32 bytes"))
+}
