@@ -1,6 +1,126 @@
 //! Arguments, files, signals and wiring.
+//!
+//! The calling thread only waits for signals, so that it hears them while the command, on a thread of its own, is busy.
+
+mod args;
+mod backend;
+mod commands;
+mod environment;
+mod files;
+mod interrupt;
+mod monitor;
+mod providers;
+mod session;
+mod terminal;
+mod variables;
+mod view;
+mod workdir;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use args::{Cli, Parsed};
+use interrupt::Interrupt;
+use tokio::runtime::Builder;
+use view::{Format, View};
+use workdir::Workdir;
+
+use crate::os::signals::StopSignals;
+
+/// Values and syntax are walked by recursion, up to their limits on nesting. Only the pages that are used cost memory.
+const STACK_BYTES: usize = 256 << 20;
+
+/// How a command ended, with OpenTofu's exit codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Success = 0,
+    Failure = 1,
+    /// From `plan -detailed-exitcode`.
+    Changes = 2,
+    /// From `fmt -check`.
+    Unformatted = 3,
+}
 
 /// Runs the command line, whose first argument is the program's name.
-pub fn run(args: impl IntoIterator<Item = std::ffi::OsString>) -> std::process::ExitCode {
-    todo!()
+///
+/// This takes over the process: it handles SIGINT and SIGTERM, and `-chdir` changes the current directory. After a
+/// signal that allows no delay it returns while the command is still running, and the caller must exit.
+pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let args: Vec<_> = args.into_iter().skip(1).collect();
+    let plain_view = || {
+        let no_color = args.iter().any(|arg| arg == "-no-color" || arg == "--no-color");
+        View::new(Format::Data, &args::Display { no_color, ..Default::default() })
+    };
+    let exit = match args::parse(args.iter().cloned(), &environment::variable) {
+        _ if args.is_empty() && crate::plugin::is_started_as_plugin() => providers::serve_sim().map(|()| Exit::Success),
+        Ok(Parsed::Run(cli)) => supervise(*cli),
+        Ok(Parsed::Help(text)) => {
+            let view = plain_view();
+            view.data(&text);
+            view.terminal.finish().map(|()| Exit::Success)
+        }
+        Ok(Parsed::Incomplete(text)) => {
+            plain_view().terminal.complain(&text);
+            Ok(Exit::Failure)
+        }
+        Err(mistake) => {
+            plain_view().report(&mistake.into());
+            Ok(Exit::Failure)
+        }
+    };
+    let exit = exit.unwrap_or_else(|error| {
+        // There is nowhere left to report a failure here.
+        let _ = writeln!(io::stderr(), "Error: {error}");
+        Exit::Failure
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn supervise(cli: Cli) -> io::Result<Exit> {
+    Builder::new_current_thread().enable_io().build()?.block_on(async {
+        let mut signals = StopSignals::listen()?;
+        let interrupt = Interrupt::default();
+        let (sender, mut ended) = tokio::sync::oneshot::channel();
+        let for_command = interrupt.clone();
+        let thread = std::thread::Builder::new().name("command".into()).stack_size(STACK_BYTES);
+        thread.spawn(move || sender.send(execute(cli, for_command)))?;
+        loop {
+            tokio::select! {
+                // A panic has been printed by now.
+                exit = &mut ended => return exit.unwrap_or_else(|_| Err(io::Error::other("this is a bug in settle"))),
+                () = signals.next() => if !interrupt.request() {
+                    return Ok(Exit::Failure);
+                },
+            }
+        }
+    })
+}
+
+fn execute(cli: Cli, interrupt: Interrupt) -> io::Result<Exit> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let view = Arc::new(View::new(commands::format(&cli.command), &cli.display));
+    let outcome = tokio::task::LocalSet::new().block_on(&runtime, async {
+        tokio::task::spawn_local(acknowledge(interrupt.clone(), view.clone()));
+        let workdir = Workdir::enter(cli.chdir.as_deref(), view.clone(), interrupt)?;
+        environment::start_logging()?;
+        commands::run(cli.command, workdir).await
+    });
+    // A name lookup that is still under way must not hold up the exit.
+    runtime.shutdown_background();
+    let exit = outcome.unwrap_or_else(|diagnostics| {
+        view.report(&diagnostics);
+        Exit::Failure
+    });
+    view.terminal.finish().map_err(|error| io::Error::other(format!("cannot write to standard output: {error}")))?;
+    Ok(exit)
+}
+
+async fn acknowledge(interrupt: Interrupt, view: Arc<View>) {
+    interrupt.wait().await;
+    view.say(
+        "\nInterrupt received. Nothing new will start; waiting for the calls in flight.\n\
+         Interrupt again to exit at once. The next command then recovers from the journal.",
+    );
 }

@@ -1,3 +1,5 @@
 //! Everything that only works on Unix.
 pub mod child;
+pub mod echo;
+pub mod signals;
 pub mod socket;

@@ -1,5 +1,7 @@
 //! A plan as plain data: what will change, what has drifted, and what must wait for a later round.
 
+pub mod saved;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

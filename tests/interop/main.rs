@@ -1,1 +1,4 @@
 //! Tests against OpenTofu, stock providers, moto and PostgreSQL. Run them with `scripts/interop`.
+
+#[path = "../cli/workspace.rs"]
+mod workspace;

@@ -1,0 +1,29 @@
+//! What OpenTofu's command line has and ours does not, with what to do instead.
+
+pub fn command(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "test" => "Run tests with OpenTofu, on the same files.",
+        "login" | "logout" => "Put a registry's token in TF_TOKEN_<host> or in the CLI configuration file.",
+        "metadata" => "The functions are those of OpenTofu, which can list them.",
+        "env" => "Use \"settle workspace\".",
+        _ => return None,
+    })
+}
+
+/// `command` is the words after the program's name, such as `state mv`.
+pub fn flag(command: &str, name: &str) -> Option<&'static str> {
+    Some(match (command, name) {
+        (_, "state-out") => {
+            "The state is written where it was read. Copy the file first, and name the copy with -state."
+        }
+        (_, "backup-out") => "The previous state is always kept beside the file, as NAME.backup.",
+        (_, "ignore-remote-version") => "It concerns the remote and cloud backends, which settle does not have.",
+        (_, "test-directory") => "settle does not read test files.",
+        (_, "deprecation") => "Use -compact-warnings to make warnings shorter.",
+        ("plan", "generate-config-out") => "Write the resource blocks by hand, or generate them with OpenTofu.",
+        ("init", "from-module") => "Copy or clone the module into this directory first.",
+        ("import", "config") => "Use -chdir=DIR before the command.",
+        ("show", "config" | "module") => "The JSON of a saved plan has the configuration.",
+        _ => return None,
+    })
+}

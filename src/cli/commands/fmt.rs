@@ -1,0 +1,111 @@
+//! `fmt`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use walkdir::WalkDir;
+
+use crate::cli::view::View;
+use crate::cli::{Exit, files};
+use crate::config;
+use crate::diagnostic::{Diagnostics, Result, Source};
+
+const ENDINGS: [&str; 5] = [".tf", ".tofu", ".tfvars", ".tftest.hcl", ".tofutest.hcl"];
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  settle fmt -recursive
+  settle fmt -check -diff")]
+pub struct Flags {
+    /// Files and directories, or - for standard input [default: .]
+    targets: Vec<PathBuf>,
+    /// Change nothing, and exit with 3 if a file is not in the canonical layout
+    #[arg(long)]
+    check: bool,
+    /// Show the changes
+    #[arg(long)]
+    diff: bool,
+    /// Also format subdirectories
+    #[arg(long)]
+    recursive: bool,
+    /// With =false, do not list the files that differ
+    #[arg(long, default_value_t = true)]
+    list: bool,
+    /// With =false, change no file
+    #[arg(long, default_value_t = true)]
+    write: bool,
+}
+
+pub fn run(flags: &Flags, view: &View) -> Result<Exit> {
+    let mut errors = Diagnostics::default();
+    let mut differs = false;
+    let here = [PathBuf::from(".")];
+    for target in if flags.targets.is_empty() { &here[..] } else { &flags.targets } {
+        if target == Path::new("-") {
+            differs |= errors.keep(format_input(flags, view)).unwrap_or(false);
+            continue;
+        }
+        for path in errors.keep(files_in(target, flags.recursive)).unwrap_or_default() {
+            differs |= errors.keep(format_file(&path, flags, view)).unwrap_or(false);
+        }
+    }
+    errors.or(if flags.check && differs { Exit::Unformatted } else { Exit::Success })
+}
+
+fn files_in(target: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
+    let formattable = |path: &Path| ENDINGS.iter().any(|ending| path.to_string_lossy().ends_with(ending));
+    if target.is_file() && !formattable(target) {
+        return Err(files::failure("format", target, format!("Only {} files can be formatted", ENDINGS.join(", "))));
+    }
+    let shown = |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+    let walk = WalkDir::new(target).max_depth(if recursive { usize::MAX } else { 1 }).sort_by_file_name();
+    let mut found = Vec::new();
+    for entry in walk.into_iter().filter_entry(shown) {
+        let path = entry.map_err(|error| files::failure("format", target, error))?.into_path();
+        if formattable(&path) && !path.is_dir() {
+            found.push(path.strip_prefix(".").unwrap_or(&path).to_owned());
+        }
+    }
+    Ok(found)
+}
+
+/// Whether the file was not in the canonical layout.
+fn format_file(path: &Path, flags: &Flags, view: &View) -> Result<bool> {
+    let name = path.to_string_lossy();
+    let formatted = config::format(&config::read_source(path, &name)?)?;
+    // A byte order mark counts as a difference, and reading a source drops it.
+    let original = files::read(path)?;
+    let differs = formatted.as_bytes() != original;
+    let writes = flags.write && !flags.check;
+    if differs && flags.list {
+        view.data(&name);
+    }
+    if differs && writes {
+        std::fs::write(path, &formatted).map_err(|error| files::failure("write", path, error))?;
+    }
+    if flags.diff {
+        print_diff(&name, &String::from_utf8_lossy(&original), &formatted, view);
+    } else if !flags.list && !flags.write && !flags.check {
+        view.terminal.print_exactly(formatted.as_bytes());
+    }
+    Ok(differs)
+}
+
+fn format_input(flags: &Flags, view: &View) -> Result<bool> {
+    const NAME: &str = "<stdin>";
+    let original =
+        std::io::read_to_string(std::io::stdin()).map_err(|error| files::failure("read", NAME.as_ref(), error))?;
+    let formatted = config::format(&Source::new(NAME, original.trim_start_matches('\u{feff}')))?;
+    if flags.diff {
+        print_diff(NAME, &original, &formatted, view);
+    } else if !flags.check {
+        view.terminal.print_exactly(formatted.as_bytes());
+    }
+    Ok(formatted != original)
+}
+
+fn print_diff(name: &str, old: &str, new: &str, view: &View) {
+    let diff = similar::TextDiff::from_lines(old, new);
+    let text = diff.unified_diff().header(&format!("old/{name}"), &format!("new/{name}")).to_string();
+    view.terminal.print_exactly(text.as_bytes());
+}

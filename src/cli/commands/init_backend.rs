@@ -1,0 +1,148 @@
+//! The part of `init` that records the backend, and moves the state when that has changed.
+//!
+//! Invariant: the record changes only after every state has been copied, so a failed migration can be run again.
+
+use std::path::Path;
+
+use clap::Args;
+
+use crate::cli::args::LockFlags;
+use crate::cli::backend::{Recorded, Settings, StateHome};
+use crate::cli::workdir::Workdir;
+use crate::config::{self, Module};
+use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::eval;
+use crate::plan::saved::BackendChoice;
+use crate::state::State;
+use crate::store::Recorder;
+
+#[derive(Args)]
+pub struct BackendFlags {
+    /// With =false, leave the backend alone
+    #[arg(long = "backend", id = "backend", default_value_t = true)]
+    pub enabled: bool,
+    /// More settings for the backend, as KEY=VALUE or in a file; may be repeated
+    #[arg(long, value_name = "SETTING")]
+    backend_config: Vec<String>,
+    /// If the backend has changed, offer to copy the state over
+    #[arg(long)]
+    migrate_state: bool,
+    /// Like -migrate-state, without asking
+    #[arg(long)]
+    force_copy: bool,
+    /// If the backend has changed, leave the state where it is
+    #[arg(long)]
+    reconfigure: bool,
+    #[command(flatten)]
+    locking: LockFlags,
+}
+
+/// Gives the home of the state, unless the backend was to be left alone.
+pub async fn set_up(flags: &BackendFlags, root: &Module, workdir: &Workdir) -> Result<Option<StateHome>> {
+    if flags.migrate_state && flags.reconfigure {
+        return Err(
+            Diagnostic::error("Invalid flags", "-migrate-state and -reconfigure cannot be used together.").into()
+        );
+    }
+    if !flags.enabled {
+        return Ok(None);
+    }
+    let overrides = overrides(&flags.backend_config, root, workdir)?;
+    let old = if flags.reconfigure { None } else { Recorded::read(workdir)? };
+    let (choice, entry) = match &root.backend {
+        Some(block) => {
+            let in_block = workdir.backend_settings(root, &block.body)?;
+            if let Some(old) = &old
+                && flags.backend_config.is_empty()
+                && old.follows(&block.kind, &in_block)?
+            {
+                return workdir.connect(old.choice.clone()).await.map(Some);
+            }
+            let all = in_block.clone().into_iter().chain(overrides).collect();
+            let (new, entry) = Recorded::of(&block.kind, &in_block, &all)?;
+            (new.choice, Some(entry))
+        }
+        None => {
+            if !overrides.is_empty() {
+                let detail = "-backend-config has no effect without a backend block, so the state stays local.";
+                workdir.view.report(&Diagnostic::warning("Missing backend configuration", detail).into());
+            }
+            (BackendChoice::implied(), None)
+        }
+    };
+
+    let before = old.as_ref().map_or_else(BackendChoice::implied, |old| old.choice.clone());
+    let changed = before != choice;
+    if changed && old.is_some() && !flags.migrate_state && !flags.force_copy {
+        let detail = "Run \"settle init -migrate-state\" to copy the state to the new backend, or \
+                      \"settle init -reconfigure\" to use what is there and copy nothing.";
+        return Err(Diagnostic::error("Backend configuration changed", detail).into());
+    }
+    let home = workdir.connect(choice.clone()).await?;
+    if changed {
+        migrate(before, choice, old.is_none(), flags, workdir).await?;
+        workdir.view.say(&format!("The state is now kept in the {:?} backend.", home.choice.kind));
+    }
+    Recorded::write(workdir, entry)?;
+    Ok(Some(home))
+}
+
+fn overrides(given: &[String], root: &Module, workdir: &Workdir) -> Result<Settings> {
+    let mut settings = Settings::new();
+    for item in given.iter().filter(|item| !item.is_empty()) {
+        let Some((name, text)) = item.split_once('=') else {
+            workdir.view.conceal(item);
+            let body = config::parse_body(&config::read_source(Path::new(item), item)?)?;
+            settings.extend(workdir.backend_settings(root, &body)?);
+            continue;
+        };
+        let source = Source::new(format!("-backend-config={name}"), text);
+        // Text that only looks like a list or an object, as a password may, stays text.
+        let structured = text.starts_with(['[', '{']).then(|| eval::constant(&config::parse_expression(&source)?));
+        settings.insert(name.into(), structured.and_then(Result::ok).unwrap_or_else(|| text.into()));
+    }
+    Ok(settings)
+}
+
+fn holds_anything(state: &State) -> bool {
+    !(state.resources.is_empty() && state.outputs.is_empty() && state.doubts.is_empty())
+}
+
+/// Copies the state of every workspace that has one. With `then_empty`, the old one is emptied, leaving its backup.
+async fn migrate(
+    from: BackendChoice,
+    to: BackendChoice,
+    then_empty: bool,
+    flags: &BackendFlags,
+    workdir: &Workdir,
+) -> Result<()> {
+    const OPERATION: &str = "migration";
+    let (mut from, mut to) = (workdir.connect(from).await?, workdir.connect(to).await?);
+    for workspace in from.backend.workspaces().await? {
+        (from.workspace, to.workspace) = (workspace.as_str().into(), workspace.as_str().into());
+        let Some(source) = from.read(workdir).await?.filter(holds_anything) else { continue };
+        let existing = to.read(workdir).await?.unwrap_or_default();
+        // Also the case when the two sets of settings lead to one place.
+        if existing == source {
+            continue;
+        }
+        let question = format!("Copy the state of workspace {workspace:?} to the new {:?} backend?", to.choice.kind);
+        let details = if holds_anything(&existing) {
+            "The new backend already has a different state for it, which would be overwritten."
+        } else {
+            "The new backend has no state for it yet."
+        };
+        if !flags.force_copy && !workdir.confirm(&question, details, "-force-copy").await? {
+            continue;
+        }
+        from.locked(workdir, OPERATION, &flags.locking, async |old_store, state| {
+            to.locked(workdir, OPERATION, &flags.locking, async |new_store, _| new_store.overwrite(&state).await)
+                .await?;
+            // An init in a fresh checkout would otherwise offer this old copy again, over a newer state.
+            if then_empty { old_store.save(&State::default()).await } else { Ok(()) }
+        })
+        .await?;
+        workdir.view.say(&format!("Copied the state of workspace {workspace:?}."));
+    }
+    Ok(())
+}

@@ -1,0 +1,145 @@
+//! `providers`, with `schema`, `lock` and `mirror`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+
+use crate::address::{ModulePath, ProviderSource};
+use crate::cli::args::VariableFlags;
+use crate::cli::providers::{ProviderSet, required_by};
+use crate::cli::workdir::Workdir;
+use crate::config::Config;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::install::Requirements;
+use crate::render::schemas_json;
+use crate::render::text::{GOOD, inert};
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  settle providers
+  settle providers lock -platform=linux_amd64 -platform=darwin_arm64")]
+pub struct Flags {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    variables: VariableFlags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the schemas of the providers in use
+    Schema {
+        /// Print JSON, which is the only form
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        variables: VariableFlags,
+    },
+    /// Record checksums in the lock file, also for other platforms
+    Lock {
+        /// Only these providers [default: all that are required]
+        providers: Vec<ProviderSource>,
+        /// Take the packages from this directory
+        #[arg(long, value_name = "DIR", conflicts_with = "net_mirror")]
+        fs_mirror: Option<PathBuf>,
+        /// Take the packages from this network mirror
+        #[arg(long, value_name = "URL")]
+        net_mirror: Option<String>,
+        #[command(flatten)]
+        packages: PackageFlags,
+    },
+    /// Download the required providers into a directory that can serve as a mirror
+    Mirror {
+        dir: PathBuf,
+        #[command(flatten)]
+        packages: PackageFlags,
+    },
+}
+
+#[derive(Args)]
+struct PackageFlags {
+    /// A platform to cover; may be repeated
+    #[arg(long, value_name = "OS_ARCH", default_values_t = [crate::cli::environment::platform()])]
+    platform: Vec<String>,
+    #[command(flatten)]
+    variables: VariableFlags,
+}
+
+pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
+    let workdir = &workdir.with_variables(match &flags.command {
+        None => &flags.variables,
+        Some(Command::Schema { variables, .. }) => variables,
+        Some(Command::Lock { packages, .. } | Command::Mirror { packages, .. }) => &packages.variables,
+    });
+    let (view, config) = (&*workdir.view, workdir.load_config()?);
+    let mut required = config.provider_requirements();
+    let progress = |line: &str| view.say(&inert(line));
+    match &flags.command {
+        None => {
+            view.say(&format!(
+                "\nProviders required by configuration:\n.\n{}",
+                tree(&config, &ModulePath::default(), "")
+            ));
+            let in_state = required_by_state(&config, workdir).await?;
+            if !in_state.is_empty() {
+                view.say("Providers required by state:\n");
+                in_state.keys().for_each(|source| view.say(&format!("    provider[{source}]\n")));
+            }
+        }
+        Some(Command::Schema { json: false, .. }) => {
+            return Err(Diagnostic::error("Invalid flags", "\"providers schema\" needs -json.").into());
+        }
+        Some(Command::Schema { .. }) => {
+            let mut providers = ProviderSet::new(workdir);
+            providers.add(workdir, required)?;
+            providers.add(workdir, required_by_state(&config, workdir).await?)?;
+            view.data(&schemas_json(&providers.all_schemas().await?));
+        }
+        Some(Command::Lock { providers, fs_mirror, net_mirror, packages }) => {
+            if let Some(unused) = providers.iter().find(|source| !required.contains_key(source)) {
+                let detail = format!("The configuration does not require {unused}.");
+                return Err(Diagnostic::error("Cannot lock this provider", detail).into());
+            }
+            required.retain(|source, _| providers.is_empty() || providers.contains(source));
+            let (fs_mirror, net_mirror) = (fs_mirror.as_deref(), net_mirror.as_deref());
+            workdir
+                .installation
+                .lock_providers(&required, &packages.platform, fs_mirror, net_mirror, &progress)
+                .await?;
+            view.say(&format!("\n{GOOD}Success!{GOOD:#} The lock file is up to date."));
+        }
+        Some(Command::Mirror { dir, packages }) => {
+            workdir.installation.mirror_providers(&required, &packages.platform, dir, &progress).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn required_by_state(config: &Config, workdir: &Workdir) -> Result<Requirements> {
+    let state = workdir.state_home(config.root(), None).await?.read(workdir).await?;
+    Ok(state.as_ref().map(required_by).unwrap_or_default())
+}
+
+/// A module's providers and then its calls, as branches.
+fn tree(config: &Config, path: &ModulePath, indent: &str) -> String {
+    let Some(module) = config.modules.get(path) else { return String::new() };
+    let used = module.resources.values().map(|resource| (&resource.provider.config.source, String::new()));
+    let configured =
+        module.providers.iter().filter(|(_, block)| !block.implied).map(|(at, _)| (&at.source, String::new()));
+    let declared = module.required_providers.values().map(|each| {
+        (&each.source, each.version.as_ref().map(|(constraints, _)| format!(" {constraints}")).unwrap_or_default())
+    });
+    let providers: BTreeMap<_, _> = used.chain(configured).chain(declared).collect();
+
+    let providers = providers.iter().map(|(source, version)| (format!("provider[{source}]{version}"), None));
+    let calls = module.calls.keys().map(|name| (format!("module.{name}"), Some(path.child(name))));
+    let mut branches = providers.chain(calls).peekable();
+    let mut text = String::new();
+    while let Some((label, child)) = branches.next() {
+        let (branch, trunk) = if branches.peek().is_some() { ("├── ", "│   ") } else { ("└── ", "    ") };
+        text += &format!("{indent}{branch}{label}\n");
+        text.extend(child.map(|child| tree(config, &child, &format!("{indent}{trunk}"))));
+    }
+    text
+}

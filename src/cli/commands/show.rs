@@ -1,0 +1,92 @@
+//! `show`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::plan::{read_saved, unreadable};
+use crate::cli::args::VariableFlags;
+use crate::cli::files;
+use crate::cli::providers::ProviderSet;
+use crate::cli::workdir::Workdir;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::plan::saved::{ReadError, SavedPlan};
+use crate::render::{AllSchemas, plan_json, plan_text, state_json, state_text};
+use crate::state::State;
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  settle show
+  settle show -json next.plan")]
+pub struct Flags {
+    /// A saved plan or a state file [default: the current state]
+    file: Option<PathBuf>,
+    /// Show this saved plan
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
+    /// Show the current state
+    #[arg(long)]
+    state: bool,
+    /// Print JSON, sensitive values included
+    #[arg(long)]
+    json: bool,
+    /// Show sensitive values
+    #[arg(long)]
+    show_sensitive: bool,
+    #[command(flatten)]
+    variables: VariableFlags,
+}
+
+pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
+    let workdir = &workdir.with_variables(&flags.variables);
+    match (&flags.file, &flags.plan, flags.state) {
+        (None, None, _) => show_state(workdir.find_state(None).await?.read(workdir).await?, &flags, workdir).await,
+        (None, Some(path), false) => show_plan(read_saved(path)?, &flags, workdir).await,
+        (Some(path), None, false) => show_file(path, &flags, workdir).await,
+        _ => Err(Diagnostic::error("Invalid flags", "Give only one of -state, -plan and a file.").into()),
+    }
+}
+
+async fn show_file(path: &Path, flags: &Flags, workdir: &Workdir) -> Result<()> {
+    let bytes = files::read(path)?;
+    match SavedPlan::decode(&bytes) {
+        Ok(saved) => show_plan(saved, flags, workdir).await,
+        Err(ReadError::NotAPlan) => {
+            let neither =
+                |error| files::failure("show", path, format!("It is not a saved plan, and not a state: {error}"));
+            show_state(Some(State::decode(&bytes).map_err(neither)?), flags, workdir).await
+        }
+        Err(error) => Err(unreadable(path, &error).into()),
+    }
+}
+
+async fn show_plan(saved: SavedPlan, flags: &Flags, workdir: &Workdir) -> Result<()> {
+    let config = workdir.restore(&saved)?.config;
+    let mut providers = ProviderSet::new(workdir);
+    providers.add(workdir, config.provider_requirements())?;
+    let schemas = providers.and_those_of(workdir, &saved.plan.prior_state)?.all_schemas().await?;
+    if flags.json {
+        workdir.view.data(&plan_json(&saved.plan, &config, &schemas)?);
+    } else {
+        workdir.view.terminal.print(&plan_text(&saved.plan, &schemas, flags.show_sensitive));
+    }
+    std::mem::forget(saved);
+    Ok(())
+}
+
+async fn show_state(state: Option<State>, flags: &Flags, workdir: &Workdir) -> Result<()> {
+    let schemas = match &state {
+        Some(state) => schemas_for(state, workdir).await?,
+        None => AllSchemas::new(),
+    };
+    match &state {
+        _ if flags.json => workdir.view.data(&state_json(state.as_ref(), &schemas)?),
+        Some(state) => workdir.view.terminal.print(&state_text(state, None, &schemas, flags.show_sensitive)?),
+        None => workdir.view.say("No state."),
+    }
+    Ok(())
+}
+
+pub async fn schemas_for(state: &State, workdir: &Workdir) -> Result<AllSchemas> {
+    ProviderSet::new(workdir).and_those_of(workdir, state)?.all_schemas().await
+}

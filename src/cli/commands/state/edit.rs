@@ -1,0 +1,213 @@
+//! The `state` commands that write. Each changes the state whole or not at all.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::relocate::Relocation;
+use super::{no_match, read_state_file};
+use crate::address::{InstanceAddr, InstanceKey, ProviderSource, Target};
+use crate::cli::args::{LockFlags, StateFlags, VariableFlags};
+use crate::cli::workdir::Workdir;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::state::State;
+use crate::store::Recorder;
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  settle state mv aws_instance.web 'aws_instance.web[0]'
+  settle state mv module.app module.shop.module.app")]
+pub struct MoveFlags {
+    /// A module, a resource or an instance
+    source: Target,
+    destination: Target,
+    /// Only say what would move
+    #[arg(long)]
+    dry_run: bool,
+    /// Move into this other local state file
+    #[arg(long, value_name = "FILE")]
+    state_out: Option<PathBuf>,
+    #[command(flatten)]
+    state: StateFlags,
+    #[command(flatten)]
+    variables: VariableFlags,
+}
+
+#[derive(Args)]
+pub struct RemoveFlags {
+    /// Modules, resources or instances
+    #[arg(required = true)]
+    addresses: Vec<Target>,
+    /// Only say what would be removed
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    state: StateFlags,
+    #[command(flatten)]
+    variables: VariableFlags,
+}
+
+#[derive(Args)]
+pub struct PushFlags {
+    /// A state file, or - for standard input
+    file: PathBuf,
+    /// Push even if the file is older or of another lineage
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    locking: LockFlags,
+    #[command(flatten)]
+    variables: VariableFlags,
+}
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  settle state replace-provider hashicorp/aws example.com/acme/aws")]
+pub struct ReplaceProviderFlags {
+    from: ProviderSource,
+    to: ProviderSource,
+    /// Do not ask
+    #[arg(long)]
+    auto_approve: bool,
+    #[command(flatten)]
+    state: StateFlags,
+    #[command(flatten)]
+    variables: VariableFlags,
+}
+
+pub async fn rename(flags: MoveFlags, workdir: Workdir) -> Result<()> {
+    let workdir = &workdir.with_variables(&flags.variables);
+    let home = workdir.find_state(flags.state.file.path.as_deref()).await?;
+    let other_file = flags.state_out.as_deref().filter(|out| flags.state.file.path.as_deref() != Some(out));
+    home.changing(workdir, "state-mv", &flags.state, async |store, mut state| {
+        let relocation = Relocation::take(&mut state, &flags.source, &flags.destination)?;
+        if let Some(path) = other_file {
+            // The other state is saved first: a failure in between leaves the objects in both, never in neither.
+            let receive = async |other_store: &crate::store::Store, mut other: State| {
+                relocation.put_into(&mut other)?;
+                if flags.dry_run { Ok(()) } else { other_store.save(&other).await }
+            };
+            workdir.find_state(Some(path)).await?.locked(workdir, "state-mv", &flags.state.locking, receive).await?;
+        } else {
+            relocation.put_into(&mut state)?;
+        }
+        if flags.dry_run { Ok(()) } else { store.save(&state).await }
+    })
+    .await?;
+    let (source, destination) = (flags.source.to_string(), flags.destination.to_string());
+    workdir.view.say(&match flags.dry_run {
+        true => format!("Would move {source:?} to {destination:?}"),
+        false => format!("Move {source:?} to {destination:?}\nSuccessfully moved 1 object(s)."),
+    });
+    Ok(())
+}
+
+pub async fn remove(flags: RemoveFlags, workdir: Workdir) -> Result<()> {
+    let workdir = &workdir.with_variables(&flags.variables);
+    let home = workdir.find_state(flags.state.file.path.as_deref()).await?;
+    let removed = home
+        .changing(workdir, "state-rm", &flags.state, async |store, mut state| {
+            let mut removed = BTreeSet::new();
+            for target in &flags.addresses {
+                let found = within(target, &state);
+                if found.is_empty() {
+                    return Err(no_match(target).into());
+                }
+                removed.extend(found);
+            }
+            if !flags.dry_run {
+                for address in &removed {
+                    state.take(address);
+                    state.doubts.remove(address);
+                }
+                store.save(&state).await?;
+            }
+            Ok(removed)
+        })
+        .await?;
+    let verb = if flags.dry_run { "Would remove" } else { "Removed" };
+    removed.iter().for_each(|address| workdir.view.say(&format!("{verb} {address}")));
+    if !flags.dry_run {
+        workdir.view.say(&format!("Successfully removed {} resource instance(s).", removed.len()));
+    }
+    Ok(())
+}
+
+/// The instances and doubts that `target` covers.
+fn within(target: &Target, state: &State) -> Vec<InstanceAddr> {
+    match target {
+        Target::Resource(address) if address.key != InstanceKey::None => {
+            let known = state.instance(address).is_some() || state.doubts.contains_key(address);
+            known.then(|| address.clone()).into_iter().collect()
+        }
+        _ => {
+            let all = state.instances().map(|(address, _)| address).chain(state.doubts.keys().cloned());
+            all.filter(|address| target.contains(address)).collect()
+        }
+    }
+}
+
+pub async fn push(flags: PushFlags, workdir: Workdir) -> Result<()> {
+    let workdir = &workdir.with_variables(&flags.variables);
+    let mut pushed = read_state_file(&flags.file)?;
+    let home = workdir.find_state(None).await?;
+    home.locked(workdir, "state-push", &flags.locking, async |store, stored| {
+        if pushed == stored {
+            return Ok(());
+        }
+        let objection = if stored.lineage.is_empty() || (stored.resources.is_empty() && stored.outputs.is_empty()) {
+            None
+        } else if pushed.lineage != stored.lineage {
+            Some(format!("Its lineage is {:?}, but that of the stored state is {:?}.", pushed.lineage, stored.lineage))
+        } else if pushed.serial <= stored.serial {
+            Some(format!("Its serial is {}, but the stored state differs and has {}.", pushed.serial, stored.serial))
+        } else {
+            None
+        };
+        if let Some(objection) = objection.filter(|_| !flags.force) {
+            return Err(Diagnostic::error(
+                "Cannot push this state",
+                format!("{objection} Add -force to overwrite it."),
+            )
+            .into());
+        }
+        if pushed.lineage == stored.lineage {
+            // A serial that went back or stood still would let a stale plan pass for a fresh one.
+            pushed.serial = pushed.serial.max(stored.serial.saturating_add(1));
+        }
+        store.overwrite(&pushed).await
+    })
+    .await
+}
+
+pub async fn replace_provider(flags: ReplaceProviderFlags, workdir: Workdir) -> Result<()> {
+    let workdir = &workdir.with_variables(&flags.variables);
+    let (view, from, to) = (&workdir.view, &flags.from, &flags.to);
+    let home = workdir.find_state(flags.state.file.path.as_deref()).await?;
+    home.changing(workdir, "state-replace-provider", &flags.state, async |store, mut state| {
+        let instances = state.resources.iter_mut().flat_map(|(address, resource)| {
+            resource.instances.values_mut().map(move |instance| (address, &mut instance.provider))
+        });
+        let doubts = state.doubts.iter_mut().map(|(address, doubt)| (&address.resource, &mut doubt.provider));
+        let mut changed = BTreeSet::new();
+        for (address, provider) in instances.chain(doubts).filter(|(_, provider)| provider.config.source == *from) {
+            provider.config.source = to.clone();
+            changed.insert(address.clone());
+        }
+        if changed.is_empty() {
+            view.say("No matching resources found.");
+            return Ok(());
+        }
+        view.say(&format!("The provider of these resources changes from {from} to {to}:"));
+        changed.iter().for_each(|address| view.say(&format!("  {address}")));
+        let question = "Do you want to make these changes?";
+        if !flags.auto_approve && !workdir.confirm(question, "Only the state is changed.", "-auto-approve").await? {
+            view.say("Cancelled replacing providers.");
+            return Ok(());
+        }
+        store.save(&state).await?;
+        view.say(&format!("Successfully replaced provider for {} resources.", changed.len()));
+        Ok(())
+    })
+    .await
+}

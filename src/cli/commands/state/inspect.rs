@@ -1,0 +1,96 @@
+//! The `state` commands that only read.
+
+use clap::Args;
+use serde::Deserialize;
+
+use super::no_match;
+use crate::address::{InstanceAddr, Target};
+use crate::cli::args::{StateFile, VariableFlags};
+use crate::cli::commands::show::schemas_for;
+use crate::cli::workdir::Workdir;
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::render::state_text;
+use crate::state::{Instance, State};
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  settle state list module.network
+  settle state list -id=vpc-0a17")]
+pub struct ListFlags {
+    /// List only what is in these modules and resources
+    addresses: Vec<Target>,
+    /// List only objects with this id
+    #[arg(long)]
+    id: Option<String>,
+    #[command(flatten)]
+    state: StateFile,
+    #[command(flatten)]
+    variables: VariableFlags,
+}
+
+#[derive(Args)]
+pub struct ShowFlags {
+    address: InstanceAddr,
+    /// Show sensitive values
+    #[arg(long)]
+    show_sensitive: bool,
+    #[command(flatten)]
+    state: StateFile,
+    #[command(flatten)]
+    variables: VariableFlags,
+}
+
+async fn stored(file: &StateFile, workdir: &Workdir) -> Result<State> {
+    let state = workdir.find_state(file.path.as_deref()).await?.read(workdir).await?;
+    let detail = "Nothing has been applied in this directory and workspace.";
+    Ok(state.ok_or_else(|| Diagnostic::error("No state file was found", detail))?)
+}
+
+pub async fn list(flags: ListFlags, workdir: Workdir) -> Result<()> {
+    let workdir = &workdir.with_variables(&flags.variables);
+    let state = stored(&flags.state, workdir).await?;
+    let mut instances: Vec<_> = state.instances().collect();
+    let unmatched =
+        flags.addresses.iter().filter(|target| !instances.iter().any(|(address, _)| target.contains(address)));
+    unmatched.map(no_match).collect::<Diagnostics>().or(())?;
+    instances.retain(|(address, instance)| {
+        (flags.addresses.is_empty() || flags.addresses.iter().any(|target| target.contains(address)))
+            && (flags.id.is_none() || flags.id == id_of(instance))
+    });
+    // OpenTofu lists shallower modules first.
+    instances.sort_by_key(|(address, _)| address.resource.module.0.len());
+    instances.iter().for_each(|(address, _)| workdir.view.data(&address.to_string()));
+
+    let doubts = state.doubts.keys().map(|address| {
+        let detail = "A create was sent, and whether it made an object is not known. \"settle plan\" says what to do.";
+        Diagnostic::warning(format!("{address} is in doubt"), detail)
+    });
+    workdir.view.report(&doubts.collect());
+    Ok(())
+}
+
+fn id_of(instance: &Instance) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Attributes {
+        id: String,
+    }
+    serde_json::from_str(&instance.current.as_ref()?.attributes).ok().map(|Attributes { id }| id)
+}
+
+pub async fn show(flags: ShowFlags, workdir: Workdir) -> Result<()> {
+    let workdir = &workdir.with_variables(&flags.variables);
+    let instance = stored(&flags.state, workdir).await?.take(&flags.address);
+    // With the instance alone, no other provider need be installed or started.
+    let mut alone = State::default();
+    alone.put(&flags.address, instance.ok_or_else(|| no_match(&Target::Resource(flags.address.clone())))?);
+    let schemas = schemas_for(&alone, workdir).await?;
+    workdir.view.terminal.print(&state_text(&alone, Some(&flags.address), &schemas, flags.show_sensitive)?);
+    Ok(())
+}
+
+pub async fn pull(workdir: &Workdir) -> Result<()> {
+    if let Some(state) = workdir.find_state(None).await?.read(workdir).await? {
+        workdir.view.terminal.print_exactly(&state.encode());
+    }
+    Ok(())
+}

@@ -1,0 +1,54 @@
+//! `validate`.
+
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::Exit;
+use crate::cli::args::VariableFlags;
+use crate::cli::session::Session;
+use crate::cli::workdir::{Project, Workdir};
+use crate::diagnostic::{Diagnostics, Result};
+use crate::render::text::GOOD;
+use crate::state::State;
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  settle init -backend=false && settle validate")]
+pub struct Flags {
+    /// Print the result as one JSON document
+    #[arg(long)]
+    pub json: bool,
+    /// Do not check test files, which settle never does
+    #[arg(long)]
+    no_tests: bool,
+    #[command(flatten)]
+    variables: VariableFlags,
+}
+
+pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
+    let workdir = &workdir.with_variables(&flags.variables);
+    let diagnostics = check(workdir).await.unwrap_or_else(|errors| errors);
+    let (view, valid) = (&workdir.view, !diagnostics.has_errors());
+    view.report(&diagnostics);
+    if flags.json {
+        let all = view.take_diagnostics();
+        let errors = all.iter().filter(|each| each["severity"] == "error").count();
+        view.json(&json!({
+            "format_version": "1.0",
+            "valid": valid,
+            "error_count": errors,
+            "warning_count": all.len() - errors,
+            "diagnostics": all,
+        }));
+    } else if valid {
+        let gap = if diagnostics.is_empty() { "" } else { "\n" };
+        view.say(&format!("{gap}{GOOD}Success!{GOOD:#} The configuration is valid."));
+    }
+    Ok(if valid { Exit::Success } else { Exit::Failure })
+}
+
+async fn check(workdir: &Workdir) -> Result<Diagnostics> {
+    let project: Project = workdir.load()?;
+    let providers = workdir.providers(&project.config)?;
+    let session = Session::start(workdir, &project, providers, &State::default(), None).await?;
+    session.run(async |session| Ok(session.engine.validate().await)).await
+}

@@ -1,0 +1,153 @@
+//! `workspace` and its subcommands.
+
+use std::path::{Path, PathBuf};
+
+use clap::Subcommand;
+
+use super::state::read_state_file;
+use crate::cli::args::{LockFlags, VariableFlags};
+use crate::cli::backend::StateHome;
+use crate::cli::environment;
+use crate::cli::workdir::{DEFAULT_WORKSPACE, Workdir, workspace_name};
+use crate::diagnostic::{Diagnostic, Result, did_you_mean};
+use crate::render::text::counted;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the workspaces
+    List(VariableFlags),
+    /// Print the name of the selected workspace
+    Show(VariableFlags),
+    /// Create a workspace and select it
+    New {
+        name: String,
+        /// Start from a copy of this state file
+        #[arg(long, value_name = "FILE")]
+        state: Option<PathBuf>,
+        #[command(flatten)]
+        locking: LockFlags,
+        #[command(flatten)]
+        variables: VariableFlags,
+    },
+    /// Select a workspace
+    Select {
+        name: String,
+        /// Create it if it does not exist
+        #[arg(long)]
+        or_create: bool,
+        #[command(flatten)]
+        variables: VariableFlags,
+    },
+    /// Delete a workspace
+    Delete {
+        name: String,
+        /// Delete it even if its state holds objects, which are then no longer managed
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        locking: LockFlags,
+        #[command(flatten)]
+        variables: VariableFlags,
+    },
+}
+
+pub async fn run(command: Command, workdir: Workdir) -> Result<()> {
+    use Command::*;
+    let (List(variables)
+    | Show(variables)
+    | New { variables, .. }
+    | Select { variables, .. }
+    | Delete { variables, .. }) = &command;
+    let workdir = &workdir.with_variables(variables);
+    match &command {
+        Show(_) => workdir.view.say(&workdir.workspace()?),
+        List(_) => {
+            let home = workdir.find_state(None).await?;
+            for name in home.backend.workspaces().await? {
+                workdir.view.say(&format!("{} {name}", if *name == *home.workspace { '*' } else { ' ' }));
+            }
+            workdir.view.say("");
+        }
+        New { name, state, locking, .. } => {
+            check_selectable(name)?;
+            let (home, existing) = find(name, workdir).await?;
+            if existing.contains(name) {
+                return Err(Diagnostic::error(format!("Workspace {name:?} already exists"), "").into());
+            }
+            create(&home, state.as_deref().map(|path| (path, locking)), workdir).await?;
+        }
+        Select { name, or_create, .. } => {
+            check_selectable(name)?;
+            match find(name, workdir).await? {
+                (_, existing) if existing.contains(name) => {
+                    workdir.select_workspace(name)?;
+                    workdir.view.say(&format!("Switched to workspace {name:?}."));
+                }
+                (home, _) if *or_create => create(&home, None, workdir).await?,
+                (_, existing) => return Err(missing(name, &existing).into()),
+            }
+        }
+        Delete { name, force, locking, .. } => delete(name, *force, locking, workdir).await?,
+    }
+    Ok(())
+}
+
+/// Where the state of that workspace is or would be, and the workspaces that exist.
+async fn find(name: &str, workdir: &Workdir) -> Result<(StateHome, Vec<String>)> {
+    let home = StateHome { workspace: workspace_name(name)?.into(), ..workdir.find_state(None).await? };
+    let existing = home.backend.workspaces().await?;
+    Ok((home, existing))
+}
+
+fn check_selectable(name: &str) -> Result<(), Diagnostic> {
+    match environment::variable("TF_WORKSPACE") {
+        Some(fixed) if fixed != name => Err(Diagnostic::error(
+            format!("Cannot select workspace {name:?}"),
+            format!("TF_WORKSPACE selects {fixed:?}. Unset it first."),
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn missing(name: &str, existing: &[String]) -> Diagnostic {
+    let detail = format!("\"settle workspace list\" shows those that do.{}", did_you_mean(name, existing));
+    Diagnostic::error(format!("Workspace {name:?} doesn't exist"), detail)
+}
+
+async fn create(home: &StateHome, copy_of: Option<(&Path, &LockFlags)>, workdir: &Workdir) -> Result<()> {
+    let first = copy_of.map(|(path, locking)| read_state_file(path).map(|state| (state, locking))).transpose()?;
+    home.backend.create_workspace(&home.workspace).await?;
+    if let Some((state, locking)) = first {
+        home.locked(workdir, "workspace-new", locking, async |store, _| store.overwrite(&state).await).await?;
+    }
+    workdir.select_workspace(&home.workspace)?;
+    workdir.view.say(&format!("Created and switched to workspace {:?}!", home.workspace));
+    Ok(())
+}
+
+async fn delete(name: &str, force: bool, locking: &LockFlags, workdir: &Workdir) -> Result<()> {
+    let refusal = |detail: &str| Err(Diagnostic::error(format!("Cannot delete workspace {name:?}"), detail).into());
+    let (home, existing) = find(name, workdir).await?;
+    if !existing.iter().any(|each| each == name) {
+        return Err(missing(name, &existing).into());
+    } else if name == DEFAULT_WORKSPACE {
+        return refusal("The default workspace always exists.");
+    } else if *workdir.workspace()? == *name {
+        return refusal("It is the selected one. Select another first.");
+    }
+    let held = home
+        .locked(workdir, "workspace-delete", locking, async |_, state| {
+            Ok(state.instances().filter(|(address, _)| address.mode() == crate::address::Mode::Managed).count()
+                + state.doubts.len())
+        })
+        .await?;
+    if held > 0 && !force {
+        let objects = counted(held, "object");
+        return refusal(&format!(
+            "Its state holds {objects}. Destroy them first, or add -force to stop managing them."
+        ));
+    }
+    home.backend.delete_workspace(name).await?;
+    workdir.view.say(&format!("Deleted workspace {name:?}!"));
+    Ok(())
+}

@@ -1,0 +1,102 @@
+//! Follows an engine's events and shows them: live on a terminal, as plain lines elsewhere, or as JSON.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::view::{Format, View};
+use crate::engine::{Event, Observer, Verb};
+use crate::render::progress::{self, Board};
+use crate::render::stream;
+
+/// The board shows waits in tenths of a second.
+const TICK: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Manner {
+    /// `-concise`: only refusals are shown.
+    Concise,
+    Lines,
+    Live,
+    Stream,
+}
+
+pub struct Monitor {
+    view: Arc<View>,
+    manner: Manner,
+    board: RefCell<Board>,
+    /// When the engine's clock read zero.
+    origin: Cell<Instant>,
+}
+
+impl Monitor {
+    /// Must be called within the command's `LocalSet`.
+    pub fn start(view: &Arc<View>, concise: bool) -> Rc<Self> {
+        let manner = match view.format {
+            _ if concise => Manner::Concise,
+            Format::Stream => Manner::Stream,
+            _ if view.terminal.live_width().is_some() => Manner::Live,
+            _ => Manner::Lines,
+        };
+        let monitor =
+            Rc::new(Self { view: view.clone(), manner, board: RefCell::default(), origin: Instant::now().into() });
+        let weak = Rc::downgrade(&monitor);
+        tokio::task::spawn_local(async move {
+            while weak.upgrade().map(|monitor| monitor.tick()).is_some() {
+                tokio::time::sleep(TICK).await;
+            }
+        });
+        monitor
+    }
+
+    pub fn observer(self: &Rc<Self>) -> Box<Observer> {
+        let monitor = self.clone();
+        Box::new(move |now, event| monitor.observe(now, event))
+    }
+
+    /// Ends a plan or an apply, so that what follows has the screen to itself.
+    pub fn clear(&self) {
+        self.board.take();
+        self.view.terminal.show_live("");
+    }
+
+    fn observe(&self, now: Duration, event: Event) {
+        if self.view.format == Format::Stream {
+            if self.manner == Manner::Stream || matches!(event, Event::Parked { .. }) {
+                self.view.terminal.print(&stream::event(now, &event).unwrap_or_default());
+            }
+        } else if self.deserves_a_line(&event)
+            && let Some(line) = progress::line(now, &event)
+        {
+            self.view.say(&line);
+        }
+        if self.manner != Manner::Concise {
+            self.origin.set(Instant::now().checked_sub(now).unwrap_or(self.origin.get()));
+            self.board.borrow_mut().note(now, event);
+        }
+    }
+
+    fn deserves_a_line(&self, event: &Event) -> bool {
+        match (self.manner, event) {
+            (_, Event::Parked { .. }) => true,
+            (Manner::Concise, _) | (_, Event::Provisioned { .. }) => false,
+            (_, Event::Done { task, .. }) => task.verb != Verb::Refresh,
+            (Manner::Live, Event::Started { task, .. }) => task.verb == Verb::Refresh,
+            _ => true,
+        }
+    }
+
+    fn tick(&self) {
+        let (now, terminal) = (self.origin.get().elapsed(), &self.view.terminal);
+        let mut board = self.board.borrow_mut();
+        match self.manner {
+            Manner::Concise => {}
+            Manner::Lines => board.reminders(now).iter().for_each(|each| self.view.say(&each.line)),
+            Manner::Stream => board.reminders(now).iter().for_each(|each| terminal.print(&stream::reminder(each))),
+            Manner::Live => {
+                terminal.show_live(&terminal.live_width().map(|width| board.text(now, width)).unwrap_or_default())
+            }
+        }
+    }
+}

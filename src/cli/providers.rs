@@ -1,0 +1,139 @@
+//! The providers of a run: those that are built in, and the plugins that `init` installed.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::future::try_join_all;
+
+use super::workdir::Workdir;
+use crate::Str;
+use crate::address::ProviderSource;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::install::{InstalledProvider, Requirements};
+use crate::provider::builtin::{self, RemoteStates};
+use crate::provider::{Provider, Providers};
+use crate::render::AllSchemas;
+use crate::schema::Schemas;
+use crate::sim;
+use crate::state::State;
+use crate::store::Backend;
+use crate::value::Value;
+
+/// Among our own files, the one that holds the simulated cloud.
+const SIM_FILE: &str = "sim.json";
+
+/// Serves the simulated cloud to the engine that has started us as a plugin. It is the one that `settle` sees here.
+pub fn serve_sim() -> std::io::Result<()> {
+    let file = super::environment::data_dir().join(super::workdir::OWN_DIR).join(SIM_FILE);
+    crate::plugin::serve(sim::Cloud::on_disk(file).provider(), sim::schemas())
+}
+
+pub struct ProviderSet {
+    required: Requirements,
+    plugins: BTreeMap<ProviderSource, InstalledProvider>,
+    remote_states: Arc<Backends>,
+    cloud: sim::Cloud,
+}
+
+/// The providers that manage anything in `state`, at any version.
+pub fn required_by(state: &State) -> Requirements {
+    let instances = state.resources.values().flat_map(|resource| resource.instances.values());
+    let users = instances.map(|each| &each.provider).chain(state.doubts.values().map(|doubt| &doubt.provider));
+    let mut required = Requirements::new();
+    for source in users.map(|provider| &provider.config.source) {
+        if !required.contains_key(source) {
+            required.insert(source.clone(), Default::default());
+        }
+    }
+    required
+}
+
+impl ProviderSet {
+    pub fn new(workdir: &Workdir) -> Self {
+        let remote_states = Arc::new(Backends { dir: workdir.dir.clone(), data_dir: workdir.data_dir.clone() });
+        let cloud = sim::Cloud::on_disk(workdir.own_file(SIM_FILE));
+        Self { required: Requirements::new(), plugins: BTreeMap::new(), remote_states, cloud }
+    }
+
+    /// Finds those of `required` that are not here yet.
+    pub fn add(&mut self, workdir: &Workdir, mut required: Requirements) -> Result<()> {
+        required.retain(|source, _| !self.required.contains_key(source));
+        if !required.keys().all(ProviderSource::is_built_in) {
+            let (installed, warnings) = workdir.installation.providers(&required)?;
+            workdir.view.report(&warnings);
+            self.plugins.extend(installed.into_iter().map(|each| (each.source.clone(), each)));
+        }
+        self.required.extend(required);
+        Ok(())
+    }
+
+    /// Adds those that only `state` still needs.
+    pub fn and_those_of(mut self, workdir: &Workdir, state: &State) -> Result<Arc<Self>> {
+        self.add(workdir, required_by(state))?;
+        Ok(Arc::new(self))
+    }
+
+    pub fn warm_up(&self) {
+        self.plugins.values().for_each(|each| each.plugin.warm_up());
+    }
+
+    pub fn versions(&self) -> BTreeMap<ProviderSource, String> {
+        self.plugins.iter().filter_map(|(source, each)| Some((source.clone(), each.version.clone()?))).collect()
+    }
+
+    pub async fn all_schemas(&self) -> Result<AllSchemas> {
+        let fetch = async |source| Ok::<_, Diagnostic>((self.installed(source).0, self.schemas(source).await?));
+        Ok(try_join_all(self.required.keys().map(fetch)).await?.into_iter().collect())
+    }
+
+    fn plugin(&self, source: &ProviderSource) -> Result<&crate::plugin::Plugin, Diagnostic> {
+        let missing = || Diagnostic::error(format!("Provider {source} is not installed"), "Run \"settle init\".");
+        self.plugins.get(source).map(|each| &each.plugin).ok_or_else(missing)
+    }
+}
+
+#[async_trait]
+impl Providers for ProviderSet {
+    async fn schemas(&self, source: &ProviderSource) -> Result<Arc<dyn Schemas>, Diagnostic> {
+        if *source == ProviderSource::terraform() {
+            Ok(builtin::schemas())
+        } else if *source == ProviderSource::sim() {
+            Ok(sim::schemas())
+        } else {
+            self.plugin(source)?.schemas().await
+        }
+    }
+
+    async fn start(&self, source: &ProviderSource) -> Result<Arc<dyn Provider>, Diagnostic> {
+        if *source == ProviderSource::terraform() {
+            Ok(builtin::provider(self.remote_states.clone()))
+        } else if *source == ProviderSource::sim() {
+            Ok(self.cloud.provider())
+        } else {
+            self.plugin(source)?.start().await
+        }
+    }
+
+    fn installed(&self, source: &ProviderSource) -> (ProviderSource, Option<String>) {
+        match self.plugins.get(source) {
+            Some(installed) => (installed.source.clone(), installed.version.clone()),
+            None => (source.clone(), None),
+        }
+    }
+}
+
+/// Lets `terraform_remote_state` read from any backend.
+struct Backends {
+    dir: PathBuf,
+    data_dir: PathBuf,
+}
+
+#[async_trait]
+impl RemoteStates for Backends {
+    async fn read(&self, backend: &str, settings: &BTreeMap<Str, Value>, workspace: &str) -> Result<Option<State>> {
+        let backend = Backend::new(backend, settings, &self.dir, &self.data_dir).await?;
+        Ok(backend.read(super::workdir::workspace_name(workspace)?).await?.0)
+    }
+}

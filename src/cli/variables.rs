@@ -1,0 +1,162 @@
+//! The values of root variables, from every source.
+//!
+//! The last of these wins: `TF_VAR_*`, `terraform.tfvars`, `terraform.tfvars.json`, `*.auto.tfvars` and
+//! `*.auto.tfvars.json` by name, and then `-var` and `-var-file` as they were given.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::args::{Assignment, VariableFlags};
+use super::files;
+use super::view::View;
+use crate::Str;
+use crate::config::syntax::Attribute;
+use crate::config::{self, Module, Variable};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span, did_you_mean};
+use crate::eval;
+use crate::value::Value;
+
+/// Each value, unconverted, with the place in a file that gave it.
+pub type Inputs = BTreeMap<Str, (Value, Option<Span>)>;
+
+/// Only the value that wins is evaluated.
+enum Given {
+    Text(String),
+    InFile(Attribute),
+}
+
+struct Collector<'a> {
+    root: &'a Module,
+    view: &'a View,
+    given: BTreeMap<Str, Given>,
+    diagnostics: Diagnostics,
+}
+
+/// The values from all sources, and warnings.
+pub fn gather(root: &Module, flags: &VariableFlags, view: &View) -> Result<(Inputs, Diagnostics)> {
+    let mut collector = Collector { root, view, given: BTreeMap::new(), diagnostics: Diagnostics::default() };
+    collector.add_environment();
+    automatic_files()?.iter().for_each(|path| collector.add_file(path));
+    collector.add_flags(flags);
+    collector.finish()
+}
+
+/// The values from `-var` and `-var-file` alone.
+pub fn gather_flags(root: &Module, flags: &VariableFlags, view: &View) -> Result<Inputs> {
+    let mut collector = Collector { root, view, given: BTreeMap::new(), diagnostics: Diagnostics::default() };
+    collector.add_flags(flags);
+    Ok(collector.finish()?.0)
+}
+
+fn automatic_files() -> Result<Vec<PathBuf>> {
+    let here = Path::new(".");
+    let mut found = Vec::new();
+    for entry in here.read_dir().map_err(|error| files::failure("list", here, error))? {
+        let name = entry.map_err(|error| files::failure("list", here, error))?.file_name();
+        let text = name.to_string_lossy();
+        let stem = text.strip_suffix(".json").unwrap_or(&text);
+        if stem == "terraform.tfvars" || stem.ends_with(".auto.tfvars") {
+            found.push((stem != "terraform.tfvars", name));
+        }
+    }
+    found.sort();
+    Ok(found.into_iter().map(|(_, name)| name.into()).collect())
+}
+
+pub fn is_secret(variable: &Variable) -> bool {
+    variable.sensitive || variable.ephemeral
+}
+
+/// Text from the environment, a flag or a prompt is a string, unless the declared type needs an expression.
+pub fn from_text(variable: &Variable, text: String, view: &View) -> Result<Value> {
+    if variable.ty.as_ref().is_none_or(|ty| ty.is_primitive()) {
+        return Ok(text.into());
+    }
+    let source = Source::new(format!("<value for var.{}>", variable.name), text);
+    let value = config::parse_expression(&source).and_then(|expr| eval::constant(&expr));
+    if !is_secret(variable) {
+        return value;
+    }
+    view.conceal(&source.name);
+    // A parser's message can quote the text.
+    value.map_err(|_| {
+        let detail = format!("The value of the sensitive variable {:?} is not a constant expression.", variable.name);
+        Diagnostic::error("Invalid value for input variable", detail).at(&variable.span).into()
+    })
+}
+
+impl Collector<'_> {
+    fn add_environment(&mut self) {
+        for name in self.root.variables.keys() {
+            let key = format!("TF_VAR_{name}");
+            match std::env::var(&key) {
+                Ok(text) => drop(self.given.insert(name.clone(), Given::Text(text))),
+                Err(std::env::VarError::NotPresent) => {}
+                Err(std::env::VarError::NotUnicode(_)) => self
+                    .diagnostics
+                    .push(Diagnostic::error("Invalid value for input variable", format!("{key} is not UTF-8 text."))),
+            }
+        }
+    }
+
+    fn add_flags(&mut self, flags: &VariableFlags) {
+        for assignment in &flags.0 {
+            match assignment {
+                Assignment::File(path) => self.add_file(path),
+                Assignment::Pair(pair) => {
+                    let added = self.add_pair(pair);
+                    self.diagnostics.keep(added);
+                }
+            }
+        }
+    }
+
+    fn add_pair(&mut self, pair: &str) -> Result<(), Diagnostic> {
+        let Some((name, text)) = pair.split_once('=') else {
+            return Err(Diagnostic::error(
+                "Invalid -var option",
+                "It needs a name, an equals sign and a value: -var size=3.",
+            ));
+        };
+        if !self.root.variables.contains_key(name) {
+            return Err(Diagnostic::error("Value for undeclared variable", self.undeclared("-var", name)));
+        }
+        self.given.insert(name.into(), Given::Text(text.into()));
+        Ok(())
+    }
+
+    fn add_file(&mut self, path: &Path) {
+        let file_name = path.to_string_lossy();
+        // A syntax error does not say which variable its line was meant for.
+        if self.root.variables.values().any(is_secret) {
+            self.view.conceal(&file_name);
+        }
+        let parsed = config::read_source(path, &file_name).and_then(|source| config::parse_values(&source));
+        for attribute in self.diagnostics.keep(parsed).unwrap_or_default() {
+            if self.root.variables.contains_key(&attribute.name) {
+                self.given.insert(attribute.name.clone(), Given::InFile(attribute));
+            } else {
+                // Without its source line: the value may be another configuration's secret.
+                let detail = self.undeclared(&attribute.name_span.to_string(), &attribute.name);
+                self.diagnostics.push(Diagnostic::warning("Value for undeclared variable", detail));
+            }
+        }
+    }
+
+    fn undeclared(&self, place: &str, name: &str) -> String {
+        let hint = did_you_mean(name, self.root.variables.keys());
+        format!("{place} sets {name:?}, but the root module declares no such variable.{hint}")
+    }
+
+    fn finish(mut self) -> Result<(Inputs, Diagnostics)> {
+        let mut inputs = Inputs::new();
+        for (name, given) in self.given {
+            let (value, span) = match given {
+                Given::Text(text) => (from_text(&self.root.variables[&name], text, self.view), None),
+                Given::InFile(attribute) => (eval::constant(&attribute.value), Some(attribute.value.span.clone())),
+            };
+            inputs.extend(self.diagnostics.keep(value).map(|value| (name, (value, span))));
+        }
+        if self.diagnostics.has_errors() { Err(self.diagnostics) } else { Ok((inputs, self.diagnostics)) }
+    }
+}

@@ -1,0 +1,95 @@
+//! What a command says, in the format that was asked for.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::args::Display;
+use super::terminal::Terminal;
+use crate::diagnostic::Diagnostics;
+use crate::render::{diagnostics, stream};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// For people. As in OpenTofu, warnings go to standard output.
+    Prose,
+    /// Standard output is what a script reads, so warnings go to standard error.
+    Data,
+    /// One JSON message a line, diagnostics included.
+    Stream,
+    /// One JSON document, for which the command collects the diagnostics with [`View::take_diagnostics`].
+    Document,
+}
+
+pub struct View {
+    pub terminal: Arc<Terminal>,
+    pub format: Format,
+    options: Mutex<diagnostics::Options>,
+    collected: Mutex<Vec<serde_json::Value>>,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl View {
+    pub fn new(format: Format, display: &Display) -> Self {
+        let terminal = Terminal::new(display.no_color);
+        if format == Format::Stream {
+            terminal.print(&stream::version());
+        }
+        let options = diagnostics::Options {
+            compact_warnings: display.compact_warnings,
+            consolidate_warnings: display.consolidate_warnings,
+            consolidate_errors: display.consolidate_errors,
+            concealed: Default::default(),
+        };
+        Self { terminal, format, options: Mutex::new(options), collected: Mutex::default() }
+    }
+
+    /// Says a line or a paragraph, which may have styles.
+    pub fn say(&self, text: &str) {
+        self.terminal.print(&match self.format {
+            Format::Stream => stream::log(anstream::adapter::strip_str(text).to_string().trim()),
+            _ => format!("{text}\n"),
+        });
+    }
+
+    /// Prints a result for a script, exactly as it is, and ends the line.
+    pub fn data(&self, text: &str) {
+        self.terminal.print_exactly(text.as_bytes());
+        if !text.ends_with('\n') {
+            self.terminal.print_exactly(b"\n");
+        }
+    }
+
+    pub fn json(&self, document: &impl serde::Serialize) {
+        self.data(&serde_json::to_string_pretty(document).expect("our documents have string keys"));
+    }
+
+    /// Keeps the lines of the source of this name out of all later diagnostics.
+    pub fn conceal(&self, source_name: &str) {
+        locked(&self.options).concealed.insert(source_name.into());
+    }
+
+    pub fn report(&self, all: &Diagnostics) {
+        let options = locked(&self.options);
+        match self.format {
+            Format::Stream => all.iter().for_each(|each| self.terminal.print(&stream::diagnostic(each, &options))),
+            Format::Document => {
+                locked(&self.collected).extend(all.iter().map(|each| diagnostics::json(each, &options)))
+            }
+            Format::Prose | Format::Data => {
+                for each in diagnostics::text(all, &options) {
+                    if each.is_error || self.format == Format::Data {
+                        self.terminal.complain(&each.text);
+                    } else {
+                        self.terminal.print(&each.text);
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn take_diagnostics(&self) -> Vec<serde_json::Value> {
+        std::mem::take(&mut locked(&self.collected))
+    }
+}

@@ -1,0 +1,128 @@
+//! The file that `plan -out` writes: a plan with all that is needed to apply exactly that plan later.
+//!
+//! Its first line is `settle-plan VERSION CHECKSUM`, and the rest is JSON.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Plan;
+use crate::Str;
+use crate::address::ProviderSource;
+use crate::state::State;
+use crate::value::Value;
+
+const MAGIC: &str = "settle-plan ";
+const VERSION: u32 = 1;
+/// OpenTofu and Terraform save a plan as a zip archive.
+const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SavedPlan {
+    pub workspace: Str,
+    pub backend: BackendChoice,
+    /// The version of each provider that has one.
+    pub providers: BTreeMap<ProviderSource, String>,
+    /// The text of the configuration, by path from the root directory.
+    pub files: BTreeMap<PathBuf, String>,
+    /// The directory of each module, by its address.
+    pub module_dirs: BTreeMap<String, PathBuf>,
+    pub settle_hcl: Option<String>,
+    pub plan: Arc<Plan>,
+}
+
+/// A kind of backend with all its settings.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BackendChoice {
+    pub kind: Str,
+    pub settings: BTreeMap<Str, Value>,
+    /// The settings name one local file, whatever the workspace, as `-state` does.
+    pub single_file: bool,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReadError {
+    #[error("it is not a saved plan")]
+    NotAPlan,
+    #[error("it was saved by OpenTofu or Terraform, whose plan files only they can read")]
+    Foreign,
+    #[error("it has format {0}, from a newer settle; this one reads format {VERSION}")]
+    Newer(u32),
+    #[error("it is cut short or was changed after it was saved")]
+    Damaged,
+    #[error("its contents are not valid at byte {0}")]
+    Malformed(usize),
+}
+
+/// Why a plan no longer describes what applying it would do.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Stale {
+    #[error("It was made for workspace {planned:?}, but {current:?} is selected.")]
+    Workspace { planned: Str, current: Str },
+    #[error("It was made with {source_address} {planned}, but {} is installed.", current.as_deref().unwrap_or("no release"))]
+    Provider { source_address: ProviderSource, planned: String, current: Option<String> },
+    #[error("It was made from a state of another lineage.")]
+    Lineage,
+    #[error("The state has changed since it was made, from serial {planned} to {current}.")]
+    Serial { planned: u64, current: u64 },
+}
+
+impl SavedPlan {
+    pub fn encode(&self) -> serde_json::Result<Vec<u8>> {
+        let body = serde_json::to_vec(self)?;
+        let header = format!("{MAGIC}{VERSION} {:08x}\n", crc32fast::hash(&body));
+        Ok([header.as_bytes(), &body].concat())
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, ReadError> {
+        if bytes.starts_with(ZIP_MAGIC) {
+            return Err(ReadError::Foreign);
+        }
+        let mut parts =
+            bytes.strip_prefix(MAGIC.as_bytes()).ok_or(ReadError::NotAPlan)?.splitn(2, |&byte| byte == b'\n');
+        let header = String::from_utf8_lossy(parts.next().unwrap_or_default());
+        let mut words = header.split(' ');
+        match words.next().and_then(|version| version.parse().ok()) {
+            Some(VERSION) => {}
+            Some(version) if version > VERSION => return Err(ReadError::Newer(version)),
+            _ => return Err(ReadError::Damaged),
+        }
+        let body = parts.next().ok_or(ReadError::Damaged)?;
+        if words.next() != Some(&format!("{:08x}", crc32fast::hash(body))) {
+            return Err(ReadError::Damaged);
+        }
+        // serde's message can quote a value, which may be a secret.
+        serde_json::from_slice(body).map_err(|error| ReadError::Malformed(error.column()))
+    }
+
+    pub fn check_workspace(&self, current: &Str) -> Result<(), Stale> {
+        if self.workspace == *current {
+            return Ok(());
+        }
+        Err(Stale::Workspace { planned: self.workspace.clone(), current: current.clone() })
+    }
+
+    pub fn check_providers(&self, installed: &BTreeMap<ProviderSource, String>) -> Result<(), Stale> {
+        match self.providers.iter().find(|(source, version)| installed.get(source) != Some(version)) {
+            None => Ok(()),
+            Some((source, planned)) => Err(Stale::Provider {
+                source_address: source.clone(),
+                planned: planned.clone(),
+                current: installed.get(source).cloned(),
+            }),
+        }
+    }
+
+    pub fn check_state(&self, current: &State) -> Result<(), Stale> {
+        let planned = &self.plan.prior_state;
+        if !planned.lineage.is_empty() && planned.lineage != current.lineage {
+            Err(Stale::Lineage)
+        } else if (&planned.lineage, planned.serial) != (&current.lineage, current.serial) {
+            Err(Stale::Serial { planned: planned.serial, current: current.serial })
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The end of an apply: what was retried and why, what is left, and the totals.
+
+use std::collections::BTreeMap;
+
+use super::progress::{MESSAGE_WIDTH, named, reason_name};
+use super::text::{STRONG, counted, inert, one_line, tenths};
+use super::value_text;
+use crate::Str;
+use crate::engine::{Report, Retried, Task};
+use crate::plan::PlanMode;
+use crate::scheduler::Ending;
+use crate::value::{Marks, Value};
+
+/// Throttling can touch every task of a large run; the JSON stream lists them all.
+const MAX_LISTED: usize = 20;
+
+fn section<T>(heading: &str, items: &[T], entry: impl Fn(&T) -> String) -> String {
+    if items.is_empty() {
+        return String::new();
+    }
+    let mut text = format!("\n{STRONG}{heading}{STRONG:#}\n");
+    text.extend(items.iter().take(MAX_LISTED).map(|item| format!("  {}\n", entry(item))));
+    if items.len() > MAX_LISTED {
+        text += &format!("  and {}\n", counted(items.len() - MAX_LISTED, "other"));
+    }
+    text
+}
+
+/// What succeeded only after being refused. Those that come with advice are first.
+pub fn retries(report: &Report) -> String {
+    let mut retried: Vec<&Retried> = report.retried.iter().collect();
+    retried.sort_by_key(|each| each.advice.is_none());
+    section(&format!("Retried {}:", counted(retried.len(), "operation")), &retried, |each| {
+        let advice = each.advice.as_ref().map(|advice| format!("\n    {}", inert(advice))).unwrap_or_default();
+        format!(
+            "{}: {}, {} attempts in {}\n    {}{advice}",
+            named(&each.task),
+            reason_name(each.reason),
+            each.attempts,
+            tenths(each.took),
+            one_line(&each.message, MESSAGE_WIDTH)
+        )
+    })
+}
+
+/// What an apply that did not complete has left undone.
+pub fn remains(report: &Report) -> String {
+    let list = |heading, tasks: &[Task]| section(heading, tasks, named);
+    list("Failed:", &report.failed) + &list("Stuck:", &report.stuck) + &list("Skipped:", &report.skipped)
+}
+
+/// The last line of a complete apply, in the words that tools look for.
+pub fn complete(report: &Report, mode: PlanMode) -> String {
+    if mode == PlanMode::Destroy && report.forgotten == 0 {
+        return format!("Destroy complete! Resources: {} destroyed.", report.destroyed);
+    }
+    format!("{} complete! Resources: {}.", operation(mode), totals(report))
+}
+
+pub fn incomplete(report: &Report, mode: PlanMode) -> String {
+    let why = match report.ending {
+        Ending::NoProgress => "stopped: a full pass made no progress",
+        Ending::Deadline => "stopped at its deadline",
+        Ending::Halted => "stopped early",
+        Ending::Finished => "incomplete",
+    };
+    format!("{} {why}. Resources: {}.", operation(mode), totals(report))
+}
+
+fn operation(mode: PlanMode) -> &'static str {
+    if mode == PlanMode::Destroy { "Destroy" } else { "Apply" }
+}
+
+fn totals(report: &Report) -> String {
+    let Report { imported, added, changed, destroyed, forgotten, .. } = report;
+    let imported = if *imported > 0 { format!("{imported} imported, ") } else { String::new() };
+    let forgotten = if *forgotten > 0 { format!(", {forgotten} forgotten") } else { String::new() };
+    format!("{imported}{added} added, {changed} changed, {destroyed} destroyed{forgotten}")
+}
+
+/// One `name = value` for each root output.
+pub fn outputs(outputs: &BTreeMap<Str, Value>, show_sensitive: bool) -> String {
+    let entry = |(name, value): (&Str, &Value)| {
+        let hidden = value.marks().contains(Marks::SENSITIVE) && !show_sensitive;
+        format!("{name} = {}\n", if hidden { "<sensitive>".into() } else { value_text(&value.unmarked_deep()) })
+    };
+    outputs.iter().map(entry).collect()
+}

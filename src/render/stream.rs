@@ -1,0 +1,293 @@
+//! The `-json` stream: OpenTofu's machine-readable UI, with our own types for parking, retrying and deferring.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Value as Json, json};
+
+use super::progress::{self, Reminder};
+use super::{diagnostics, report};
+use crate::address::{InstanceAddr, InstanceKey};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{Event, Label, Report, Retried, Task, Verb};
+use crate::plan::{Action, Change, Plan, PlanMode, Why};
+use crate::value::{Marks, Type, Value};
+use crate::{COMPATIBLE_VERSION, Str};
+
+/// The version of OpenTofu's format that this follows.
+const UI_VERSION: &str = "1.2";
+
+fn message(level: &str, kind: &str, text: &str, fields: impl Serialize) -> String {
+    #[derive(Serialize)]
+    struct Message<'a, Fields> {
+        #[serde(rename = "@level")]
+        level: &'a str,
+        #[serde(rename = "@message")]
+        text: &'a str,
+        #[serde(rename = "@module")]
+        module: &'a str,
+        #[serde(rename = "@timestamp")]
+        timestamp: String,
+        #[serde(flatten)]
+        fields: Fields,
+        #[serde(rename = "type")]
+        kind: &'a str,
+    }
+    let timestamp = format!("{:.6}", jiff::Timestamp::now());
+    serde_json::to_string(&Message { level, text, module: "tofu.ui", timestamp, fields, kind })
+        .expect("the fields are a JSON object")
+        + "\n"
+}
+
+fn info(kind: &str, text: &str, fields: impl Serialize) -> String {
+    message("info", kind, text, fields)
+}
+
+pub fn version() -> String {
+    let fields = json!({"tofu": COMPATIBLE_VERSION, "terraform": COMPATIBLE_VERSION, "settle": env!("CARGO_PKG_VERSION"), "ui": UI_VERSION});
+    info("version", &format!("Settle {COMPATIBLE_VERSION}"), fields)
+}
+
+pub fn log(text: &str) -> String {
+    info("log", text, json!({}))
+}
+
+pub fn diagnostic(diagnostic: &Diagnostic, options: &diagnostics::Options) -> String {
+    let (level, word) = if diagnostic.is_error() { ("error", "Error") } else { ("warn", "Warning") };
+    let fields = json!({"diagnostic": diagnostics::json(diagnostic, options)});
+    message(level, "diagnostic", &format!("{word}: {}", diagnostic.summary), fields)
+}
+
+fn resource(address: &InstanceAddr) -> Json {
+    let name = &address.resource.name;
+    json!({
+        "addr": address,
+        "module": address.resource.module,
+        "resource": format!("{name}{}", address.key),
+        "implied_provider": name.type_name.split('_').next(),
+        "resource_type": name.type_name,
+        "resource_name": name.name,
+        "resource_key": match &address.key {
+            InstanceKey::None => Json::Null,
+            InstanceKey::Int(index) => json!(index),
+            InstanceKey::Str(key) => json!(key),
+        },
+    })
+}
+
+fn subject(task: &Task) -> Json {
+    let action = if task.verb == Verb::Forget { "remove" } else { progress::verb(task) };
+    json!({"resource": resource(&task.address), "action": action})
+}
+
+fn hook(kind: &str, text: &str, task: &Task, label: Option<&Label>, more: Json) -> String {
+    let mut hook = subject(task);
+    if let Some((key, value)) = label {
+        hook["id_key"] = json!(key);
+        hook["id_value"] = json!(value);
+    }
+    if let (Json::Object(hook), Json::Object(more)) = (&mut hook, more) {
+        hook.extend(more);
+    }
+    info(kind, text, json!({"hook": hook}))
+}
+
+pub fn event(now: Duration, event: &Event) -> Option<String> {
+    let by_verb = |task: &Task, [refresh, ephemeral, apply]: [&'static str; 3]| match task.verb {
+        Verb::Refresh => refresh,
+        Verb::Open | Verb::Close => ephemeral,
+        _ => apply,
+    };
+    let (kind, task, label, more) = match event {
+        Event::Applying { .. } => return None,
+        Event::Started { task, attempt: 1, label } => {
+            (by_verb(task, ["refresh_start", "ephemeral_action_started", "apply_start"]), task, label, json!({}))
+        }
+        Event::Started { task, attempt, label } => ("retry_start", task, label, json!({"attempt": attempt})),
+        Event::Done { task, label, took } => {
+            let kind = by_verb(task, ["refresh_complete", "ephemeral_action_complete", "apply_complete"]);
+            (kind, task, label, json!({"elapsed_seconds": took.as_secs()}))
+        }
+        Event::Failed { task, took } => ("apply_errored", task, &None, json!({"elapsed_seconds": took.as_secs()})),
+        Event::Parked { task, reason, message, retry_at, waits_for } => {
+            let more = json!({
+                "reason": progress::reason_name(*reason),
+                "error": message,
+                "retry_in_seconds": retry_at.map(|at| at.saturating_sub(now).as_secs_f64()),
+                "waits_for": waits_for.as_ref().map(subject),
+            });
+            ("parked", task, &None, more)
+        }
+        Event::Provisioning { task } => ("provision_start", task, &None, json!({"provisioner": "local-exec"})),
+        Event::ProvisionerOutput { task, line } => {
+            ("provision_progress", task, &None, json!({"provisioner": "local-exec", "output": line}))
+        }
+        Event::Provisioned { task, succeeded } => {
+            let kind = if *succeeded { "provision_complete" } else { "provision_errored" };
+            (kind, task, &None, json!({"provisioner": "local-exec"}))
+        }
+    };
+    Some(hook(kind, &progress::line(now, event)?, task, label.as_ref(), more))
+}
+
+pub fn reminder(reminder: &Reminder) -> String {
+    hook("apply_progress", &reminder.line, &reminder.task, None, json!({"elapsed_seconds": reminder.elapsed.as_secs()}))
+}
+
+fn action_name(action: Action) -> &'static str {
+    match action {
+        Action::NoOp => "noop",
+        Action::Create => "create",
+        Action::Read => "read",
+        Action::Update => "update",
+        Action::DeleteThenCreate | Action::CreateThenDelete => "replace",
+        Action::Delete => "delete",
+        Action::Forget => "remove",
+    }
+}
+
+fn reason_name(why: &Why) -> &'static str {
+    match why {
+        Why::Tainted => "tainted",
+        Why::Requested => "requested",
+        Why::Triggered => "replace_triggered_by",
+        Why::CannotUpdate => "cannot_update",
+        Why::NoResourceConfig => "delete_because_no_resource_config",
+        Why::NoModule => "delete_because_no_module",
+        Why::WrongRepetition => "delete_because_wrong_repetition",
+        Why::CountIndex => "delete_because_count_index",
+        Why::EachKey => "delete_because_each_key",
+        Why::Disabled => "delete_because_enabled_false",
+        Why::NoMoveTarget => "delete_because_no_move_target",
+        Why::ConfigUnknown => "read_because_config_unknown",
+        Why::DependencyPending => "read_because_dependency_pending",
+        Why::InCheckBlock => "read_because_check_nested",
+        // The format has no name for what is ours alone.
+        Why::ContainerReplaced(_) | Why::AttachmentReplaced(_) | Why::SharedWith(_) => "unknown",
+    }
+}
+
+/// The name of what a change does, and its fields. `None` if it does nothing.
+fn change(change: &Change) -> Option<(&'static str, Json)> {
+    let action = match change.action {
+        Action::NoOp if change.importing.is_some() => "import",
+        Action::NoOp if change.moved_from.is_some() => "move",
+        Action::NoOp => return None,
+        action => action_name(action),
+    };
+    let mut fields = json!({"resource": resource(&change.address), "action": action});
+    if let Some(previous) = &change.moved_from {
+        fields["previous_resource"] = resource(previous);
+    }
+    if let Some(why) = &change.why {
+        fields["reason"] = json!(reason_name(why));
+    }
+    if let Some(id) = &change.importing {
+        fields["importing"] = json!({"id": id});
+    }
+    Some((action, json!({"change": fields})))
+}
+
+pub fn plan(plan: &Plan) -> String {
+    let mut lines = String::new();
+    for each in &plan.drift {
+        if let Some((action, fields)) = change(each) {
+            lines += &info("resource_drift", &format!("{}: Drift detected ({action})", each.address), fields);
+        }
+    }
+    for each in &plan.changes {
+        if let Some((action, fields)) = change(each) {
+            lines += &info("planned_change", &format!("{}: Plan to {action}", each.address), fields);
+        }
+    }
+    for each in &plan.deferred {
+        let fields = json!({"deferred": {"addr": each.target, "reason": each.why}});
+        lines += &info("deferred_change", &format!("{}: Deferred to a later round", each.target), fields);
+    }
+
+    let count = |counts: fn(&Change) -> bool| plan.changes.iter().filter(|each| counts(each)).count();
+    let (add, remove) = (count(|each| each.action.creates()), count(|each| each.action.deletes()));
+    let (change, forget) = (count(|each| each.action == Action::Update), count(|each| each.action == Action::Forget));
+    let import = count(|each| each.importing.is_some());
+    let imports = if import > 0 { format!("{import} to import, ") } else { String::new() };
+    let forgets = if forget > 0 { format!(", {forget} to forget") } else { String::new() };
+    let text = format!("Plan: {imports}{add} to add, {change} to change, {remove} to destroy{forgets}.");
+    lines += &summary(&text, "plan", [add, change, import, remove, forget]);
+
+    if !plan.outputs.is_empty() {
+        let outputs = plan.outputs.iter().map(|(name, output)| {
+            let sensitive = output.after.marks().contains(Marks::SENSITIVE);
+            (name, json!({"sensitive": sensitive, "action": action_name(output.action)}))
+        });
+        let fields = json!({"outputs": outputs.collect::<BTreeMap<_, _>>()});
+        lines += &info("outputs", &format!("Outputs: {}", plan.outputs.len()), fields);
+    }
+    lines
+}
+
+fn summary(text: &str, operation: &str, [add, change, import, remove, forget]: [usize; 5]) -> String {
+    let changes = json!({"add": add, "change": change, "import": import, "remove": remove, "forget": forget, "operation": operation});
+    info("change_summary", text, json!({"changes": changes}))
+}
+
+/// What was retried and what is left, if anything.
+pub fn retries(report: &Report) -> Option<String> {
+    let Report { retried, failed, stuck, skipped, .. } = report;
+    if retried.is_empty() && failed.is_empty() && stuck.is_empty() && skipped.is_empty() {
+        return None;
+    }
+    let retry = |each: &Retried| {
+        let mut fields = subject(&each.task);
+        fields["attempts"] = json!(each.attempts);
+        fields["elapsed_seconds"] = json!(each.took.as_secs_f64());
+        fields["reason"] = json!(progress::reason_name(each.reason));
+        fields["error"] = json!(each.message);
+        fields["advice"] = json!(each.advice);
+        fields
+    };
+    let list = |tasks: &[Task]| tasks.iter().map(subject).collect::<Json>();
+    let text =
+        format!("{} retried, {} failed, {} stuck, {} skipped", retried.len(), failed.len(), stuck.len(), skipped.len());
+    let retried: Json = retried.iter().map(retry).collect();
+    let fields = json!({"retried": retried, "failed": list(failed), "stuck": list(stuck), "skipped": list(skipped)});
+    Some(info("retry_summary", &text, fields))
+}
+
+pub fn complete(report: &Report, mode: PlanMode) -> String {
+    let operation = if mode == PlanMode::Destroy { "destroy" } else { "apply" };
+    let counts = [report.added, report.changed, report.imported, report.destroyed, report.forgotten];
+    summary(&report::complete(report, mode), operation, counts)
+}
+
+/// A root output, as both this stream and `output -json` give it.
+#[derive(Serialize)]
+pub struct Output {
+    sensitive: bool,
+    #[serde(rename = "type")]
+    ty: Type,
+    /// Kept as text, since a number may not fit a float.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<Box<RawValue>>,
+}
+
+impl Output {
+    pub fn all(outputs: &BTreeMap<Str, Value>, show_sensitive: bool) -> Result<BTreeMap<&Str, Self>> {
+        outputs.iter().map(|(name, value)| Ok((name, Self::new(name, value, show_sensitive)?))).collect()
+    }
+
+    fn new(name: &str, value: &Value, show_sensitive: bool) -> Result<Self> {
+        let sensitive = value.marks().contains(Marks::SENSITIVE);
+        let json = value
+            .to_plain_json()
+            .map_err(|error| Diagnostic::error(format!("Cannot write output {name:?} as JSON"), error.to_string()))?;
+        let raw = RawValue::from_string(json).expect("a value's JSON is valid");
+        Ok(Self { sensitive, ty: value.ty(), value: (show_sensitive || !sensitive).then_some(raw) })
+    }
+}
+
+pub fn outputs(outputs: &BTreeMap<Str, Value>, show_sensitive: bool) -> Result<String> {
+    let fields = BTreeMap::from([("outputs", Output::all(outputs, show_sensitive)?)]);
+    Ok(info("outputs", &format!("Outputs: {}", outputs.len()), fields))
+}
