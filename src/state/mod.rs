@@ -1,13 +1,24 @@
 //! The state in format 4, and the one way to change it while applying: [`State::apply`].
 
+mod decode;
+mod document;
+mod encode;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use decode::DecodeError;
+
 use crate::Str;
 use crate::address::{DeposedKey, InstanceAddr, InstanceKey, ProviderInstanceAddr, ResourceAddr};
 use crate::value::{Path, Value};
+
+/// The only version of the state's format that is read and written.
+const FORMAT: u64 = 4;
 
 /// Keys that we do not know, with their JSON, carried over unchanged.
 pub type Extra = BTreeMap<String, String>;
@@ -40,20 +51,33 @@ pub struct Instance {
     pub deposed: BTreeMap<DeposedKey, Arc<Object>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// Serde gives the form in the journal, which leaves out what is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Object {
     pub schema_version: u64,
     /// Compact JSON. Only the provider's schema can give it a type.
     pub attributes: String,
+    #[serde(skip_serializing_if = "is_default")]
     pub sensitive_paths: Vec<Path>,
+    #[serde(skip_serializing_if = "is_default")]
     pub private: Vec<u8>,
     /// The identity's schema version and its JSON.
+    #[serde(skip_serializing_if = "is_default")]
     pub identity: Option<(u64, String)>,
     /// Block addresses, sorted. Instances of one block share the list.
+    #[serde(skip_serializing_if = "is_default")]
     pub dependencies: Arc<[Str]>,
+    #[serde(skip_serializing_if = "is_default")]
     pub create_before_destroy: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub tainted: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub extra: Extra,
+}
+
+fn is_default<T: Default + PartialEq>(field: &T) -> bool {
+    *field == T::default()
 }
 
 /// A create that was sent, and of which we do not know whether it made an object.
@@ -133,42 +157,96 @@ pub enum Record {
 
 impl State {
     pub fn apply(&mut self, record: &Record) {
-        todo!()
+        match record {
+            Record::BeginCreate { address, doubt } => drop(self.doubts.insert(address.clone(), doubt.clone())),
+            Record::Begin { .. } => {}
+            Record::Refused { address } => drop(self.doubts.remove(address)),
+            Record::Put { address, provider, object, depose } => {
+                self.doubts.remove(address);
+                let resource = self.resources.entry(address.resource.clone()).or_default();
+                let instance = resource.instances.entry(address.key.clone()).or_insert_with(|| Instance {
+                    provider: provider.clone(),
+                    current: None,
+                    deposed: BTreeMap::new(),
+                });
+                instance.provider = provider.clone();
+                let old = instance.current.replace(object.clone());
+                instance.deposed.extend(depose.clone().zip(old));
+            }
+            Record::Remove { address, deposed } => {
+                let resource = self.resources.get_mut(&address.resource);
+                let Some(instance) = resource.and_then(|resource| resource.instances.get_mut(&address.key)) else {
+                    return;
+                };
+                match deposed {
+                    Some(key) => instance.deposed.remove(key),
+                    None => instance.current.take(),
+                };
+                if instance.is_empty() {
+                    self.take(address);
+                }
+            }
+        }
     }
+
     pub fn instance(&self, address: &InstanceAddr) -> Option<&Instance> {
         self.resources.get(&address.resource)?.instances.get(&address.key)
     }
+
     pub fn instances(&self) -> impl Iterator<Item = (InstanceAddr, &Instance)> {
         self.resources.iter().flat_map(|(resource, stored)| {
             stored.instances.iter().map(|(key, instance)| (resource.instance(key.clone()), instance))
         })
     }
+
     /// Removes an instance with all its objects.
     pub fn take(&mut self, address: &InstanceAddr) -> Option<Instance> {
-        todo!()
+        let resource = self.resources.get_mut(&address.resource)?;
+        let instance = resource.instances.remove(&address.key);
+        if resource.instances.is_empty() {
+            self.resources.remove(&address.resource);
+        }
+        instance
     }
+
     /// Sets an instance, or removes it if it has no object.
     pub fn put(&mut self, address: &InstanceAddr, instance: Instance) {
-        todo!()
+        if instance.is_empty() {
+            self.take(address);
+        } else {
+            self.resources.entry(address.resource.clone()).or_default().instances.insert(address.key.clone(), instance);
+        }
     }
-    /// Refuses a cut, damaged or newer state, saying why and where.
-    pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
-        todo!()
-    }
-    pub fn encode(&self) -> Vec<u8> {
-        todo!()
-    }
-}
-impl Serialize for State {
-    fn serialize<S: serde::Serializer>(&self, s: S) -> Result<S::Ok, S::Error> {
-        todo!()
-    }
-}
-impl<'de> Deserialize<'de> for State {
-    fn deserialize<D: serde::Deserializer<'de>>(d: D) -> Result<Self, D::Error> {
-        todo!()
+
+    /// Whether the two would be written alike, but for lineage and serial.
+    pub fn same_content(&self, other: &Self) -> bool {
+        // Sources on the two public registries compare equal, but are written differently.
+        fn hosts(state: &State) -> impl Iterator<Item = &Str> {
+            let instances = state.resources.values().flat_map(|resource| resource.instances.values());
+            instances.map(|instance| &instance.provider.config.source.host)
+        }
+        self.resources == other.resources
+            && self.doubts == other.doubts
+            && self.extra == other.extra
+            && hosts(self).eq(hosts(other))
+            && encode::results(self) == encode::results(other)
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum DecodeError {}
+impl Instance {
+    fn is_empty(&self) -> bool {
+        self.current.is_none() && self.deposed.is_empty()
+    }
+}
+
+impl Record {
+    pub fn address(&self) -> &InstanceAddr {
+        match self {
+            Self::BeginCreate { address, .. }
+            | Self::Begin { address }
+            | Self::Refused { address }
+            | Self::Put { address, .. }
+            | Self::Remove { address, .. } => address,
+        }
+    }
+}
