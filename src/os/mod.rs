@@ -3,3 +3,6 @@ pub mod child;
 pub mod echo;
 pub mod signals;
 pub mod socket;
+
+pub mod lock;
+pub mod private;

@@ -166,7 +166,8 @@ impl<'a> Reader<'a> {
         if let Some(known) = self.lists.get(json) {
             return Ok(known.clone());
         }
-        let names: Vec<Text<'a>> = serde_json::from_str(json).map_err(|_| "its dependencies are not a list of strings")?;
+        let names: Vec<Text<'a>> =
+            serde_json::from_str(json).map_err(|_| "its dependencies are not a list of strings")?;
         let mut blocks = Vec::with_capacity(names.len());
         for Text(name) in names {
             blocks.push(match self.blocks.get(&name) {
@@ -195,7 +196,8 @@ fn address(stored: &document::Resource<'_>) -> Result<ResourceAddr, String> {
         "data" => Mode::Data,
         other => return Err(format!("{other:?} is not a mode")),
     };
-    let name = ResourceName { mode, type_name: required(&stored.r#type, "type")?, name: required(&stored.name, "name")? };
+    let name =
+        ResourceName { mode, type_name: required(&stored.r#type, "type")?, name: required(&stored.name, "name")? };
     let module = stored.module.as_ref().map(|Text(module)| module.parse::<ModuleAddr>());
     Ok(ResourceAddr { module: module.transpose().map_err(|error| error.to_string())?.unwrap_or_default(), name })
 }
@@ -218,7 +220,8 @@ fn step(stored: document::Step) -> Option<Step> {
 }
 
 fn output(stored: &document::Output<'_>) -> Result<Value, String> {
-    let ty: Type = serde_json::from_str(stored.r#type.get()).map_err(|error| format!("its type is invalid: {error}"))?;
+    let ty: Type =
+        serde_json::from_str(stored.r#type.get()).map_err(|error| format!("its type is invalid: {error}"))?;
     let value = Value::from_json(stored.value.get(), &ty).map_err(|_| format!("its value is not of the type {ty}"))?;
     Ok(if stored.sensitive { value.marked(Marks::SENSITIVE) } else { value })
 }

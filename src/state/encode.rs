@@ -55,10 +55,14 @@ impl Writer {
             w.key("serial").plain(serial);
             w.key("lineage").string(lineage);
             w.key("outputs").outputs(state);
-            let lasting = state.resources.iter().filter(|(address, resource)| address.name.mode != Mode::Ephemeral && !resource.instances.is_empty());
+            let lasting = state
+                .resources
+                .iter()
+                .filter(|(address, resource)| address.name.mode != Mode::Ephemeral && !resource.instances.is_empty());
             let mut resources: Vec<_> = lasting.map(|entry| (entry.0.module.to_string(), entry)).collect();
             resources.sort_by(|a, b| a.0.cmp(&b.0));
-            w.key("resources").list(resources, |w, (module, (address, resource))| w.resource(&module, address, resource));
+            w.key("resources")
+                .list(resources, |w, (module, (address, resource))| w.resource(&module, address, resource));
             w.key("check_results").checks(&state.checks);
             if !state.doubts.is_empty() {
                 w.key("settle").object(|w| w.key("doubts").plain(&state.doubts));
@@ -101,7 +105,8 @@ impl Writer {
                 w.key("provider").string(&first.to_string());
             }
             w.key("instances").list(&resource.instances, |w, (key, instance)| {
-                let provider = keyed.then(|| ProviderInstanceAddr { key: instance.provider.key.clone(), ..first.clone() });
+                let provider =
+                    keyed.then(|| ProviderInstanceAddr { key: instance.provider.key.clone(), ..first.clone() });
                 let deposed = instance.deposed.iter().map(|(deposed, object)| (Some(&**deposed), object));
                 for (deposed, object) in instance.current.iter().map(|object| (None, object)).chain(deposed) {
                     w.comma();
@@ -112,7 +117,13 @@ impl Writer {
         });
     }
 
-    fn instance(&mut self, key: &InstanceKey, deposed: Option<&str>, provider: Option<&ProviderInstanceAddr>, object: &Object) {
+    fn instance(
+        &mut self,
+        key: &InstanceKey,
+        deposed: Option<&str>,
+        provider: Option<&ProviderInstanceAddr>,
+        object: &Object,
+    ) {
         match key {
             InstanceKey::None => {}
             InstanceKey::Int(index) => self.key("index_key").plain(index),

@@ -84,7 +84,9 @@ fn content_is_compared_as_it_is_written() {
     state.serial += 1;
     state.checks.reverse();
     assert!(state.same_content(&decode(FULL)));
-    for (from, to) in [("registry.terraform.io", "registry.opentofu.org"), ("1.5", "2"), ("\"no\"", "\"\""), (":5", ":6")] {
+    for (from, to) in
+        [("registry.terraform.io", "registry.opentofu.org"), ("1.5", "2"), ("\"no\"", "\"\""), (":5", ":6")]
+    {
         assert!(!state.same_content(&decode(&FULL.replace(from, to))), "{from}");
     }
 }

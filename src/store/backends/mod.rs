@@ -1,0 +1,164 @@
+//! A configured backend: its workspaces, and the way to each one's state.
+
+pub(super) mod local;
+mod settings;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use local::Local;
+use settings::{Kind, Settings, env};
+
+use super::disk::{Disk, RealDisk};
+use super::held::{self, Store, Surroundings};
+use super::journal::Pace;
+use super::slot::{Slot, Storage};
+use super::{Locking, Recorder};
+use crate::Str;
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::state::State;
+use crate::value::Value;
+
+const DEFAULT_WORKSPACE: &str = "default";
+/// How often a remote backend gets a snapshot during an apply, as in OpenTofu.
+const SAVE_INTERVAL: Duration = Duration::from_secs(20);
+
+/// A configured `local`, `s3`, `pg` or `http` backend.
+pub struct Backend {
+    kind: Kind,
+    storage: Place,
+    dir: PathBuf,
+    data_dir: PathBuf,
+}
+
+enum Place {
+    Local(Local),
+    Remote(Box<dyn Storage>),
+}
+
+impl Backend {
+    /// Refuses unknown and unbuilt settings by name. Values may be strings, as `-backend-config` gives them, and
+    /// nested blocks are objects. Relative paths start at `dir`; our own files go under `data_dir`.
+    pub async fn new(kind: &str, settings: &BTreeMap<Str, Value>, dir: &Path, data_dir: &Path) -> Result<Self> {
+        let kind = Kind::named(kind)?;
+        let settings = Settings::new(kind, settings)?;
+        let storage = match kind {
+            Kind::Local => Place::Local(Local::new(&settings, dir)),
+            _ => todo!(),
+        };
+        Ok(Self { kind, storage, dir: dir.into(), data_dir: data_dir.into() })
+    }
+
+    /// The settings as OpenTofu records them in `.terraform/terraform.tfstate`, and the hash that it keeps beside them.
+    /// `in_block` are those written in the configuration; `all` has `-backend-config` merged in.
+    pub fn recorded(kind: &str, in_block: &BTreeMap<Str, Value>, all: &BTreeMap<Str, Value>) -> Result<(String, u64)> {
+        let known = Kind::named(kind)?;
+        Ok((Settings::new(known, all)?.to_json(), Settings::new(known, in_block)?.hash(kind)))
+    }
+
+    /// The default workspace, then the others in order.
+    pub async fn workspaces(&self) -> Result<Vec<String>> {
+        let mut names = self
+            .storage()
+            .workspaces()
+            .await
+            .map_err(|failure| failure.report("list the workspaces", "The backend"))?;
+        names.retain(|name| name != DEFAULT_WORKSPACE);
+        names.sort();
+        names.insert(0, DEFAULT_WORKSPACE.into());
+        Ok(names)
+    }
+
+    /// Leaves an existing workspace as it is.
+    pub async fn create_workspace(&self, name: &str) -> Result<()> {
+        check_name(name)?;
+        if let Place::Local(local) = &self.storage {
+            return local
+                .create_workspace(name)
+                .map_err(|error| super::slot::Failure::from(error).report("create the workspace", name));
+        }
+        let (store, state, _) =
+            self.open(name, &Locking { operation: "init", enabled: true, timeout: Duration::ZERO }).await?;
+        let saved = store.save(&state).await;
+        saved.and(store.close().await)
+    }
+
+    /// Deletes the workspace's state and journal, whatever they hold. It takes no lock.
+    pub async fn delete_workspace(&self, name: &str) -> Result<()> {
+        if name == DEFAULT_WORKSPACE {
+            return Err(
+                Diagnostic::error("Could not delete the workspace", "The default workspace always exists.").into()
+            );
+        }
+        let (slot, around) = self.locate(name).await?;
+        let deleted = self.storage().delete_workspace(name).await.and_then(|()| Ok(RealDisk.remove(&around.journal)?));
+        deleted.map_err(|failure| failure.report("delete the workspace", &slot.name()))
+    }
+
+    /// The recovered view, without a lock and without writing. `None` if nothing is stored. Warnings say what was recovered.
+    pub async fn read(&self, workspace: &str) -> Result<(Option<State>, Diagnostics)> {
+        let (mut slot, around) = self.locate(workspace).await?;
+        held::view(&mut *slot, &around).await
+    }
+
+    /// Locks, reads and recovers. Warnings say what was recovered.
+    pub async fn open(&self, workspace: &str, locking: &Locking) -> Result<(Store, State, Diagnostics)> {
+        let (slot, around) = self.locate(workspace).await?;
+        Store::open(slot, around, locking).await
+    }
+
+    pub async fn force_unlock(&self, workspace: &str, lock_id: &str) -> Result<()> {
+        let (mut slot, _) = self.locate(workspace).await?;
+        slot.force_unlock(lock_id).await.map_err(|failure| failure.report("unlock the state", &slot.name()))
+    }
+
+    fn storage(&self) -> &dyn Storage {
+        match &self.storage {
+            Place::Local(local) => local,
+            Place::Remote(remote) => &**remote,
+        }
+    }
+
+    async fn locate(&self, workspace: &str) -> Result<(Box<dyn Slot>, Surroundings)> {
+        check_name(workspace)?;
+        let slot = self.storage().slot(workspace).await;
+        let slot = slot.map_err(|failure| failure.report("reach the state", &format!("Workspace {workspace:?}")))?;
+        let (journal, save_interval) = match &self.storage {
+            Place::Local(local) => (local::journal_path(&local.state_path(workspace)), None),
+            Place::Remote(_) => {
+                let key = uuid::Uuid::new_v5(&uuid::Uuid::NAMESPACE_URL, slot.name().as_bytes());
+                (self.data_dir.join(format!("settle/{key}.journal")), Some(save_interval()?))
+            }
+        };
+        let around = Surroundings {
+            disk: Arc::new(RealDisk),
+            pace: Pace::Thread,
+            journal,
+            errored: self.dir.join("errored.tfstate"),
+            save_interval,
+            lock_outlives_holder: matches!(self.kind, Kind::S3 | Kind::Http),
+        };
+        Ok((slot, around))
+    }
+}
+
+fn save_interval() -> Result<Duration> {
+    const VARIABLE: &str = "TF_STATE_PERSIST_INTERVAL";
+    match env(VARIABLE).map(|seconds| seconds.parse::<u32>()) {
+        None => Ok(SAVE_INTERVAL),
+        Some(Ok(seconds @ 1..)) => Ok(Duration::from_secs(seconds.into())),
+        Some(_) => Err(settings::invalid(VARIABLE, "must be a whole number of seconds from 1")),
+    }
+}
+
+/// A workspace's name becomes part of a path or a key.
+fn check_name(name: &str) -> Result<()> {
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.~$&+=:@".contains(c));
+    if plain && !matches!(name, "" | "." | "..") {
+        return Ok(());
+    }
+    let detail = format!("{name:?} cannot name a workspace. Use letters, digits and any of - _ . ~ $ & + = : @");
+    Err(Diagnostic::error("Invalid workspace name", detail).into())
+}

@@ -1,0 +1,146 @@
+//! Brings a snapshot up to date from the journal of an interrupted run, and says what that run left.
+//!
+//! Invariant: records are applied only to the very snapshot that they were written on top of.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::journal::{Entry, Mark};
+use super::slot::Snapshot;
+use crate::address::InstanceAddr;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::state::{Object, Record, State};
+use crate::value::Step;
+
+/// Applies what the journal adds to `stored`. The error says that the state has moved on without objects that the
+/// journal holds.
+pub fn replay(
+    entries: &[Entry],
+    stored: Option<&Snapshot>,
+    journal: &Path,
+    warnings: &mut Diagnostics,
+) -> Result<State, Diagnostic> {
+    let mut state = stored.map(|snapshot| snapshot.state.clone()).unwrap_or_default();
+    let from_mark = entries.iter().rposition(|entry| matches!(entry, Entry::Mark(mark) if is_marked(stored, mark)));
+    match from_mark.map(|at| &entries[at..]) {
+        Some(later) => {
+            records(later).for_each(|record| state.apply(record));
+            warnings.extend(summary(records(later), records(entries), journal));
+        }
+        None if records(entries).next().is_none() => {}
+        None => warnings.push(compare(entries, &state, journal)?),
+    }
+    Ok(state)
+}
+
+fn records(entries: &[Entry]) -> impl Iterator<Item = &Record> {
+    entries.iter().filter_map(|entry| if let Entry::Record(record) = entry { Some(record) } else { None })
+}
+
+fn is_marked(stored: Option<&Snapshot>, mark: &Mark) -> bool {
+    let Some(Snapshot { state, checksum }) = stored else { return *mark == Mark::default() };
+    // A server or another engine may have stored the same content in another layout.
+    let same_content = |marked| marked == *checksum || marked == crc32fast::hash(&state.encode());
+    (&state.lineage, state.serial) == (&mark.lineage, mark.serial) && mark.checksum.is_none_or(same_content)
+}
+
+fn summary<'a>(
+    replayed: impl Iterator<Item = &'a Record>,
+    all: impl Iterator<Item = &'a Record>,
+    journal: &Path,
+) -> Option<Diagnostic> {
+    let changes = replayed.filter(|record| matches!(record, Record::Put { .. } | Record::Remove { .. })).count();
+    let mut in_flight = BTreeMap::new();
+    for record in all {
+        match record {
+            Record::BeginCreate { address, .. } => in_flight.insert(address, "create, which is now in doubt"),
+            Record::Begin { address } => in_flight.insert(address, "update or delete, which the next refresh checks"),
+            finished => in_flight.remove(finished.address()),
+        };
+    }
+    if changes == 0 && in_flight.is_empty() {
+        return None;
+    }
+    let plural = if changes == 1 { "" } else { "s" };
+    let mut detail = format!(
+        "An earlier run ended before it had saved the state. Its journal, {}, adds {changes} finished change{plural}.",
+        journal.display()
+    );
+    if !in_flight.is_empty() {
+        detail += "\n\nIn flight when it ended:";
+        detail.extend(in_flight.iter().map(|(address, what)| format!("\n  {address}: {what}")));
+    }
+    Some(Diagnostic::warning("Recovered the work of an interrupted run", detail))
+}
+
+/// For a journal that belongs to another snapshot than `state`: a warning if nothing in it is missing from `state`.
+/// Its updates and deletes do not count, because refreshing finds those.
+fn compare(entries: &[Entry], state: &State, journal: &Path) -> Result<Diagnostic, Diagnostic> {
+    let mut held = State::default();
+    records(entries).for_each(|record| held.apply(record));
+    let mut imports = String::new();
+    for (address, instance) in held.instances() {
+        let stored = state
+            .instance(&address)
+            .into_iter()
+            .flat_map(|stored| stored.current.iter().chain(stored.deposed.values()));
+        for object in instance.current.iter().chain(instance.deposed.values()) {
+            let id = id_of(object);
+            if !stored
+                .clone()
+                .any(|stored| stored.attributes == object.attributes || (id.is_some() && id_of(stored) == id))
+            {
+                imports += &import_line(&address, id.as_deref(), "");
+            }
+        }
+    }
+    for (address, doubt) in held.doubts.iter().filter(|(address, _)| !state.doubts.contains_key(address)) {
+        imports += &import_line(address, doubt.import_id.as_deref(), "  # in flight: it may not exist");
+    }
+
+    let describe = |lineage: &str, serial| match lineage {
+        "" => "no state".to_owned(),
+        _ => format!("serial {serial} of lineage {lineage}"),
+    };
+    let start = match entries.first() {
+        Some(Entry::Mark(mark)) => describe(&mark.lineage, mark.serial),
+        _ => "an unknown state".into(),
+    };
+    let path = journal.display().to_string();
+    let story = format!(
+        "An interrupted run, which started from {start}, left the journal {path}. Something else has changed the state \
+         since: the backend now has {}.",
+        describe(&state.lineage, state.serial)
+    );
+    if imports.is_empty() {
+        let detail =
+            format!("{story} The state has every object that the journal holds, so the journal is not needed.");
+        return Ok(Diagnostic::warning("Passed over the journal of an interrupted run", detail));
+    }
+    let move_aside = shell_words::join(["mv", &path, &format!("{path}.old")]);
+    Err(Diagnostic::error(
+        "The journal does not belong to the stored state",
+        format!(
+            "{story} Both have been left as they are.\n\nThe journal holds objects that the state lacks. To merge them, \
+             move it aside and import each one. Where the state has another object at the address, one of the two is a \
+             duplicate to delete by hand.\n  {move_aside}{imports}\n\nThe journal is text, with every attribute of each object."
+        ),
+    ))
+}
+
+/// `None` if the object has none, or a sensitive one.
+fn id_of(object: &Object) -> Option<String> {
+    #[derive(serde::Deserialize)]
+    struct Attributes {
+        id: String,
+    }
+    let secret = object
+        .sensitive_paths
+        .iter()
+        .any(|path| path.0.first().is_none_or(|step| *step == Step::Attribute("id".into())));
+    serde_json::from_str(&object.attributes).ok().filter(|_| !secret).map(|Attributes { id }| id)
+}
+
+fn import_line(address: &InstanceAddr, id: Option<&str>, remark: &str) -> String {
+    format!("\n  {}{remark}", shell_words::join(["settle", "import", &address.to_string(), id.unwrap_or("ID")]))
+}
