@@ -61,7 +61,7 @@ impl ProviderSet {
     pub fn add(&mut self, workdir: &Workdir, mut required: Requirements) -> Result<()> {
         required.retain(|source, _| !self.required.contains_key(source));
         if !required.keys().all(ProviderSource::is_built_in) {
-            let (installed, warnings) = workdir.installation.providers(&required)?;
+            let (installed, warnings) = workdir.installation().providers(&required)?;
             workdir.view.report(&warnings);
             self.plugins.extend(installed.into_iter().map(|each| (each.source.clone(), each)));
         }

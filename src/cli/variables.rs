@@ -16,6 +16,9 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span, did_you_m
 use crate::eval;
 use crate::value::Value;
 
+/// A file that several configurations share can set hundreds of variables that this one lacks.
+const MAX_UNDECLARED_NAMED: usize = 5;
+
 /// Each value, unconverted, with the place in a file that gave it.
 pub type Inputs = BTreeMap<Str, (Value, Option<Span>)>;
 
@@ -132,14 +135,23 @@ impl Collector<'_> {
             self.view.conceal(&file_name);
         }
         let parsed = config::read_source(path, &file_name).and_then(|source| config::parse_values(&source));
+        let mut undeclared = Vec::new();
         for attribute in self.diagnostics.keep(parsed).unwrap_or_default() {
             if self.root.variables.contains_key(&attribute.name) {
                 self.given.insert(attribute.name.clone(), Given::InFile(attribute));
             } else {
-                // Without its source line: the value may be another configuration's secret.
-                let detail = self.undeclared(&attribute.name_span.to_string(), &attribute.name);
-                self.diagnostics.push(Diagnostic::warning("Value for undeclared variable", detail));
+                undeclared.push(attribute);
             }
+        }
+        if !undeclared.is_empty() {
+            // Without source lines: a value may be another configuration's secret.
+            let named = undeclared.iter().take(MAX_UNDECLARED_NAMED);
+            let mut lines: Vec<_> =
+                named.map(|each| self.undeclared(&each.name_span.to_string(), &each.name)).collect();
+            if undeclared.len() > lines.len() {
+                lines.push(format!("There are {} more in that file.", undeclared.len() - lines.len()));
+            }
+            self.diagnostics.push(Diagnostic::warning("Value for undeclared variable", lines.join("\n")));
         }
     }
 

@@ -8,6 +8,7 @@
 //!
 //! The process has changed into this directory, so relative paths in flags start here too.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -44,7 +45,7 @@ pub struct Workdir {
     /// Where the command was started, before `-chdir`.
     pub cwd: PathBuf,
     pub data_dir: PathBuf,
-    pub installation: Installation,
+    installation: OnceCell<Installation>,
     pub view: Arc<View>,
     pub interrupt: Interrupt,
     pub variables: VariableFlags,
@@ -74,7 +75,7 @@ impl Workdir {
         let dir = current()?;
         let data_dir = dir.join(environment::data_dir());
         let input = environment::allows_input() && view.format != Format::Stream;
-        let installation = Installation::new(dir.clone(), data_dir.clone());
+        let installation = OnceCell::new();
         Ok(Self { dir, cwd, data_dir, installation, view, interrupt, variables: VariableFlags::default(), input })
     }
 
@@ -84,6 +85,11 @@ impl Workdir {
 
     pub fn with_input(self, flag: &InputFlag) -> Self {
         Self { input: self.input && flag.input, ..self }
+    }
+
+    /// Made on first use, so that a run with only built-in providers and local modules reads none of its files.
+    pub fn installation(&self) -> &Installation {
+        self.installation.get_or_init(|| Installation::new(self.dir.clone(), self.data_dir.clone()))
     }
 
     /// Where a file of our own goes.
@@ -118,7 +124,7 @@ impl Workdir {
         let mut modules = None;
         self.load_config_with(&mut |path, call| match &modules {
             Some(modules) => crate::install::Modules::find(modules, path, call),
-            None => modules.insert(self.installation.modules()?).find(path, call),
+            None => modules.insert(self.installation().modules()?).find(path, call),
         })
     }
 

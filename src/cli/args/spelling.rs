@@ -107,6 +107,10 @@ impl<'a> Reader<'a> {
 
     /// Puts the arguments from the environment right after the command, so that those that were typed win.
     fn insert_from(&mut self, environment: Environment<'_>) -> Result<(), Diagnostic> {
+        // What is set for OpenTofu's commands is not meant for these.
+        if matches!(self.names()[..], ["version" | "completions" | "example" | "rules", ..]) {
+            return Ok(());
+        }
         for name in ["TF_CLI_ARGS".into(), format!("TF_CLI_ARGS_{}", self.names().join("_").replace('-', "_"))] {
             let words = shell_words::split(&environment(&name).unwrap_or_default())
                 .map_err(|error| Diagnostic::error(format!("Invalid {name}"), format!("It has a {error}.")))?;

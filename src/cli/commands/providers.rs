@@ -104,13 +104,13 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
             required.retain(|source, _| providers.is_empty() || providers.contains(source));
             let (fs_mirror, net_mirror) = (fs_mirror.as_deref(), net_mirror.as_deref());
             workdir
-                .installation
+                .installation()
                 .lock_providers(&required, &packages.platform, fs_mirror, net_mirror, &progress)
                 .await?;
             view.say(&format!("\n{GOOD}Success!{GOOD:#} The lock file is up to date."));
         }
         Some(Command::Mirror { dir, packages }) => {
-            workdir.installation.mirror_providers(&required, &packages.platform, dir, &progress).await?;
+            workdir.installation().mirror_providers(&required, &packages.platform, dir, &progress).await?;
         }
     }
     Ok(())
