@@ -8,7 +8,7 @@ use super::reference::Reference;
 use super::syntax::{Attribute, Body, Expr};
 use crate::Str;
 use crate::address::{BlockAddr, ModulePath, ProviderConfigAddr, ProviderSource, ResourceName, Target};
-use crate::diagnostic::Span;
+use crate::diagnostic::{Diagnostics, Span};
 use crate::value::{Path, Type};
 
 /// Invariant: every reference names something declared and allowed in its place, every call has its module, with
@@ -18,6 +18,8 @@ pub struct Config {
     pub modules: BTreeMap<ModulePath, Module>,
     /// The text of every file read, by its path from the root directory, for a saved plan.
     pub files: BTreeMap<PathBuf, String>,
+    /// Errors for the root's `configuration_aliases` that have no block. Such a module is valid, but cannot be planned.
+    pub unconfigured_aliases: Diagnostics,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -115,6 +117,8 @@ pub struct Resource {
     pub preconditions: Vec<Condition>,
     pub postconditions: Vec<Condition>,
     pub provisioners: Vec<Provisioner>,
+    /// Never used to connect, but their references order this resource, as those of its create-time provisioners do.
+    pub connections: Vec<Body>,
     /// The `check` block that holds this data source.
     pub check: Option<Str>,
     pub span: Span,
@@ -228,11 +232,32 @@ impl Config {
 
     /// Every provider that any module names or implies, with the constraints of all modules on its version.
     pub fn provider_requirements(&self) -> BTreeMap<ProviderSource, super::Constraints> {
-        todo!()
+        let mut all = BTreeMap::<_, super::Constraints>::new();
+        // Sources that are written out come first, so that theirs is the spelling kept.
+        for required in self.modules.values().flat_map(|module| module.required_providers.values()) {
+            let constraints = all.entry(required.source.clone()).or_default();
+            required.version.iter().for_each(|(more, _)| constraints.add(more));
+        }
+        for binding in self.modules.values().flat_map(|module| module.provider_bindings.values()) {
+            all.entry(binding.config.source.clone()).or_default();
+        }
+        all
+    }
+}
+
+impl Module {
+    /// The provider that a local name means here.
+    pub fn provider_source(&self, local_name: &str) -> ProviderSource {
+        let required = self.required_providers.get(local_name);
+        required.map_or_else(|| ProviderSource::implied(local_name), |required| required.source.clone())
     }
 }
 
 impl Repetition {
+    pub fn has_keys(&self) -> bool {
+        matches!(self, Self::Count(_) | Self::ForEach(_))
+    }
+
     pub fn expr(&self) -> Option<&Expr> {
         match self {
             Self::Single => None,

@@ -79,10 +79,14 @@ pub(super) fn with_templates(mut body: Body, errors: &mut Diagnostics) -> Body {
     for attribute in body.attributes.iter_mut().filter(|attribute| attribute.from_json) {
         attribute.value = Arc::new(json::templates(&attribute.value, errors));
     }
+    // Only the blocks that an override made from a `dynamic` property can hold more JSON.
+    for block in body.blocks.iter_mut().filter(|block| block.body.attributes.iter().any(|inner| inner.from_json)) {
+        block.body = with_templates(block.body.clone(), errors);
+    }
     body
 }
 
-pub(super) fn repeated_argument(attribute: &Attribute, earlier: &Span) -> Diagnostic {
+fn repeated_argument(attribute: &Attribute, earlier: &Span) -> Diagnostic {
     let detail = format!("{:?} is already set at {earlier}.", attribute.name);
     Diagnostic::error("Repeated argument", detail).at(&attribute.name_span)
 }

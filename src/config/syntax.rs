@@ -142,6 +142,10 @@ impl Expr {
         }
     }
 
+    pub(super) fn is_null(&self) -> bool {
+        matches!(&self.kind, ExprKind::Literal(value) if value.is_null())
+    }
+
     pub(super) fn is_json(&self) -> bool {
         self.span.source.name.ends_with(".json")
     }

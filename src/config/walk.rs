@@ -1,5 +1,7 @@
 //! Finds the traversals and provider functions in expressions and bodies, leaving out the names that they bind.
 
+use std::collections::BTreeSet;
+
 use super::json;
 use super::reference::{Reference, Subject};
 use super::syntax::{Access, Attribute, Block, Body, Expr, ExprKind, TemplatePart, with_stack};
@@ -12,6 +14,9 @@ use crate::value::Path;
 pub struct Walk {
     pub references: Vec<Reference>,
     pub malformed: Vec<Diagnostic>,
+    /// The positions of the references inside `try`, `can` or the result of a conditional.
+    pub guarded: BTreeSet<usize>,
+    is_guarded: bool,
     /// The symbols of the enclosing `for` expressions and `dynamic` blocks.
     bound: Vec<Str>,
     /// Whether an object may stand for nested blocks.
@@ -62,6 +67,13 @@ impl Walk {
         self.bound.truncate(outer);
     }
 
+    fn guarding(&mut self, guards: bool, exprs: &[Expr]) {
+        let outer = self.is_guarded;
+        self.is_guarded |= guards;
+        exprs.iter().for_each(|expr| self.expr(expr));
+        self.is_guarded = outer;
+    }
+
     pub fn expr(&mut self, expr: &Expr) {
         with_stack(|| match &expr.kind {
             ExprKind::Literal(_) => {}
@@ -84,10 +96,13 @@ impl Walk {
                 if let Some(subject) = Subject::of_function(name) {
                     self.references.push(Reference { subject, rest: Path::default(), span: expr.span.clone() });
                 }
-                arguments.iter().for_each(|argument| self.expr(argument));
+                self.guarding(matches!(name.trim_start_matches("core::"), "try" | "can"), arguments);
             }
             ExprKind::Binary(left, _, right) => [left, right].into_iter().for_each(|operand| self.expr(operand)),
-            ExprKind::Conditional(parts) => parts.iter().for_each(|part| self.expr(part)),
+            ExprKind::Conditional(parts) => {
+                self.expr(&parts[0]);
+                self.guarding(true, &parts[1..]);
+            }
             ExprKind::For(each) => {
                 self.expr(&each.collection);
                 self.binding(each.key_name.iter().chain([&each.value_name]), |walk| {
@@ -100,7 +115,10 @@ impl Walk {
     fn traversal(&mut self, root: &Str, steps: &[Access], span: &Span) {
         if !self.bound.contains(root) {
             match Reference::parse(root, steps, span) {
-                Ok(reference) => self.references.push(reference),
+                Ok(reference) => {
+                    self.guarded.extend(self.is_guarded.then_some(self.references.len()));
+                    self.references.push(reference);
+                }
                 Err(error) => self.malformed.push(error),
             }
         }

@@ -1,0 +1,97 @@
+//! The parsed files of one directory to what they declare.
+//!
+//! Invariant: a block with errors is still declared wherever possible, so that references to it give no more errors.
+
+mod call;
+mod content;
+mod merge;
+mod refactor;
+mod resource;
+mod settings;
+mod shape;
+mod statics;
+mod types;
+mod values;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::report::Report;
+use super::syntax::{Body, Expr};
+use super::{Module, ProviderBlock};
+use crate::Str;
+use crate::address::{Mode, ResourceName};
+use crate::diagnostic::Span;
+
+pub struct ParsedFile {
+    /// With the strings of JSON still plain.
+    pub body: Body,
+    pub is_override: bool,
+}
+
+/// A module before it has a place in the tree, with what is needed to give it one.
+#[derive(Default)]
+pub struct Declared {
+    pub module: Module,
+    pub providers: BTreeMap<LocalProvider, WrittenProvider>,
+    pub requirement_spans: BTreeMap<Str, Span>,
+    pub resource_providers: BTreeMap<ResourceName, ProviderUse>,
+    /// The calls that have a source.
+    pub calls: BTreeMap<Str, WrittenCall>,
+    /// The `provider` arguments of import blocks, by position among the imports.
+    pub import_providers: BTreeMap<usize, ProviderUse>,
+}
+
+/// A provider's local name and alias.
+pub type LocalProvider = (Str, Option<Str>);
+
+pub struct WrittenProvider {
+    pub block: ProviderBlock,
+    /// False for an empty block, which in a child module may stand for a configuration that is passed in.
+    pub is_configured: bool,
+}
+
+pub struct ProviderUse {
+    pub name: LocalProvider,
+    pub key: Option<Arc<Expr>>,
+    pub span: Span,
+}
+
+pub struct WrittenCall {
+    pub source: Arc<Expr>,
+    pub version: Option<Arc<Expr>>,
+    /// By the name in the called module.
+    pub providers: BTreeMap<LocalProvider, ProviderUse>,
+}
+
+struct Decoder<'a> {
+    declared: Declared,
+    is_root: bool,
+    report: &'a mut Report,
+}
+
+pub fn module(files: Vec<ParsedFile>, is_root: bool, report: &mut Report, version_errors: &mut Report) -> Declared {
+    let merged = merge::merge(files, report);
+    let mut decoder = Decoder { declared: Declared::default(), is_root, report };
+    decoder.settings(merged.settings, version_errors);
+    for local in merged.locals.into_values() {
+        decoder.local(local);
+    }
+    for block in merged.blocks {
+        match &*block.kind {
+            "variable" => decoder.variable(block),
+            "output" => decoder.output(block),
+            "provider" => decoder.provider(block),
+            "module" => decoder.call(block),
+            "resource" => decoder.resource(block, Mode::Managed, None),
+            "data" => decoder.resource(block, Mode::Data, None),
+            "ephemeral" => decoder.resource(block, Mode::Ephemeral, None),
+            "check" => decoder.check(block),
+            "moved" => decoder.moved(block),
+            "removed" => decoder.removed(block),
+            "import" => decoder.import(block),
+            other => unreachable!("{other} is not in the shape of a file"),
+        }
+    }
+    decoder.declared
+}

@@ -1,0 +1,69 @@
+//! Which blocks the language itself defines, where, and with how many labels.
+//!
+//! Invariant: after [`expand`], those are blocks even in JSON, and have the right number of labels.
+
+use crate::config::report::Report;
+use crate::config::syntax::Body;
+
+pub const FILE: &str = "";
+
+/// The kinds of block inside a block of this kind, with their labels.
+pub fn nested(kind: &str) -> &'static [(&'static str, &'static [&'static str])] {
+    const NAME: &[&str] = &["NAME"];
+    const TYPE: &[&str] = &["TYPE"];
+    const BOTH: &[&str] = &["TYPE", "NAME"];
+    match kind {
+        FILE => &[
+            ("terraform", &[]),
+            ("provider", NAME),
+            ("variable", NAME),
+            ("locals", &[]),
+            ("output", NAME),
+            ("module", NAME),
+            ("resource", BOTH),
+            ("data", BOTH),
+            ("ephemeral", BOTH),
+            ("check", NAME),
+            ("moved", &[]),
+            ("removed", &[]),
+            ("import", &[]),
+        ],
+        "terraform" => &[
+            ("required_providers", &[]),
+            ("provider_meta", NAME),
+            ("backend", TYPE),
+            ("cloud", &[]),
+            ("encryption", &[]),
+        ],
+        "variable" => &[("validation", &[])],
+        "output" => &[("precondition", &[])],
+        "resource" | "ephemeral" => {
+            &[("lifecycle", &[]), ("connection", &[]), ("provisioner", TYPE), ("_", &[]), ("locals", &[])]
+        }
+        "data" | "provider" | "module" => &[("lifecycle", &[]), ("_", &[]), ("locals", &[])],
+        "lifecycle" => &[("precondition", &[]), ("postcondition", &[])],
+        "provisioner" => &[("connection", &[]), ("_", &[]), ("lifecycle", &[])],
+        "removed" => &[("lifecycle", &[]), ("provisioner", TYPE)],
+        "check" => &[("data", BOTH), ("assert", &[])],
+        _ => &[],
+    }
+}
+
+pub fn expand(kind: &str, body: &mut Body, report: &mut Report) {
+    let labels_of = |name: &str| nested(kind).iter().find(|(kind, _)| *kind == name).map(|(_, labels)| *labels);
+    body.attributes.retain(|attribute| {
+        let Some(labels) = labels_of(&attribute.name).filter(|_| attribute.from_json) else { return true };
+        body.blocks.extend(report.found.keep(attribute.json_blocks(labels.len())).unwrap_or_default());
+        false
+    });
+    body.blocks.retain_mut(|block| {
+        let Some(labels) = labels_of(&block.kind) else { return true };
+        if labels.len() != block.labels.len() {
+            let form: String = labels.iter().map(|label| format!("{label:?} ")).collect();
+            report.error(&block.body.span, "Wrong number of labels", format!("Write {} {form}{{.", block.kind));
+            return false;
+        }
+        expand(&block.kind, &mut block.body, report);
+        true
+    });
+}

@@ -1,0 +1,81 @@
+//! Decides which files of a directory make up a module, and reads them from the disk or from a saved plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use super::read_source;
+use crate::diagnostic::{Result, Source};
+
+/// Where the files of a configuration are.
+#[derive(Clone, Copy, Debug)]
+pub enum Files<'a> {
+    /// Under this root directory.
+    Disk(&'a Path),
+    /// As [`Config::files`](super::Config::files) kept them.
+    Saved(&'a BTreeMap<PathBuf, String>),
+}
+
+pub struct ModuleFile {
+    /// From the root directory.
+    pub path: PathBuf,
+    pub is_override: bool,
+}
+
+/// Each ending, and the one that takes its place if a file has the same stem.
+const ENDINGS: [(&str, Option<&str>); 4] =
+    [(".tf", Some(".tofu")), (".tf.json", Some(".tofu.json")), (".tofu", None), (".tofu.json", None)];
+
+impl Files<'_> {
+    /// The module's files in order of name.
+    pub(super) fn list(self, dir: &Path) -> std::io::Result<Vec<ModuleFile>> {
+        let names = self.names(dir)?;
+        let module_file = |name: &String| {
+            let (stem, rival) = ENDINGS.iter().find_map(|(ending, rival)| Some((name.strip_suffix(ending)?, rival)))?;
+            // Editors' other leavings, `main.tf~` and `#main.tf#`, do not have our endings.
+            let is_ignored =
+                name.starts_with('.') || rival.is_some_and(|rival| names.contains(&format!("{stem}{rival}")));
+            let is_override = stem == "override" || stem.ends_with("_override");
+            (!is_ignored).then(|| ModuleFile { path: join(dir, name), is_override })
+        };
+        Ok(names.iter().filter_map(module_file).collect())
+    }
+
+    fn names(self, dir: &Path) -> std::io::Result<BTreeSet<String>> {
+        let paths = match self {
+            Self::Disk(root) => {
+                let paths = std::fs::read_dir(root.join(dir))?.map(|entry| Ok(entry?.path()));
+                paths.filter(|path| !path.as_ref().is_ok_and(|path| path.is_dir())).collect::<std::io::Result<_>>()?
+            }
+            Self::Saved(files) => {
+                let dir = dir.strip_prefix(".").unwrap_or(dir);
+                let below =
+                    files.range(dir.to_owned()..).map(|(path, _)| path).take_while(|path| path.starts_with(dir));
+                below.filter(|path| path.parent() == Some(dir)).cloned().collect::<Vec<_>>()
+            }
+        };
+        Ok(paths.iter().filter_map(|path| Some(path.file_name()?.to_string_lossy().into_owned())).collect())
+    }
+
+    /// Reads a file that [`Self::list`] gave.
+    pub(super) fn read(self, path: &Path) -> Result<Arc<Source>> {
+        let name = path.to_string_lossy();
+        match self {
+            Self::Disk(root) => read_source(&root.join(path), &name),
+            Self::Saved(files) => Ok(Source::new(name, files[path].as_str())),
+        }
+    }
+}
+
+/// Joins two paths and resolves `.` and `..` without asking the disk, as `path.module` does.
+pub fn join(dir: &Path, relative: impl AsRef<Path>) -> PathBuf {
+    let mut joined = PathBuf::new();
+    for component in dir.join(relative).components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if joined.file_name().is_some() => _ = joined.pop(),
+            other => joined.push(other),
+        }
+    }
+    if joined.as_os_str().is_empty() { ".".into() } else { joined }
+}
