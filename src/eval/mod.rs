@@ -1,17 +1,36 @@
 //! Evaluates expressions and bodies against a [`Scope`]. It never waits: the caller sees to it that inputs are final.
 
+mod access;
+mod call;
+mod conditional;
+mod early;
+mod evaluator;
+mod expansion;
+mod form;
 pub mod functions;
+mod iterate;
+mod memo;
+mod operator;
+mod template;
+#[cfg(test)]
+mod tests;
+mod variable;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub use call::check_functions;
+pub use early::early;
+use evaluator::Evaluator;
+pub use expansion::Expansion;
+pub use form::Form;
+pub use variable::variable;
+
 use crate::Str;
-use crate::address::InstanceKey;
-use crate::config::syntax::{Body, Expr};
-use crate::config::{Module, Repetition, Subject, Variable};
-use crate::diagnostic::{Result, Span};
-use crate::schema::{Block, Signature};
-use crate::value::{Path, Value};
+use crate::config::Subject;
+use crate::config::syntax::Expr;
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::schema::Signature;
+use crate::value::Value;
 
 /// What functions may know of the run.
 #[derive(Clone, Debug, Default)]
@@ -46,11 +65,12 @@ pub trait Scope {
     fn provider_function(
         &self,
         provider: &Str,
-        alias: Option<&Str>,
+        _alias: Option<&Str>,
         name: &str,
         span: &Span,
     ) -> Result<ProviderFunction> {
-        todo!()
+        let detail = format!("No provider is running at this point, so {provider:?} cannot be asked for {name:?}.");
+        Err(Diagnostic::error("Provider functions not allowed", detail).at(span).into())
     }
 }
 
@@ -68,81 +88,29 @@ impl Scope for Environment {
     fn environment(&self) -> &Environment {
         self
     }
-    fn resolve(&self, subject: &Subject, span: &Span) -> Result<Value> {
-        todo!()
+
+    fn resolve(&self, _: &Subject, span: &Span) -> Result<Value> {
+        Err(Diagnostic::error("Variables not allowed", "Nothing can be referred to here.").at(span).into())
     }
 }
 
 pub fn evaluate(expr: &Expr, scope: &dyn Scope) -> Result<Value> {
-    todo!()
+    evaluate_with(expr, scope, &[])
 }
+
 /// `symbols` are root names that come before the scope's, as in a template file.
 pub fn evaluate_with(expr: &Expr, scope: &dyn Scope, symbols: &[(Str, Value)]) -> Result<Value> {
-    todo!()
+    let mut evaluator = Evaluator::new(scope);
+    evaluator.symbols.extend_from_slice(symbols);
+    let value = evaluator.value(expr);
+    evaluator.finish(value)
 }
+
 /// Evaluates what needs no references and no functions, such as a default or a value in a `.tfvars` file.
 pub fn constant(expr: &Expr) -> Result<Value> {
-    todo!()
-}
-
-/// Evaluates before any provider runs, from variables, locals, paths and the workspace: for module sources and backends.
-/// `modules` runs from the root to the one that holds `expr`. `inputs` are the values given for root variables.
-pub fn early(
-    expr: &Expr,
-    modules: &[&Module],
-    inputs: &BTreeMap<Str, Value>,
-    workspace: &str,
-    environment: &Environment,
-) -> Result<Value> {
-    todo!()
-}
-
-/// A variable's value from what was given: default, `nullable`, optional attributes, conversion and marks. No validation.
-/// `span` is where the value was given.
-pub fn variable(declared: &Variable, given: Option<Value>, span: Option<&Span>) -> Result<Value> {
-    todo!()
-}
-
-/// The instances of a block.
-#[derive(Clone, Debug)]
-pub enum Expansion {
-    /// One without a key or, where `enabled` is false, none.
-    Single(bool),
-    Count(u64),
-    /// `each.value` by `each.key`.
-    Each(crate::value::Fields),
-    /// Not known until something has been applied.
-    Unknown,
-}
-
-impl Expansion {
-    /// Refuses sensitive and ephemeral values where OpenTofu does, and counts past the limit.
-    pub fn of(repetition: &Repetition, scope: &dyn Scope) -> Result<Self> {
-        todo!()
-    }
-    pub fn keys(&self) -> Vec<InstanceKey> {
-        todo!()
-    }
-    pub fn contains(&self, key: &InstanceKey) -> bool {
-        todo!()
-    }
-}
-
-/// A body that has been checked against its schema once, to be evaluated for any number of instances.
-#[derive(Debug)]
-pub struct Form {}
-
-impl Form {
-    /// Reports unsupported, missing, repeated and misspelt arguments and blocks, those in `dynamic` content too.
-    pub fn new(body: &Body, schema: &Block) -> Result<Self> {
-        todo!()
-    }
-    /// An object of the schema's type, with the marks of what went into it.
-    pub fn evaluate(&self, scope: &dyn Scope) -> Result<Value> {
-        todo!()
-    }
-    /// The nearest place in the source to the part of the value at `path`.
-    pub fn span_of(&self, path: &Path) -> &Span {
-        todo!()
-    }
+    let nothing = Environment::default();
+    let mut evaluator = Evaluator::new(&nothing);
+    evaluator.constants_only = true;
+    let value = evaluator.value(expr);
+    evaluator.finish(value)
 }

@@ -1,6 +1,14 @@
 //! What a provider says its resources look like, and the rules that follow from that.
 
 mod catalog;
+mod contract;
+mod ignore;
+mod legacy;
+mod propose;
+mod secrets;
+#[cfg(test)]
+mod tests;
+mod walk;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -9,7 +17,7 @@ pub use catalog::Catalog;
 
 use crate::Str;
 use crate::address::Mode;
-use crate::value::{Path, Type, Value, ValueError};
+use crate::value::{ObjectType, Path, Step, Type, Value};
 
 /// One provider's schemas. Types are decoded on first use, since a provider may have thousands.
 pub trait Schemas: Send + Sync {
@@ -37,6 +45,7 @@ pub struct IdentitySchema {
     pub block: Block,
 }
 
+/// Invariant: a block is not changed once it has been used, since it remembers what it derives from its fields.
 #[derive(Clone, Debug, Default)]
 pub struct Block {
     pub attributes: BTreeMap<Str, Attribute>,
@@ -44,6 +53,7 @@ pub struct Block {
     pub description: Description,
     pub deprecated: bool,
     pub(crate) ty: OnceLock<Type>,
+    pub(crate) secrets: OnceLock<secrets::Secrets>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -125,18 +135,58 @@ impl Attribute {
     }
     /// The type to convert a configured value to: nested attributes that need not be given are optional in it.
     pub fn constraint(&self) -> Type {
-        todo!()
+        let Some(nested) = &self.nested else { return self.ty.clone() };
+        let attributes = &nested.block.attributes;
+        nested.nesting.of(Type::Object(Arc::new(ObjectType {
+            attributes: attributes.iter().map(|(name, each)| (name.clone(), each.constraint())).collect(),
+            optional: attributes.iter().filter(|(_, each)| !each.required).map(|(name, _)| name.clone()).collect(),
+        })))
+    }
+
+    /// Whether only the provider may set it.
+    pub fn is_read_only(&self) -> bool {
+        self.computed && !self.optional
+    }
+}
+
+impl Nesting {
+    /// The type of objects of the type `element`, nested in this way.
+    pub fn of(self, element: Type) -> Type {
+        match self {
+            Self::Single | Self::Group => element,
+            Self::List => Type::list(element),
+            Self::Set => Type::set(element),
+            Self::Map => Type::map(element),
+        }
+    }
+
+    /// Whether the value is one object, and no collection of them.
+    pub fn is_single(self) -> bool {
+        matches!(self, Self::Single | Self::Group)
     }
 }
 
 impl NestedBlock {
     /// Dynamic for a list or map whose block has a dynamic type in it; the value is then a tuple or an object.
     pub fn ty(&self) -> Type {
-        todo!()
+        match self.nesting {
+            Nesting::List | Nesting::Map if self.block.ty().has_dynamic() => Type::Dynamic,
+            nesting => nesting.of(self.block.ty().clone()),
+        }
     }
+
     /// The value when no such block is written.
     pub fn empty(&self) -> Value {
-        todo!()
+        let element = self.block.ty().clone();
+        match self.nesting {
+            Nesting::Single => Value::null(element),
+            Nesting::Group => self.block.empty(),
+            Nesting::List if element.has_dynamic() => Value::tuple([]),
+            Nesting::List => Value::list(element, []),
+            Nesting::Set => Value::set(element, []),
+            Nesting::Map if element.has_dynamic() => Value::object::<Str>([]),
+            Nesting::Map => Value::map::<Str>(element, []),
+        }
     }
 }
 
@@ -147,55 +197,37 @@ impl Block {
             ..Self::default()
         }
     }
+
     /// The object type of this block's values.
     pub fn ty(&self) -> &Type {
-        todo!()
+        self.ty.get_or_init(|| {
+            let attributes = self.attributes.iter().map(|(name, attribute)| (name.clone(), attribute.ty.clone()));
+            Type::object(attributes.chain(self.blocks.iter().map(|(name, nested)| (name.clone(), nested.ty()))))
+        })
     }
+
     /// The value of an empty body.
     pub fn empty(&self) -> Value {
-        todo!()
+        self.build(|attribute| Value::null(attribute.ty.clone()), NestedBlock::empty)
     }
-    /// Adds the sensitive mark wherever the schema asks for it.
-    pub fn mark_sensitive(&self, value: &Value) -> Value {
-        todo!()
+
+    /// The blocks or nested attributes that go by `name`.
+    pub fn nested(&self, name: &str) -> Option<&NestedBlock> {
+        self.blocks.get(name).or_else(|| self.attributes.get(name)?.nested.as_deref())
     }
-    /// Makes every write-only attribute an unmarked null.
-    pub fn without_write_only(&self, value: &Value) -> Value {
-        todo!()
-    }
-    /// Where `value` has an ephemeral mark outside any write-only attribute.
-    pub fn misplaced_ephemeral(&self, value: &Value) -> Vec<Path> {
-        todo!()
-    }
-    /// The attribute that `path` leads to or into.
+
+    /// The attribute that `path` leads to or into. Of nested attributes, the innermost.
     pub fn attribute_at(&self, path: &Path) -> Option<&Attribute> {
-        todo!()
-    }
-
-    // All that follow take and give unmarked values.
-
-    /// The configuration, with the prior value wherever a computed attribute is not set. `prior` may be null.
-    pub fn propose(&self, prior: &Value, config: &Value) -> Value {
-        todo!()
-    }
-    /// What a postponed read is planned to give: the configuration, with computed attributes unknown.
-    pub fn propose_read(&self, config: &Value) -> Value {
-        todo!()
-    }
-    /// `config` with the prior values at `paths`, or with `None` at all that can be configured, as `ignore_changes` asks.
-    pub fn ignore_changes(&self, prior: &Value, config: &Value, paths: Option<&[Path]>) -> Value {
-        todo!()
-    }
-    /// Mends the null and unknown blocks that the legacy SDK returns.
-    pub fn normalise_legacy(&self, value: &Value) -> Value {
-        todo!()
-    }
-    /// How a planned value breaks the contract with the configuration. Never quotes a sensitive attribute.
-    pub fn check_plan(&self, prior: &Value, config: &Value, planned: &Value) -> Vec<ValueError> {
-        todo!()
-    }
-    /// How a later value departs from what was known of it earlier.
-    pub fn check_holds(&self, earlier: &Value, later: &Value) -> Vec<ValueError> {
-        todo!()
+        let (mut block, mut found) = (self, None);
+        let mut steps = path.0.iter();
+        while let Some(Step::Attribute(name) | Step::Key(name)) = steps.next() {
+            found = block.attributes.get(name).or(found);
+            let Some(nested) = block.nested(name) else { break };
+            if !nested.nesting.is_single() {
+                steps.next();
+            }
+            block = &nested.block;
+        }
+        found
     }
 }

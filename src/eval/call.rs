@@ -1,0 +1,208 @@
+//! Calls of functions: built-in ones, those of providers, and `try` and `can`.
+
+use super::ProviderFunction;
+use super::access::Shape;
+use super::evaluator::{Evaluator, anything};
+use super::functions::{CallError, Function};
+use crate::Str;
+use crate::config::syntax::{Access, Expr, ExprKind, Operator, TemplatePart};
+use crate::diagnostic::{Diagnostic, Diagnostics, Span, did_you_mean};
+use crate::value::{Data, Marks, Type, Value};
+
+const UNKNOWN_FUNCTION: &str = "Call to unknown function";
+const CALL_FAILED: &str = "Error in function call";
+const WITHHELD: &str = "the reason is not shown, since it could reveal a sensitive or ephemeral value";
+
+/// What the name in a call stands for.
+enum Callee<'a> {
+    Try,
+    Can,
+    Builtin(&'static Function),
+    Provider { provider: &'a str, alias: Option<&'a str>, name: &'a str },
+}
+
+impl<'a> Callee<'a> {
+    fn find(name: &'a str) -> Option<Self> {
+        if let Some(rest) = name.strip_prefix("provider::") {
+            let (provider, rest) = rest.split_once("::")?;
+            let (alias, name) = rest.split_once("::").map_or((None, rest), |(alias, name)| (Some(alias), name));
+            return Some(Self::Provider { provider, alias, name });
+        }
+        match name.strip_prefix("core::").unwrap_or(name) {
+            "try" => Some(Self::Try),
+            "can" => Some(Self::Can),
+            name => Function::find(name).map(Self::Builtin),
+        }
+    }
+}
+
+fn no_such_function(name: &str) -> String {
+    let hint = did_you_mean(name.strip_prefix("core::").unwrap_or(name), Function::names().chain(["try", "can"]));
+    format!("There is no function named {name:?}.{hint}")
+}
+
+/// Finds, without evaluating, the calls of functions that do not exist. It passes over the places where evaluation may
+/// forgive one: the arms of conditionals, `&&` and `||`, the bodies of loops, and the arguments of `try` and `can`.
+pub fn check_functions(expr: &Expr) -> Diagnostics {
+    let mut errors = Diagnostics::default();
+    let mut pending = vec![expr];
+    while let Some(expr) = pending.pop() {
+        let first = pending.len();
+        match &expr.kind {
+            ExprKind::Literal(_) | ExprKind::Name(_) | ExprKind::Binary(_, Operator::And | Operator::Or, _) => {}
+            ExprKind::Wrapped(inner) | ExprKind::Not(inner) | ExprKind::Negate(inner) => pending.push(inner),
+            ExprKind::Binary(left, _, right) => pending.extend([&**left, &**right]),
+            ExprKind::Conditional(parts) => pending.push(&parts[0]),
+            ExprKind::For(each) => pending.push(&each.collection),
+            ExprKind::Tuple(items) => pending.extend(items),
+            ExprKind::Object(entries) => pending.extend(entries.iter().flat_map(|(key, value)| [key, value])),
+            ExprKind::Traverse(source, steps) => {
+                pending.push(source);
+                pending.extend(steps.iter().filter_map(|step| match step {
+                    Access::Index(key) => Some(key),
+                    _ => None,
+                }));
+            }
+            ExprKind::Template(parts) => pending.extend(parts.iter().filter_map(|part| match part {
+                TemplatePart::Text(_) => None,
+                TemplatePart::Interpolation(expr)
+                | TemplatePart::If { condition: expr, .. }
+                | TemplatePart::For { collection: expr, .. } => Some(expr),
+            })),
+            ExprKind::Call { name, arguments, .. } => match Callee::find(name) {
+                None => errors.push(Diagnostic::error(UNKNOWN_FUNCTION, no_such_function(name)).at(&expr.span)),
+                Some(Callee::Try | Callee::Can) => {}
+                Some(_) => pending.extend(arguments),
+            },
+        }
+        pending[first..].reverse();
+    }
+    errors
+}
+
+impl Evaluator<'_> {
+    pub(super) fn call(&mut self, name: &str, arguments: &[Expr], expand: bool, span: &Span) -> Value {
+        if self.constants_only {
+            return self.fail(span, "Function calls not allowed", || "Only a literal value can be given here.");
+        }
+        let scope = self.scope;
+        match (Callee::find(name), arguments) {
+            (None, _) => self.fail(span, UNKNOWN_FUNCTION, || no_such_function(name)),
+            (Some(Callee::Try), [_, ..]) if !expand => self.first_success(arguments, span),
+            (Some(Callee::Can), [argument]) if !expand => match self.tentatively(|this| this.value(argument)) {
+                (value, true) if !value.is_wholly_known() => Value::unknown(Type::Bool),
+                (_, sound) => sound.into(),
+            },
+            // Expanded arguments are evaluated before the call, so only their number is left to go wrong.
+            (Some(Callee::Try), _) => self.invoke(name, arguments, expand, span, |values| match values.first() {
+                Some(first) => Ok(if first.is_wholly_known() { first.clone() } else { anything() }),
+                None => Err(CallError { message: "at least one argument is required".into(), argument: None }),
+            }),
+            (Some(Callee::Can), _) => self.invoke(name, arguments, expand, span, |values| match values.as_slice() {
+                [only] => Ok(if only.is_wholly_known() { true.into() } else { Value::unknown(Type::Bool) }),
+                _ => Err(CallError { message: "exactly one argument is required".into(), argument: None }),
+            }),
+            (Some(Callee::Builtin(function)), _) => {
+                self.invoke(name, arguments, expand, span, |values| function.call(values, scope))
+            }
+            (Some(Callee::Provider { provider, alias, name: short }), _) => {
+                match scope.provider_function(&provider.into(), alias.map(Str::from).as_ref(), short, span) {
+                    Ok(function) => self.invoke(name, arguments, expand, span, |values| function.invoke(&values)),
+                    Err(errors) => self.abort(errors),
+                }
+            }
+        }
+    }
+
+    fn first_success(&mut self, arguments: &[Expr], span: &Span) -> Value {
+        for argument in arguments {
+            if let (value, true) = self.tentatively(|this| this.value(argument)) {
+                // What is unknown may still fail, and then a later argument would be the result.
+                return if value.is_wholly_known() { value } else { anything() };
+            }
+        }
+        let start = self.faults.len();
+        if !self.quiet {
+            for argument in arguments {
+                self.value(argument);
+            }
+        }
+        let faults = self.faults.split_off(start);
+        self.fail(span, CALL_FAILED, || {
+            let mut reasons: Vec<_> =
+                faults.iter().map(|each| format!("\n- {}: {}", each.summary, each.detail)).collect();
+            reasons.dedup();
+            format!("Every argument of try failed:{}", reasons.concat())
+        })
+    }
+
+    fn invoke(
+        &mut self,
+        name: &str,
+        arguments: &[Expr],
+        expand: bool,
+        span: &Span,
+        function: impl FnOnce(Vec<Value>) -> Result<Value, CallError>,
+    ) -> Value {
+        let (Some(values), true) = self.watch(|this| this.arguments(arguments, expand)) else { return anything() };
+        if self.is_aborted() {
+            return anything();
+        }
+        function(values).unwrap_or_else(|error| {
+            let reason = if self.confidential { WITHHELD } else { error.message.trim_end_matches('.') };
+            match error.argument.and_then(|at| Some((at, arguments.get(at).or(arguments.last())?))) {
+                Some((at, argument)) => self.fail(&argument.span, "Invalid function argument", || {
+                    format!("Argument {} of {name} is unsuitable: {reason}.", at + 1)
+                }),
+                None => self.fail(span, CALL_FAILED, || format!("The call of {name} failed: {reason}.")),
+            }
+        })
+    }
+
+    /// `None` if it is not known how many there are.
+    fn arguments(&mut self, arguments: &[Expr], expand: bool) -> Option<Vec<Value>> {
+        let mut values: Vec<_> = arguments.iter().map(|argument| self.value(argument)).collect();
+        if expand && let (Some(last), Some(expr)) = (values.pop(), arguments.last()) {
+            let may_be_sequence =
+                Shape::of(&last).is_sequence() || matches!(last.data(), Data::Unknown(Type::Dynamic, _));
+            if last.is_null() || !may_be_sequence {
+                self.fail(
+                    &expr.span,
+                    "Invalid expanding argument value",
+                    || "The argument before ... must be a list, set or tuple, and not null.",
+                );
+            }
+            values.extend(last.items()?.iter().map(|item| item.clone().marked(last.marks())));
+        }
+        Some(values)
+    }
+}
+
+impl ProviderFunction {
+    fn invoke(&self, arguments: &[Value]) -> Result<Value, CallError> {
+        let (fixed, variadic) = (&self.signature.parameters, &self.signature.variadic);
+        if arguments.len() < fixed.len() || arguments.len() > fixed.len() && variadic.is_none() {
+            let least = if variadic.is_some() { "at least " } else { "" };
+            let message = format!("it takes {least}{} argument(s), but was given {}", fixed.len(), arguments.len());
+            return Err(CallError { message, argument: None });
+        }
+        let marks = arguments.iter().fold(Marks::NONE, |marks, argument| marks | argument.marks_deep());
+        let mut values = Vec::with_capacity(arguments.len());
+        let mut ready = true;
+        for (at, (argument, parameter)) in arguments.iter().zip(fixed.iter().chain(variadic.iter().cycle())).enumerate()
+        {
+            let refuse = |message: String| CallError { message, argument: Some(at) };
+            if argument.is_null() && !parameter.allow_null {
+                return Err(refuse("it must not be null".into()));
+            }
+            ready &= parameter.allow_unknown || argument.is_wholly_known();
+            let converted = argument.unmarked_deep().convert(&parameter.ty);
+            values.push(converted.map_err(|error| refuse(super::evaluator::misfit(&error, argument)))?);
+        }
+        let result = if ready { (self.call)(&values) } else { Ok(Value::unknown(self.signature.returns.clone())) };
+        result.map(|value| value.marked(marks)).map_err(|(message, argument)| CallError {
+            message: if marks.is_empty() { message } else { WITHHELD.into() },
+            argument,
+        })
+    }
+}
