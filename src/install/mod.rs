@@ -1,106 +1,50 @@
 //! Finds, fetches and verifies providers and modules.
+//!
+//! Invariant: what is on disk is laid out as OpenTofu lays it out, so either engine can use the other's `init`.
 
-use std::collections::BTreeMap;
+mod archive;
+mod cache;
+mod error;
+mod files;
+mod modules;
+mod network;
+mod providers;
+mod settings;
+
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
-use crate::address::{ModulePath, ProviderSource};
-use crate::config::{Constraints, ModuleCall};
-use crate::diagnostic::{Diagnostics, Result};
-use crate::plugin::Plugin;
-
-pub type Requirements = BTreeMap<ProviderSource, Constraints>;
+pub use self::modules::Modules;
+pub use self::providers::{InitOptions, InstalledProvider, Requirements, platform};
+use self::settings::Settings;
+use crate::diagnostic::Result;
 
 /// A root directory and its data directory, with the CLI configuration file. Built-in providers are passed over.
-pub struct Installation {}
-
-#[derive(Clone, Debug, Default)]
-pub struct InitOptions {
-    pub plugin_dirs: Vec<PathBuf>,
-    pub upgrade: bool,
-    pub readonly_lock: bool,
-}
-
-/// A provider that is ready to start.
-pub struct InstalledProvider {
-    /// Under the host name that the lock file gives it.
-    pub source: ProviderSource,
-    /// `None` for a development override or a running process.
-    pub version: Option<String>,
-    pub plugin: Plugin,
+pub struct Installation {
+    dir: PathBuf,
+    data_dir: PathBuf,
+    /// Read on first use, so that a configuration that installs nothing never reads them.
+    settings: OnceLock<Result<Settings>>,
 }
 
 /// Is told each line of progress.
 pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
 
 impl Installation {
+    /// A relative `data_dir` is under `dir`.
     pub fn new(dir: PathBuf, data_dir: PathBuf) -> Self {
-        todo!()
+        Self { data_dir: dir.join(data_dir), dir, settings: OnceLock::new() }
     }
-    /// Installs providers and writes the lock file. Gives warnings.
-    pub async fn install_providers(
-        &self,
-        required: &Requirements,
-        options: &InitOptions,
-        progress: Progress<'_>,
-    ) -> Result<Diagnostics> {
-        todo!()
-    }
-    /// The installed providers, checked against the lock file, and warnings. Errors say to run `init`.
-    pub fn providers(&self, required: &Requirements) -> Result<(Vec<InstalledProvider>, Diagnostics)> {
-        todo!()
-    }
-    /// The lock file's version of each provider.
-    pub fn locked_versions(&self) -> Result<BTreeMap<ProviderSource, String>> {
-        todo!()
-    }
-    /// Adds checksums for `platforms` to the lock file, from the registries or from the given mirror.
-    pub async fn lock_providers(
-        &self,
-        required: &Requirements,
-        platforms: &[String],
-        fs_mirror: Option<&std::path::Path>,
-        net_mirror: Option<&str>,
-        progress: Progress<'_>,
-    ) -> Result<()> {
-        todo!()
-    }
-    pub async fn mirror_providers(
-        &self,
-        required: &Requirements,
-        platforms: &[String],
-        target: &std::path::Path,
-        progress: Progress<'_>,
-    ) -> Result<()> {
-        todo!()
-    }
-    /// Reads the manifest of installed modules.
-    pub fn modules(&self) -> Result<Modules<'_>> {
-        todo!()
-    }
-}
 
-/// The modules under the data directory. Directories are relative to the root directory.
-pub struct Modules<'a> {
-    installation: &'a Installation,
-}
+    fn settings(&self) -> Result<&Settings> {
+        self.settings.get_or_init(Settings::of_user).as_ref().map_err(Clone::clone)
+    }
 
-impl Modules<'_> {
-    /// Where `init` put a module whose source is not a local path.
-    pub fn find(&self, path: &ModulePath, call: &ModuleCall) -> Result<PathBuf> {
-        todo!()
+    fn providers_dir(&self) -> PathBuf {
+        self.data_dir.join("providers")
     }
-    /// Fetches the module unless it is there already. Blocks, also when called on a runtime's thread.
-    pub fn fetch(
-        &mut self,
-        path: &ModulePath,
-        call: &ModuleCall,
-        upgrade: bool,
-        progress: Progress<'_>,
-    ) -> Result<PathBuf> {
-        todo!()
-    }
-    /// Writes the manifest for the loaded configuration, local modules included.
-    pub fn save(self, config: &crate::config::Config) -> Result<()> {
-        todo!()
+
+    fn modules_dir(&self) -> PathBuf {
+        self.data_dir.join("modules")
     }
 }

@@ -1,0 +1,250 @@
+//! The `source` of a module that is not a local path. Prints in the normal form that OpenTofu records.
+
+use std::fmt;
+use std::path::{Component, Path};
+
+use url::Url;
+
+use crate::address::ProviderSource;
+use crate::install::archive::Format;
+use crate::install::error::{Error, Result};
+use crate::install::network::shown;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ModuleSource {
+    pub package: Package,
+    /// The module's directory within the package. It never leads outside. A step may be `*`.
+    pub subdir: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Package {
+    Registry(RegistryModule),
+    Git(Url),
+    /// Over HTTP, or on this machine.
+    Url(Url),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RegistryModule {
+    pub host: String,
+    /// The namespace, the name and the system that the module is for.
+    pub path: [String; 3],
+}
+
+fn invalid<T>(cause: impl Into<String>) -> Result<T> {
+    Err(Error::Invalid(cause.into()))
+}
+
+impl ModuleSource {
+    pub fn parse(text: &str) -> Result<Self> {
+        let (forced, text) = match text.split_once("::") {
+            Some((kind, rest)) if kind.bytes().all(|byte| byte.is_ascii_alphanumeric()) => (Some(kind), rest),
+            _ => (None, text),
+        };
+        let (address, query) = text.split_at(text.find('?').unwrap_or(text.len()));
+        let after_scheme = address.find("://").map_or(0, |at| at + "://".len());
+        let (address, subdir) =
+            address.split_at(address[after_scheme..].find("//").map_or(address.len(), |at| after_scheme + at));
+
+        let (package, inner) = match (forced, registry_module(address), short_form(address)) {
+            (None | Some("git"), _, Some((url, inner))) => (Package::Git(git_url(&format!("{url}{query}"))?), inner),
+            (None, Some(module), _) if query.is_empty() => (Package::Registry(module), ""),
+            (Some("git"), ..) => (Package::Git(git_url(&format!("{address}{query}"))?), ""),
+            (None | Some("http" | "https" | "file"), ..) => (plain_package(&format!("{address}{query}"))?, ""),
+            (Some(kind), ..) => return Err(Error::Unsupported(format!("modules from {kind}:: sources"))),
+        };
+        Ok(Self { package, subdir: clean_subdir(&format!("{inner}/{subdir}"))? })
+    }
+
+    /// Whether the two name the same module. Each engine has its own default registry, and both have the same modules.
+    pub fn same_as(&self, other: &Self) -> bool {
+        let is_public = |host: &str| [ProviderSource::DEFAULT_HOST, ProviderSource::TERRAFORM_HOST].contains(&host);
+        self.subdir == other.subdir
+            && match (&self.package, &other.package) {
+                (Package::Registry(ours), Package::Registry(theirs))
+                    if is_public(&ours.host) && is_public(&theirs.host) =>
+                {
+                    ours.path == theirs.path
+                }
+                (ours, theirs) => ours == theirs,
+            }
+    }
+}
+
+impl Package {
+    /// Without the parts that may be secret.
+    pub fn shown(&self) -> String {
+        match self {
+            Self::Registry(module) => module.to_string(),
+            Self::Git(url) => format!("git::{}", shown(url)),
+            Self::Url(url) => shown(url),
+        }
+    }
+}
+
+impl fmt::Display for RegistryModule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.host, self.path.join("/"))
+    }
+}
+
+impl fmt::Display for ModuleSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let package = match &self.package {
+            Package::Registry(module) => module.to_string(),
+            Package::Git(url) => format!("git::{url}"),
+            Package::Url(url) => url.to_string(),
+        };
+        let (address, query) = package.split_at(package.find('?').unwrap_or(package.len()));
+        write!(f, "{address}{}{}{query}", if self.subdir.is_empty() { "" } else { "//" }, self.subdir)
+    }
+}
+
+fn registry_module(address: &str) -> Option<RegistryModule> {
+    let (host, path) = match address.split('/').collect::<Vec<_>>()[..] {
+        [namespace, name, system] => (ProviderSource::DEFAULT_HOST, [namespace, name, system]),
+        [host, namespace, name, system]
+            if host.contains('.') && !host.contains('@') && !host.ends_with(".amazonaws.com") =>
+        {
+            (host.strip_suffix(":443").unwrap_or(host), [namespace, name, system])
+        }
+        _ => return None,
+    };
+    let is_name = |name: &&str| {
+        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+    };
+    path.iter().all(is_name).then(|| RegistryModule { host: host.to_lowercase(), path: path.map(String::from) })
+}
+
+/// The repository that `github.com/owner/name/dir` or `git@host:path` stands for, and the directory within it.
+fn short_form(address: &str) -> Option<(String, &str)> {
+    if let [host @ ("github.com" | "bitbucket.org"), owner, name, ref inner @ ..] =
+        address.splitn(4, '/').collect::<Vec<_>>()[..]
+    {
+        let name = name.strip_suffix(".git").unwrap_or(name);
+        return Some((format!("https://{host}/{owner}/{name}.git"), inner.first().copied().unwrap_or_default()));
+    }
+    let (login, path) =
+        address.split_once(':').filter(|(login, path)| login.contains('@') && !path.starts_with("//"))?;
+    (!login.contains('/')).then(|| (format!("ssh://{login}/{}", path.trim_start_matches('/')), ""))
+}
+
+fn url(text: &str) -> Result<Url> {
+    let parsed = if text.starts_with('/') { Url::parse(&format!("file://{text}")) } else { Url::parse(text) };
+    parsed.or_else(|_| {
+        invalid(
+            "the source is not a registry address, a URL or a git repository. A local path must start with ./ or ../",
+        )
+    })
+}
+
+fn git_url(text: &str) -> Result<Url> {
+    let url = url(text)?;
+    if !["https", "http", "ssh", "git", "file"].contains(&url.scheme()) {
+        return Err(Error::Unsupported(format!("git over {}", url.scheme())));
+    }
+    // git hands these on to ssh, which would take a leading dash for an option.
+    if [url.username(), url.host_str().unwrap_or_default()].iter().any(|part| part.starts_with('-')) {
+        return invalid("a repository's user and host must not start with a dash");
+    }
+    Ok(url)
+}
+
+fn plain_package(text: &str) -> Result<Package> {
+    let host = text.split('/').next().unwrap_or_default();
+    for (suffix, kind) in [(".amazonaws.com", "S3"), (".googleapis.com", "Google Cloud Storage")] {
+        if host.ends_with(suffix) {
+            return Err(Error::Unsupported(format!("modules from {kind}")));
+        }
+    }
+    let url = url(text)?;
+    match url.scheme() {
+        "http" | "https" | "file" => Ok(Package::Url(url)),
+        "git" => git_url(text).map(Package::Git),
+        other => Err(Error::Unsupported(format!("modules from {other}:// sources"))),
+    }
+}
+
+fn clean_subdir(subdir: &str) -> Result<String> {
+    let mut steps = Vec::new();
+    for step in Path::new(subdir).components() {
+        match step {
+            Component::Normal(name) => steps.push(name.to_string_lossy()),
+            Component::ParentDir if steps.pop().is_none() => {
+                return invalid("the directory after // lies outside the package");
+            }
+            _ => {}
+        }
+    }
+    Ok(steps.join("/"))
+}
+
+/// Takes a parameter that is meant for us out of the URL. The rest stay byte for byte, since they may be signed.
+pub fn take_parameter(url: &mut Url, name: &str) -> Option<String> {
+    let value = url.query_pairs().find(|(key, _)| key == name)?.1.into_owned();
+    let rest: Vec<_> = url.query()?.split('&').filter(|pair| pair.split('=').next() != Some(name)).collect();
+    let rest = rest.join("&");
+    url.set_query(Some(&*rest).filter(|rest| !rest.is_empty()));
+    Some(value)
+}
+
+/// The kind of archive that `?archive=` or the file's name says this is, if it is one.
+pub fn take_format(url: &mut Url) -> Result<Option<Format>> {
+    let asked = take_parameter(url, "archive");
+    let name = asked.as_ref().map_or_else(|| url.path().to_owned(), |kind| format!(".{kind}"));
+    let has = |endings: &[&'static str]| endings.iter().copied().find(|ending| name.ends_with(&format!(".{ending}")));
+    let formats = [(&["zip"][..], Format::Zip), (&["tar.gz", "tgz"], Format::TarGz), (&["tar"], Format::Tar)];
+    if let Some((_, format)) = formats.into_iter().find(|(endings, _)| has(endings).is_some()) {
+        return Ok(Some(format));
+    }
+    match asked.as_deref().or(has(&["tar.bz2", "tbz2", "tar.xz", "txz", "tar.zst", "tzst"])) {
+        Some(kind) => Err(Error::Unsupported(format!("{kind} archives; use zip or tar.gz"))),
+        None => Ok(None),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sources_have_one_normal_form() {
+        for (written, normal) in [
+            ("acme/net/aws", "registry.opentofu.org/acme/net/aws"),
+            ("Example.com:8443/acme/net/aws//a/./b/", "example.com:8443/acme/net/aws//a/b"),
+            ("github.com/acme/net", "git::https://github.com/acme/net.git"),
+            ("github.com/acme/net/aws", "git::https://github.com/acme/net.git//aws"),
+            ("github.com/acme/net.git//a?ref=v1", "git::https://github.com/acme/net.git//a?ref=v1"),
+            ("git@example.com:acme/net.git//a?ref=x/y", "git::ssh://git@example.com/acme/net.git//a?ref=x/y"),
+            ("git::me@example.com:net.git", "git::ssh://me@example.com/net.git"),
+            ("git::https://me:pw@example.com/net.git", "git::https://me:pw@example.com/net.git"),
+            ("git::/srv/net//a", "git::file:///srv/net//a"),
+            ("https://example.com/net//*?archive=tgz", "https://example.com/net//*?archive=tgz"),
+            ("/srv/net.zip", "file:///srv/net.zip"),
+        ] {
+            let source = ModuleSource::parse(written).unwrap();
+            assert_eq!(source.to_string(), normal);
+            assert_eq!(ModuleSource::parse(normal).unwrap(), source);
+        }
+    }
+
+    #[test]
+    fn other_sources_are_refused_by_name() {
+        for (written, cause) in [
+            ("modules/net", "must start with ./"),
+            ("hg::https://example.com/net", "hg::"),
+            ("s3::https://example.com/net.zip", "s3::"),
+            ("bucket.s3.amazonaws.com/a/b/c", "S3"),
+            ("oci://example.com/net", "oci://"),
+            ("git::ext::sh -c true", "git over ext"),
+            ("git::--upload-pack=true", "not a registry address"),
+            ("git::ssh://-oProxyCommand=true/net", "dash"),
+            ("git::-oProxyCommand=true@example.com:net", "dash"),
+            ("acme/net/aws//a/../..", "outside the package"),
+        ] {
+            let error = ModuleSource::parse(written).unwrap_err().to_string();
+            assert!(error.contains(cause), "{written}: {error}");
+        }
+    }
+}

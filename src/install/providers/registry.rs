@@ -1,0 +1,138 @@
+//! The provider registry protocol.
+//!
+//! Invariant: a package from here promises a checksum that is in the registry's list, and that list is signed by one
+//! of the registry's keys. The one exception is OpenTofu's own registry, for a provider of which it has no key.
+
+use std::collections::BTreeSet;
+
+use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey};
+use pgp::types::KeyDetails;
+use serde::Deserialize;
+
+use super::package::{Build, Package, Place};
+use crate::address::ProviderSource;
+use crate::install::error::{Error, Result};
+use crate::install::network::{Network, resolve};
+
+const SERVICE: &str = "providers.v1";
+
+#[derive(Deserialize)]
+struct Versions {
+    versions: Option<Vec<Listed>>,
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    version: String,
+}
+
+#[derive(Deserialize)]
+struct Download {
+    protocols: Option<Vec<String>>,
+    os: String,
+    arch: String,
+    filename: String,
+    download_url: String,
+    shasum: String,
+    shasums_url: String,
+    #[serde(default)]
+    shasums_signature_url: String,
+    signing_keys: Option<SigningKeys>,
+}
+
+#[derive(Deserialize)]
+struct SigningKeys {
+    gpg_public_keys: Option<Vec<Key>>,
+}
+
+#[derive(Deserialize)]
+struct Key {
+    ascii_armor: String,
+}
+
+pub async fn versions(network: &Network<'_>, source: &ProviderSource) -> Result<Vec<String>> {
+    let service = network.discover(&source.host, SERVICE).await?;
+    let listed: Versions = network.ask(&service, &[&source.namespace, &source.name, "versions"]).await?.json()?;
+    Ok(listed.versions.into_iter().flatten().map(|each| each.version).collect())
+}
+
+/// `None` if the registry has no such build.
+pub async fn package(network: &Network<'_>, build: &Build, require_signature: bool) -> Result<Option<Package>> {
+    let Build { source, version, platform } = build;
+    let (os, arch) = platform.split_once('_').unwrap_or((platform, ""));
+    let service = network.discover(&source.host, SERVICE).await?;
+    let path = [&*source.namespace, &source.name, &version.to_string(), "download", os, arch];
+    let document = match network.ask(&service, &path).await {
+        Err(error) if error.is_not_found() => return Ok(None),
+        document => document?,
+    };
+    let download: Download = document.json()?;
+    if (&*download.os, &*download.arch) != (os, arch) {
+        return Err(Error::Invalid(format!("the registry offered {}_{} for {platform}", download.os, download.arch)));
+    }
+    let protocols = download.protocols.unwrap_or_default();
+    if !protocols.is_empty() && !protocols.iter().any(|protocol| matches!(protocol.split('.').next(), Some("5" | "6")))
+    {
+        return Err(Error::Unsupported(format!("plugin protocol {}, which {build} speaks", protocols.join(" or "))));
+    }
+
+    let sums = network.get(&resolve(&document.url, &download.shasums_url)?, None).await?.body;
+    let keys = download.signing_keys.and_then(|keys| keys.gpg_public_keys).unwrap_or_default();
+    let signer = if !keys.is_empty() {
+        let signature = network.get(&resolve(&document.url, &download.shasums_signature_url)?, None).await?.body;
+        Some(signer(&keys, &sums, &signature)?)
+    } else if require_signature || &*source.host != ProviderSource::DEFAULT_HOST {
+        return Err(Error::Unverified("the registry gives no key to check the package's signature with".into()));
+    } else {
+        None
+    };
+
+    let sums = String::from_utf8_lossy(&sums);
+    let listed = || sums.lines().filter_map(listed_file);
+    let promised = format!("zh:{}", download.shasum.to_lowercase());
+    if !listed().any(|(hash, name)| hash == promised && name == download.filename) {
+        return Err(Error::Unverified(format!(
+            "the registry's list of checksums does not vouch for {}",
+            download.filename
+        )));
+    }
+    Ok(Some(Package {
+        place: Place::Remote(resolve(&document.url, &download.download_url)?),
+        promised: BTreeSet::from([promised]),
+        vouched: listed().map(|(hash, _)| hash).collect(),
+        signer,
+    }))
+}
+
+/// The `zh:` checksum and the name in a line that `sha256sum` wrote.
+fn listed_file(line: &str) -> Option<(String, &str)> {
+    let (digest, name) = line.split_once(' ')?;
+    let digest = hex::decode(digest).ok().filter(|digest| digest.len() == 32)?;
+    Some((format!("zh:{}", hex::encode(digest)), name.trim().trim_start_matches('*')))
+}
+
+/// The id of the key that made the signature. A key that has since expired still counts, or old releases would not.
+fn signer(keys: &[Key], document: &[u8], signature: &[u8]) -> Result<String> {
+    let unreadable = |what, cause| Error::Unverified(format!("the registry's {what} cannot be read: {cause}"));
+    let signature = DetachedSignature::from_bytes(signature).map_err(|cause| unreadable("signature", cause))?;
+    let signed = |key: &SignedPublicKey| {
+        let mut subkeys = key.public_subkeys.iter().filter(|subkey| subkey.verify_bindings(&key.primary_key).is_ok());
+        key.details.revocation_signatures.is_empty()
+            && (signature.verify(key, document).is_ok()
+                || subkeys.any(|subkey| signature.verify(subkey, document).is_ok()))
+    };
+    let mut failure = Error::Unverified("the checksums are not signed by any key that the registry gives".into());
+    for key in keys {
+        match SignedPublicKey::from_string_many(&key.ascii_armor)
+            .and_then(|(ring, _)| ring.collect::<pgp::errors::Result<Vec<_>>>())
+        {
+            Ok(ring) => {
+                if let Some(key) = ring.into_iter().find(signed) {
+                    return Ok(hex::encode_upper(key.legacy_key_id()));
+                }
+            }
+            Err(cause) => failure = unreadable("key", cause),
+        }
+    }
+    Err(failure)
+}
