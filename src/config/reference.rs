@@ -149,6 +149,13 @@ impl Expr {
         walk.references
     }
 
+    /// The names that it uses without binding them, in source order.
+    pub fn free_names(&self) -> Vec<(Str, Span)> {
+        let mut walk = Walk::default();
+        walk.expr(self);
+        walk.roots
+    }
+
     /// The key that this is, if it is a literal string or whole number.
     pub(super) fn as_instance_key(&self) -> Option<InstanceKey> {
         let ExprKind::Literal(key) = &self.kind else { return None };

@@ -14,6 +14,8 @@ use crate::value::Path;
 pub struct Walk {
     pub references: Vec<Reference>,
     pub malformed: Vec<Diagnostic>,
+    /// The first name of each traversal, be it a reference or not.
+    pub roots: Vec<(Str, Span)>,
     /// The positions of the references inside `try`, `can` or the result of a conditional.
     pub guarded: BTreeSet<usize>,
     is_guarded: bool,
@@ -114,6 +116,7 @@ impl Walk {
 
     fn traversal(&mut self, root: &Str, steps: &[Access], span: &Span) {
         if !self.bound.contains(root) {
+            self.roots.push((root.clone(), span.clone()));
             match Reference::parse(root, steps, span) {
                 Ok(reference) => {
                     self.guarded.extend(self.is_guarded.then_some(self.references.len()));

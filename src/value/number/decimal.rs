@@ -5,14 +5,18 @@ use std::fmt;
 use dashu_int::ops::{BitTest, UnsignedAbs};
 use dashu_int::{IBig, UBig};
 
-use super::{MAX_MAGNITUDE, Number, PRECISION, Repr};
+use super::{FULL_PRECISION, INTEGER_PRECISION, MAX_MAGNITUDE, Number, Repr};
 
 impl Number {
     /// Reads `-1.5e3`, `1p10` or `Inf`. `None` for anything else, or past the limit on magnitude.
     pub fn parse(text: &str) -> Option<Self> {
-        if let Ok(small) = text.parse::<i64>() {
-            return Some(small.into());
+        match text.parse::<i64>() {
+            Ok(small) if small != 0 => Some(Self { repr: Repr::Small(small), precision: FULL_PRECISION }),
+            _ => Self::parse_to(text, FULL_PRECISION),
         }
+    }
+
+    pub(super) fn parse_to(text: &str, precision: usize) -> Option<Self> {
         let negative = text.starts_with('-');
         let text = text.strip_prefix(['-', '+']).unwrap_or(text);
         if matches!(text, "Inf" | "inf") {
@@ -27,13 +31,16 @@ impl Number {
             return None;
         }
         let digits: IBig = digits.parse().ok()?;
+        if digits.is_zero() {
+            return Some(Self::zero(negative, precision));
+        }
         let digits = if negative { -digits } else { digits };
         let tens = tens - fraction.len().cast_signed();
         let fives = IBig::from(5).pow(tens.unsigned_abs());
         let number = if tens < 0 {
-            Self::quotient(digits, fives, twos + tens)
+            Self::quotient(digits, fives, twos + tens, precision)
         } else {
-            Self::rounded(digits * fives, twos + tens)
+            Self::rounded(digits * fives, twos + tens, precision)
         };
         number.within_limit()
     }
@@ -75,14 +82,15 @@ impl Number {
 
     fn written(&self, shortest: bool, write: impl FnOnce(Digits) -> String) -> String {
         let Some((significand, exponent)) = self.to_binary() else {
-            return if self.is_negative() { "-Inf" } else { "+Inf" }.to_owned();
+            return if self.has_minus_sign() { "-Inf" } else { "+Inf" }.to_owned();
         };
         let magnitude = significand.unsigned_abs();
-        let digits = match self.0 {
-            Repr::Big(_) if shortest => Digits::shortest(&magnitude, exponent),
-            _ => Digits::exact(magnitude, exponent),
+        let digits = if shortest && !magnitude.is_zero() {
+            Digits::shortest(&magnitude, exponent, self.precision)
+        } else {
+            Digits::exact(magnitude, exponent)
         };
-        if self.is_negative() { format!("-{}", write(digits)) } else { write(digits) }
+        if self.has_minus_sign() { format!("-{}", write(digits)) } else { write(digits) }
     }
 }
 
@@ -103,9 +111,10 @@ impl Digits {
     }
 
     /// The fewest digits that lie within half a unit in the last place of the float.
-    fn shortest(magnitude: &UBig, exponent: isize) -> Self {
-        let shift = PRECISION + 1 - magnitude.bit_len();
-        let (halves, exponent) = (magnitude << shift, exponent - shift.cast_signed());
+    fn shortest(magnitude: &UBig, exponent: isize, precision: usize) -> Self {
+        let shift = (precision + 1).cast_signed() - magnitude.bit_len().cast_signed();
+        let halves = if shift < 0 { magnitude >> shift.unsigned_abs() } else { magnitude << shift.unsigned_abs() };
+        let exponent = exponent - shift;
         let (low, high) = (Self::exact(&halves - 1u8, exponent), Self::exact(&halves + 1u8, exponent));
         let mut own = Self::exact(halves, exponent);
         let parting = (0..own.digits.len().cast_signed()).find_map(|at| {
@@ -166,8 +175,8 @@ impl Digits {
 
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Repr::Small(small) => small.fmt(f),
+        match self.repr {
+            Repr::Small(small) if self.precision >= INTEGER_PRECISION => small.fmt(f),
             _ => f.write_str(&self.to_fixed(None)),
         }
     }
