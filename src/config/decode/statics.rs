@@ -110,8 +110,14 @@ impl Decoder<'_> {
             ExprKind::Traverse(base, steps) => (base.kind, steps),
             other => (other, Vec::new()),
         };
-        match base {
-            ExprKind::Name(root) if !steps.iter().any(|step| matches!(step, Access::Splat(..))) => {
+        let root = match base {
+            ExprKind::Name(root) => Some(root),
+            // Here `null` is a name like any other, as in `provider = null.west`.
+            ExprKind::Literal(value) if value.is_null() => Some("null".into()),
+            _ => None,
+        };
+        match root {
+            Some(root) if !steps.iter().any(|step| matches!(step, Access::Splat(..))) => {
                 Some(Traversal { root, steps, span: expr.span })
             }
             _ => self.invalid(

@@ -15,6 +15,9 @@ const MAX_LEVELS: usize = 16;
 /// Binary operators in one outline. `hcl::edit` allows 128 in a chain.
 pub const MAX_OPERATORS: usize = 100;
 
+/// The masks that can end an operand.
+const OPERAND_ENDS: [char; 4] = ['x', ')', ']', '}'];
+
 pub struct Outline {
     /// The tokens behind each mask.
     pub pieces: Vec<Run>,
@@ -131,12 +134,14 @@ impl Parser<'_> {
     fn unexpected(&self, outline: &Outline, piece: usize) -> SyntaxError {
         let token = |piece: usize| outline.pieces.get(piece).map(|tokens| tokens.start);
         let previous = piece.checked_sub(1).and_then(token);
-        let Some(at) = token(piece) else {
+        let ends_in_operator =
+            piece + 1 == outline.pieces.len() && !outline.masked[piece * WIDTH..].starts_with(OPERAND_ENDS);
+        let Some(at) = token(piece).filter(|_| !ends_in_operator) else {
             let detail = "More must follow. To go on in the next line, put the whole expression in parentheses.";
             return self.error(token(outline.pieces.len() - 1).unwrap_or(0), "Incomplete expression", detail);
         };
         let found = self.text(at).trim_end();
-        let after_operand = piece > 0 && outline.masked[(piece - 1) * WIDTH..].starts_with(['x', ')', ']', '}']);
+        let after_operand = piece > 0 && outline.masked[(piece - 1) * WIDTH..].starts_with(OPERAND_ENDS);
         let enclosing = (0..piece).rev().filter_map(token).find(|&open| self.tokens[open].last >= at);
         let detail = match self.tokens[at].kind {
             _ if enclosing.is_some_and(|open| self.opens_for(open)) => format!(
