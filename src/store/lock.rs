@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::Locking;
-use super::slot::{Failure, Slot};
+use super::slot::{Attempt, Failure, Slot};
 use crate::diagnostic::{Diagnostic, Result};
 
 /// The first wait for a held lock, which doubles up to the longest. Most runs are short, but each try may be a request.
@@ -45,6 +45,11 @@ impl Lock {
 
     pub fn to_json(&self, path: &str) -> String {
         serde_json::to_string(&Self { path: path.into(), ..self.clone() }).expect("a lock has only strings")
+    }
+
+    /// For a try that found `holder`. That is this lock itself if a request was sent again after a lost reply.
+    pub fn unless_own(&self, holder: Option<Box<Self>>) -> Attempt<()> {
+        if holder.as_ref().is_some_and(|holder| holder.id == self.id) { Ok(()) } else { Err(Failure::Locked(holder)) }
     }
 
     fn describe(&self) -> String {

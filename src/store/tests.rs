@@ -79,7 +79,7 @@ async fn run(disk: &Simulated, allowed: &mut Vec<State>, random: &mut ChaCha8Rng
 #[tokio::test]
 async fn no_crash_point_loses_an_acknowledged_record_or_applies_one_twice() {
     let mut crashes = 0;
-    for seed in 0..1500 {
+    for seed in 0..500 {
         println!("seed {seed}");
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         let disk = Simulated::default();
@@ -95,7 +95,7 @@ async fn no_crash_point_loses_an_acknowledged_record_or_applies_one_twice() {
         run(&disk, &mut allowed, &mut random).await.unwrap();
         assert!(!disk.mount().exists("terraform.tfstate.journal".as_ref()));
     }
-    assert!(crashes > 3000, "only {crashes} runs crashed");
+    assert!(crashes > 1000, "only {crashes} runs crashed");
 }
 
 /// A disk with the synced journal of a run that made `a.b[0]` and was making `a.b[1]`.

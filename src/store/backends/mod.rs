@@ -1,7 +1,13 @@
 //! A configured backend: its workspaces, and the way to each one's state.
 
+mod http;
 pub(super) mod local;
+mod pg;
+mod s3;
 mod settings;
+#[cfg(test)]
+mod tests;
+mod web;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -14,7 +20,7 @@ use settings::{Kind, Settings, env};
 use super::disk::{Disk, RealDisk};
 use super::held::{self, Store, Surroundings};
 use super::journal::Pace;
-use super::slot::{Slot, Storage};
+use super::slot::{Failure, Slot, Storage};
 use super::{Locking, Recorder};
 use crate::Str;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -46,7 +52,9 @@ impl Backend {
         let settings = Settings::new(kind, settings)?;
         let storage = match kind {
             Kind::Local => Place::Local(Local::new(&settings, dir)),
-            _ => todo!(),
+            Kind::S3 => Place::Remote(Box::new(Box::pin(s3::S3::new(&settings)).await?)),
+            Kind::Pg => Place::Remote(Box::new(pg::Pg::new(&settings).await?)),
+            Kind::Http => Place::Remote(Box::new(http::Http::new(&settings)?)),
         };
         Ok(Self { kind, storage, dir: dir.into(), data_dir: data_dir.into() })
     }
@@ -77,7 +85,7 @@ impl Backend {
         if let Place::Local(local) = &self.storage {
             return local
                 .create_workspace(name)
-                .map_err(|error| super::slot::Failure::from(error).report("create the workspace", name));
+                .map_err(|error| Failure::from(error).report("create the workspace", name));
         }
         let (store, state, _) =
             self.open(name, &Locking { operation: "init", enabled: true, timeout: Duration::ZERO }).await?;

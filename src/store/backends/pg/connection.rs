@@ -1,0 +1,154 @@
+//! Reaches a PostgreSQL server from a connection string, in either of libpq's forms, and the `PG*` variables.
+
+use std::collections::BTreeMap;
+
+use percent_encoding::percent_decode_str;
+use tokio_postgres::{Client, Config};
+use tokio_postgres_rustls::MakeRustlsConnect;
+use url::Url;
+
+use super::tls;
+use crate::diagnostic::Result;
+use crate::store::backends::settings::{env, invalid};
+use crate::store::slot::{Attempt, Failure};
+
+pub type Parameters = BTreeMap<String, String>;
+
+const VARIABLES: [(&str, &str); 15] = [
+    ("host", "PGHOST"),
+    ("hostaddr", "PGHOSTADDR"),
+    ("port", "PGPORT"),
+    ("dbname", "PGDATABASE"),
+    ("user", "PGUSER"),
+    ("password", "PGPASSWORD"),
+    ("options", "PGOPTIONS"),
+    ("application_name", "PGAPPNAME"),
+    ("connect_timeout", "PGCONNECT_TIMEOUT"),
+    ("sslmode", "PGSSLMODE"),
+    ("sslcert", "PGSSLCERT"),
+    ("sslkey", "PGSSLKEY"),
+    ("sslrootcert", "PGSSLROOTCERT"),
+    // These two are not built, and are read so that they are refused by name.
+    ("service", "PGSERVICE"),
+    ("passfile", "PGPASSFILE"),
+];
+
+/// TLS is required unless it is turned off, as in OpenTofu. The times, in seconds, let a run notice a dead server.
+const DEFAULTS: [(&str, &str); 7] = [
+    ("host", "localhost"),
+    ("port", "5432"),
+    ("sslmode", "require"),
+    ("application_name", "settle"),
+    ("connect_timeout", "30"),
+    ("keepalives_idle", "30"),
+    ("tcp_user_timeout", "120"),
+];
+
+pub struct Server {
+    config: Config,
+    tls: MakeRustlsConnect,
+    name: String,
+}
+
+impl Server {
+    pub fn new(conn_str: &str) -> Result<Self> {
+        let refuse = |cause| invalid("conn_str", format!("cannot be used: {cause}"));
+        let mut parameters =
+            parse(conn_str).ok_or_else(|| refuse("it is neither a postgres:// URL nor key=value pairs".into()))?;
+        let from_env = VARIABLES.into_iter().filter_map(|(key, variable)| Some((key, env(variable)?)));
+        for (key, value) in from_env.chain(DEFAULTS.map(|(key, value)| (key, value.into()))) {
+            parameters.entry(key.into()).or_insert(value);
+        }
+        let tls = MakeRustlsConnect::new(tls::configure(&mut parameters).map_err(refuse)?);
+        let escaped = |value: &str| value.replace('\\', "\\\\").replace('\'', "\\'");
+        let pairs: String = parameters.iter().map(|(key, value)| format!("{key}='{}' ", escaped(value))).collect();
+        let config = pairs.parse().map_err(|error: tokio_postgres::Error| refuse(Failure::from(error).to_string()))?;
+        let part = |key| parameters.get(key).map(String::as_str);
+        let name = [part("host"), Some(":"), part("port"), Some("/"), part("dbname").or(part("user"))];
+        Ok(Self { config, tls, name: name.into_iter().flatten().collect() })
+    }
+
+    /// `host:port/database`.
+    pub fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    /// The session ends when the client is dropped.
+    pub async fn connect(&self) -> Attempt<Client> {
+        let (client, connection) = self.config.connect(self.tls.clone()).await?;
+        tokio::spawn(connection);
+        Ok(client)
+    }
+}
+
+/// The client library reads both forms too, but refuses the TLS parameters and cannot tell which ones were left out.
+fn parse(conn_str: &str) -> Option<Parameters> {
+    let is_url = conn_str.starts_with("postgres://") || conn_str.starts_with("postgresql://");
+    let mut parameters = if is_url { parse_url(conn_str)? } else { parse_pairs(conn_str)? };
+    parameters.retain(|_, value| !value.is_empty());
+    parameters
+        .keys()
+        .all(|key| key.bytes().all(|byte| byte == b'_' || byte.is_ascii_alphabetic()))
+        .then_some(parameters)
+}
+
+fn parse_url(text: &str) -> Option<Parameters> {
+    let url = Url::parse(text).ok()?;
+    let port = url.port().map(|port| port.to_string()).unwrap_or_default();
+    let parts = [
+        ("user", url.username()),
+        ("password", url.password().unwrap_or_default()),
+        ("host", url.host_str().unwrap_or_default().trim_matches(['[', ']'])),
+        ("port", &port),
+        ("dbname", url.path().trim_start_matches('/')),
+    ];
+    let parts = parts.map(|(key, value)| (key.into(), percent_decode_str(value).decode_utf8_lossy().into()));
+    Some(parts.into_iter().chain(url.query_pairs().into_owned()).collect())
+}
+
+fn parse_pairs(mut text: &str) -> Option<Parameters> {
+    let mut parameters = Parameters::new();
+    while !text.trim().is_empty() {
+        let (key, rest) = text.split_once('=')?;
+        let quoted = rest.trim_start().strip_prefix('\'');
+        let mut chars = quoted.unwrap_or(rest.trim_start()).chars();
+        let mut value = String::new();
+        loop {
+            match (chars.next(), quoted) {
+                (Some('\\'), _) => value.push(chars.next()?),
+                (Some('\''), Some(_)) | (None, None) => break,
+                (Some(space), None) if space.is_whitespace() => break,
+                (plain, _) => value.push(plain?),
+            }
+        }
+        parameters.insert(key.trim().into(), value);
+        text = chars.as_str();
+    }
+    Some(parameters)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_forms_give_the_same_parameters() {
+        let expected = [
+            ("dbname", "d"),
+            ("host", "::1"),
+            ("password", "a '@"),
+            ("port", "1"),
+            ("sslmode", "disable"),
+            ("user", "u"),
+        ];
+        for text in [
+            "postgres://u:a%20'%40@[::1]:1/d?sslmode=disable",
+            r"user=u password = 'a \'@'  host=::1 port=1 dbname=d sslmode=disable options='' ",
+        ] {
+            assert_eq!(parse(text), Some(expected.map(|(key, value)| (key.into(), value.into())).into()), "{text}");
+        }
+        for text in ["password='open", "host", "mysql://u:p@h/d?a=b", "postgres://u:p@h:port/d"] {
+            assert_eq!(parse(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The DynamoDB table that holds locks and digests: items with the key `LockID` and one other string.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
+use aws_sigv4::sign::v4::SigningParams;
+use reqwest::{Client, RequestBuilder, Url};
+use serde_json::{Value, json};
+
+use super::credentials::Identity;
+use crate::store::backends::web::Retries;
+use crate::store::slot::{Attempt, Failure};
+
+pub struct Table {
+    pub name: String,
+    pub region: String,
+    pub endpoint: Url,
+    pub client: Client,
+    pub identity: Arc<Identity>,
+    pub retries: Retries,
+}
+
+impl Table {
+    pub async fn get(&self, id: &str, attribute: &str) -> Attempt<Option<String>> {
+        let reply = self.call("GetItem", json!({ "Key": { "LockID": { "S": id } }, "ConsistentRead": true })).await?;
+        Ok(reply.and_then(|reply| reply["Item"][attribute]["S"].as_str().map(String::from)))
+    }
+
+    pub async fn put(&self, id: &str, attribute: &str, value: &str) -> Attempt<()> {
+        self.call("PutItem", json!({ "Item": { "LockID": { "S": id }, attribute: { "S": value } } })).await.map(drop)
+    }
+
+    /// False if there is such an item already.
+    pub async fn create(&self, id: &str, attribute: &str, value: &str) -> Attempt<bool> {
+        let item = json!({ "LockID": { "S": id }, attribute: { "S": value } });
+        Ok(self
+            .call("PutItem", json!({ "Item": item, "ConditionExpression": "attribute_not_exists(LockID)" }))
+            .await?
+            .is_some())
+    }
+
+    pub async fn delete(&self, id: &str) -> Attempt<()> {
+        self.call("DeleteItem", json!({ "Key": { "LockID": { "S": id } } })).await.map(drop)
+    }
+
+    /// Leaves an item that has come to hold another value.
+    pub async fn delete_if(&self, id: &str, attribute: &str, value: &str) -> Attempt<()> {
+        let request = json!({
+            "Key": { "LockID": { "S": id } },
+            "ConditionExpression": format!("{attribute} = :value"),
+            "ExpressionAttributeValues": { ":value": { "S": value } },
+        });
+        self.call("DeleteItem", request).await.map(drop)
+    }
+
+    /// `None` if the request's condition does not hold.
+    async fn call(&self, action: &str, mut body: Value) -> Attempt<Option<Value>> {
+        body["TableName"] = self.name.as_str().into();
+        let mut waits = self.retries.waits();
+        loop {
+            let response = self.retries.send(self.signed(action, body.to_string()).await?).await;
+            let response = response.map_err(|failure| self.blame(&failure))?;
+            let status = response.status();
+            let reply: Value = serde_json::from_slice(&response.bytes().await?).unwrap_or_default();
+            let code = reply["__type"].as_str().and_then(|name| name.rsplit('#').next()).unwrap_or(status.as_str());
+            // DynamoDB throttles with status 400.
+            let throttled = ["ThrottlingException", "ProvisionedThroughputExceededException", "RequestLimitExceeded"]
+                .contains(&code);
+            match waits.next().filter(|_| throttled) {
+                Some(wait) => tokio::time::sleep(wait).await,
+                None if status.is_success() => return Ok(Some(reply)),
+                None if code == "ConditionalCheckFailedException" => return Ok(None),
+                None => {
+                    let message = reply["message"].as_str().or(reply["Message"].as_str());
+                    return Err(self.blame(&super::service_error(code, message.unwrap_or_default())));
+                }
+            }
+        }
+    }
+
+    fn blame(&self, failure: &Failure) -> Failure {
+        Failure::Backend(format!("DynamoDB table {}: {failure}", self.name))
+    }
+
+    async fn signed(&self, action: &str, body: String) -> Attempt<RequestBuilder> {
+        let identity = self.identity.credentials().await?.into();
+        let target = format!("DynamoDB_20120810.{action}");
+        let headers = [("content-type", "application/x-amz-json-1.0"), ("x-amz-target", &target)];
+        let parameters = SigningParams::builder()
+            .identity(&identity)
+            .region(&self.region)
+            .name("dynamodb")
+            .time(SystemTime::now())
+            .settings(SigningSettings::default())
+            .build()
+            .expect("every signing parameter is given");
+        let signature = SignableRequest::new(
+            "POST",
+            self.endpoint.as_str(),
+            headers.into_iter(),
+            SignableBody::Bytes(body.as_bytes()),
+        )
+        .and_then(|request| sign(request, &parameters.into()))
+        .map_err(|error| Failure::with_causes(&error))?;
+        let request = self.client.post(self.endpoint.clone()).body(body);
+        Ok(headers
+            .into_iter()
+            .chain(signature.output().headers())
+            .fold(request, |request, (name, value)| request.header(name, value)))
+    }
+}
