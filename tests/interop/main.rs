@@ -2,3 +2,9 @@
 
 #[path = "../cli/workspace.rs"]
 mod workspace;
+
+mod backend_settings;
+mod backends;
+mod moto;
+mod postgres;
+mod state_server;

@@ -13,7 +13,7 @@ fn settings_are_recorded_as_opentofu_records_them() {
     assert_eq!(json, r#"{"path":"x","workspace_dir":null}"#);
     for (kind, block, hash) in [
         ("local", r#"{"path":"x"}"#, 173457266),
-        ("http", r#"{"address":"http://127.0.0.1:5077/s","retry_max":"0","headers":"{a=\"b\"}"}"#, 2805853711),
+        ("http", r#"{"address":"http://127.0.0.1:5077/s","retry_max":"0","headers":{"a":"b"}}"#, 2805853711),
     ] {
         assert_eq!(Backend::recorded(kind, &settings(block), &settings(block)).unwrap().1, hash, "{kind}");
     }

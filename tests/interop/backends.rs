@@ -1,0 +1,269 @@
+//! What every backend promises, tried on each of them beside OpenTofu.
+
+use std::process::Child;
+
+use serde_json::json;
+
+use crate::moto::Moto;
+use crate::postgres::Postgres;
+use crate::state_server::StateServer;
+use crate::workspace::{Run, Workspace};
+
+enum Server {
+    Local(tempfile::TempDir),
+    /// With the setting that chooses the lock.
+    S3(Moto, &'static str),
+    Pg(Postgres),
+    Http(StateServer),
+}
+
+impl Server {
+    fn local() -> Self {
+        Self::Local(tempfile::tempdir().unwrap())
+    }
+
+    fn s3_lock_file() -> Self {
+        Self::S3(moto_with_bucket_and_table(), "use_lockfile = true")
+    }
+
+    fn s3_dynamodb() -> Self {
+        Self::S3(moto_with_bucket_and_table(), r#"dynamodb_table = "locks""#)
+    }
+
+    fn pg() -> Self {
+        Self::Pg(Postgres::start())
+    }
+
+    fn http() -> Self {
+        Self::Http(StateServer::start())
+    }
+
+    fn kind_and_settings(&self) -> (&str, String) {
+        let (kind, lines) = match self {
+            Self::Local(dir) => {
+                let dir = dir.path().display();
+                ("local", format!(r#"path = "{dir}/shop.tfstate"; workspace_dir = "{dir}/others""#))
+            }
+            Self::S3(_, lock) => {
+                ("s3", format!(r#"bucket = "states"; key = "a shop/é.tfstate"; max_retries = 1; {lock}"#))
+            }
+            Self::Pg(server) => ("pg", format!(r#"conn_str = "{}"; schema_name = "The \"shop\"""#, server.url())),
+            Self::Http(StateServer { url, .. }) => (
+                "http",
+                format!(
+                    r#"address = "{url}/state"; lock_address = "{url}/lock"; unlock_address = "{url}/lock"
+                    username = "ci"; password = "hunter2"; headers = {{ X-Team = "shop" }}; retry_wait_min = 0"#
+                ),
+            ),
+        };
+        (kind, lines.replace(';', "\n"))
+    }
+
+    fn directory(&self, main_tf: &str) -> Workspace {
+        let workspace = Workspace::with(main_tf);
+        if let Self::S3(moto, _) = self { moto.serve(&workspace) } else { workspace }
+    }
+
+    /// A new directory whose state is on this server.
+    fn checkout(&self, main_tf: &str) -> Workspace {
+        let (kind, settings) = self.kind_and_settings();
+        let workspace = self.directory(main_tf);
+        workspace.write("backend.tf", format!("terraform {{\nbackend {kind:?} {{\n{settings}\n}}\n}}\n"));
+        workspace
+    }
+
+    fn set_down(&mut self, down: bool) {
+        match self {
+            // A directory in the way of the copy fails a save as a full disk would.
+            Self::Local(dir) if down => std::fs::create_dir(dir.path().join("shop.tfstate.new")).unwrap(),
+            Self::Local(dir) => std::fs::remove_dir(dir.path().join("shop.tfstate.new")).unwrap(),
+            Self::S3(moto, _) => moto.set_down(down),
+            Self::Pg(server) if down => server.stop(),
+            Self::Pg(server) => server.resume(),
+            Self::Http(server) => server.set_down(down),
+        }
+    }
+
+    fn lock_outlives_holder(&self) -> bool {
+        matches!(self, Self::S3(..) | Self::Http(_))
+    }
+}
+
+pub fn moto_with_bucket_and_table() -> Moto {
+    let moto = Moto::start();
+    moto.s3("PUT", "/states");
+    let table = json!({
+        "TableName": "locks",
+        "BillingMode": "PAY_PER_REQUEST",
+        "KeySchema": [{ "AttributeName": "LockID", "KeyType": "HASH" }],
+        "AttributeDefinitions": [{ "AttributeName": "LockID", "AttributeType": "S" }],
+    });
+    moto.dynamodb("CreateTable", &table);
+    moto
+}
+
+const ITEMS: &str = r#"
+variable "size" { default = 1 }
+resource "terraform_data" "item" { count = var.size }
+output "size" { value = length(terraform_data.item) }
+"#;
+
+/// `slow` is created after `first`, and its provisioner lasts until there is a file `finish`.
+const SLOW: &str = r#"
+resource "terraform_data" "first" {
+  provisioner "local-exec" { command = "echo first >> made" }
+}
+resource "terraform_data" "slow" {
+  depends_on = [terraform_data.first]
+  provisioner "local-exec" { command = "touch started; timeout 120 sh -c 'until [ -e finish ]; do sleep 0.05; done'; rm started" }
+}
+"#;
+
+fn start_slow(engine: &Workspace, args: &str) -> Child {
+    let _ = std::fs::remove_file(engine.path("finish"));
+    let running = engine.start(&format!("apply -no-color -auto-approve {args}"));
+    engine.wait_for("started");
+    running
+}
+
+fn finish_slow(engine: &Workspace, running: Child) -> Run {
+    engine.write("finish", "");
+    Run::finish(running)
+}
+
+fn id_after(run: &Run, label: &str) -> String {
+    run.text().split_once(label).unwrap_or_else(|| panic!("no {label:?} in {run:?}")).1.trim()[..36].into()
+}
+
+fn engines_take_turns_after_either_ones_init(server: Server) {
+    let (ours, theirs) = (server.checkout(ITEMS), server.checkout(ITEMS));
+    ours.ok("init");
+    ours.apply("-var size=1");
+    let recorded = ours.read(".terraform/terraform.tfstate");
+    ours.tofu().apply("-var size=2");
+    assert_eq!(ours.read(".terraform/terraform.tfstate"), recorded, "OpenTofu found another hash");
+    theirs.tofu().ok("init");
+    theirs.expect_no_changes("-var size=2");
+    theirs.apply("-var size=3");
+    assert_eq!(ours.tofu().outputs(), json!({ "size": 3 }));
+
+    let (kind, settings) = server.kind_and_settings();
+    let reader = server.directory(&format!(
+        "data \"terraform_remote_state\" \"shop\" {{\nbackend = {kind:?}\nconfig = {{\n{settings}\n}}\n}}\n\
+         output \"seen\" {{ value = data.terraform_remote_state.shop.outputs.size }}\n"
+    ));
+    reader.apply("");
+    assert_eq!(reader.outputs(), json!({ "seen": 3 }));
+
+    if kind == "http" {
+        ours.fails("workspace new blue").says("only the default workspace");
+        return;
+    }
+    ours.ok("workspace new blue");
+    ours.apply("-var size=4");
+    theirs.tofu().ok("workspace new green");
+    assert_eq!(ours.ok("workspace list").text(), "default * blue green");
+    ours.ok("workspace delete green");
+    theirs.tofu().ok("workspace select blue");
+    assert_eq!(theirs.tofu().ok("workspace list").text(), "default * blue");
+    theirs.tofu().expect_no_changes("-var size=4");
+}
+
+fn either_engines_lock_keeps_the_other_out(server: Server) {
+    let (ours, theirs) = (server.checkout(SLOW), server.checkout(SLOW).tofu());
+    ours.ok("init");
+    theirs.ok("init");
+    for (holder, other) in [(&ours, &theirs), (&theirs, &ours)] {
+        let running = start_slow(holder, "-replace=terraform_data.slow");
+        let refused = other.run("plan -no-color");
+        finish_slow(holder, running).exits(0);
+        refused.exits(1).says("Error acquiring the state lock").never_says("hunter2");
+        other.expect_no_changes("");
+    }
+}
+
+fn a_killed_run_is_recovered(server: Server) {
+    let ours = server.checkout(SLOW);
+    ours.ok("init");
+    let mut running = start_slow(&ours, "");
+    running.kill().unwrap();
+    finish_slow(&ours, running);
+    ours.ok("state list").says("terraform_data.first").says("Recovered");
+    if server.lock_outlives_holder() {
+        let id = id_after(&ours.fails("plan -no-color"), "force-unlock");
+        ours.fails("force-unlock -force not-the-id");
+        ours.ok(&format!("force-unlock -force {id}"));
+    }
+    ours.apply("-lock-timeout=1m").says("Recovered");
+    ours.tofu().expect_no_changes("");
+    assert_eq!(ours.read("made"), "first\n");
+}
+
+fn nothing_is_lost_when_it_goes_down_mid_apply(mut server: Server) {
+    let ours = server.checkout(SLOW);
+    ours.ok("init");
+    let running = start_slow(&ours, "");
+    server.set_down(true);
+    let failed = finish_slow(&ours, running).exits(1).says("recovers by itself").never_says("hunter2");
+    assert!(ours.read("errored.tfstate").contains("\"slow\""));
+    server.set_down(false);
+    if server.lock_outlives_holder() {
+        ours.ok(&format!("force-unlock -force {}", id_after(&failed, "force-unlock")));
+    }
+    ours.ok("plan -no-color -detailed-exitcode").says("Recovered");
+    ours.tofu().expect_no_changes("");
+}
+
+/// Each run replaces the one object, so the log shows an overlap or a lost write as a break in the chain.
+fn twenty_runs_at_once_never_overlap(server: Server) {
+    let shared = Workspace::new();
+    let log = shared.path("log").display().to_string();
+    let config = format!(
+        r#"
+        variable "run" {{}}
+        resource "terraform_data" "turn" {{
+          triggers_replace = var.run
+          provisioner "local-exec" {{ command = "sleep 0.02; echo made ${{var.run}} >> {log}" }}
+          provisioner "local-exec" {{
+            when    = destroy
+            command = "echo gone ${{self.triggers_replace}} >> {log}"
+          }}
+        }}"#
+    );
+    let checkouts: Vec<_> = (0..20).map(|_| server.checkout(&config)).collect();
+    let all = |args: &dyn Fn(usize) -> String| {
+        let running: Vec<_> = checkouts.iter().enumerate().map(|(run, checkout)| checkout.start(&args(run))).collect();
+        running.into_iter().map(Run::finish).collect::<Vec<_>>().into_iter().for_each(|run| drop(run.exits(0)));
+    };
+    all(&|_| "init".into());
+    all(&|run| format!("apply -auto-approve -lock-timeout=10m -var run={run}"));
+
+    let log = shared.read("log");
+    let order: Vec<_> = log.lines().filter_map(|line| line.strip_prefix("made ")).collect();
+    let chain: Vec<_> = order.iter().flat_map(|run| [format!("made {run}"), format!("gone {run}")]).take(39).collect();
+    assert_eq!(order.len(), 20);
+    assert_eq!(log.lines().collect::<Vec<_>>(), chain);
+    checkouts[0].tofu().expect_no_changes(&format!("-var run={}", order[19]));
+}
+
+macro_rules! on_each_backend {
+    ($($promise:ident),*) => {$(
+        mod $promise {
+            on_each_backend!($promise: local, s3_lock_file, s3_dynamodb, pg, http);
+        }
+    )*};
+    ($promise:ident: $($server:ident),*) => {$(
+        #[test]
+        fn $server() {
+            super::$promise(super::Server::$server());
+        }
+    )*};
+}
+
+on_each_backend!(
+    engines_take_turns_after_either_ones_init,
+    either_engines_lock_keeps_the_other_out,
+    a_killed_run_is_recovered,
+    nothing_is_lost_when_it_goes_down_mid_apply,
+    twenty_runs_at_once_never_overlap
+);

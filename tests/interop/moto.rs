@@ -1,0 +1,108 @@
+//! A moto server on loopback, which stands in for AWS for as long as the value lives.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use crate::workspace::Workspace;
+
+/// Serves one request at a time, because moto's conditional writes are not atomic, and ends with its stdin.
+const SERVER: &str = r#"
+import sys, threading
+from moto.server import DomainDispatcherApplication, create_backend_app
+from werkzeug.serving import make_server
+
+moto, turn, down = DomainDispatcherApplication(create_backend_app), threading.Lock(), False
+
+def app(environ, respond):
+    global down
+    if environ["PATH_INFO"] in ("/_down/true", "/_down/false"):
+        down = environ["PATH_INFO"].endswith("true")
+    elif not down:
+        with turn:
+            return moto(environ, respond)
+    respond("503 Service Unavailable", [("Content-Length", "0")])
+    return []
+
+server = make_server("127.0.0.1", 0, app, threaded=True)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+print(server.server_port, flush=True)
+sys.stdin.read()
+"#;
+
+pub struct Moto {
+    process: Child,
+    /// `http://127.0.0.1:PORT`.
+    pub url: String,
+}
+
+/// What moto answered.
+pub struct Reply {
+    pub status: u16,
+    pub headers: reqwest::header::HeaderMap,
+    pub body: String,
+}
+
+impl Moto {
+    pub fn start() -> Self {
+        let mut command = Command::new("python3");
+        command.args(["-c", SERVER]).env("AWS_EC2_METADATA_DISABLED", "true");
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut port = String::new();
+        BufReader::new(process.stdout.take().unwrap()).read_line(&mut port).unwrap();
+        assert!(!port.is_empty(), "moto did not start: python3 needs the package moto[server]");
+        Self { process, url: format!("http://127.0.0.1:{}", port.trim()) }
+    }
+
+    /// The same directory, with this server as AWS.
+    pub fn serve(&self, workspace: &Workspace) -> Workspace {
+        workspace.env("AWS_ENDPOINT_URL", &self.url)
+    }
+
+    /// While it is down, it answers everything with 503 and forgets nothing.
+    pub fn set_down(&self, down: bool) {
+        self.request("s3", "GET", &format!("/_down/{down}"), &[], "");
+    }
+
+    /// Sends a request to one service. Moto finds the service in the signature, which it does not check.
+    pub fn request(&self, service: &str, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> Reply {
+        let signature = format!(
+            "AWS4-HMAC-SHA256 Credential=test/20250101/us-east-1/{service}/aws4_request, SignedHeaders=host, Signature=0"
+        );
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let request = client.request(method.parse().unwrap(), format!("{}{path}", self.url)).body(body.to_owned());
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+            let response = request.header("authorization", signature).send().await.unwrap();
+            Reply {
+                status: response.status().as_u16(),
+                headers: response.headers().clone(),
+                body: response.text().await.unwrap(),
+            }
+        })
+    }
+
+    /// A request to S3 that must succeed.
+    #[track_caller]
+    pub fn s3(&self, method: &str, path: &str) -> Reply {
+        let reply = self.request("s3", method, path, &[], "");
+        assert!(reply.status < 300, "{method} {path}: {}", reply.body);
+        reply
+    }
+
+    /// A request to DynamoDB that must succeed.
+    #[track_caller]
+    pub fn dynamodb(&self, action: &str, request: &serde_json::Value) -> serde_json::Value {
+        let target = format!("DynamoDB_20120810.{action}");
+        let headers = [("x-amz-target", &*target), ("content-type", "application/x-amz-json-1.0")];
+        let reply = self.request("dynamodb", "POST", "/", &headers, &request.to_string());
+        assert_eq!(reply.status, 200, "{action}: {}", reply.body);
+        serde_json::from_str(&reply.body).unwrap()
+    }
+}
+
+impl Drop for Moto {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
