@@ -38,7 +38,7 @@ const LOCAL_PROVIDERS: [&str; 11] =
 
 static GENERAL: Pack = pack!("general", [], [Errors]);
 
-static PACKS: [Pack; 11] = [
+static PACKS: [Pack; 12] = [
     pack!("aws/errors", ["aws", "awscc"], [Errors]),
     pack!("aws/provider", ["aws"], [Types]),
     pack!("aws/network", ["aws"], [Types]),
@@ -50,6 +50,7 @@ static PACKS: [Pack; 11] = [
     pack!("kubernetes", ["kubernetes", "helm", "kubectl"], [Errors]),
     pack!("local", LOCAL_PROVIDERS, [Types]),
     pack!("postgresql", ["postgresql"], [Errors, Types]),
+    pack!("sim", ["sim"], [Errors, Types]),
 ];
 
 impl Pack {

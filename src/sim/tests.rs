@@ -9,6 +9,8 @@ use serde_json::{Value as Json, json};
 use super::*;
 use crate::address::Mode;
 use crate::provider::{Applied, Call, ImportKey, Provider, Reply};
+use crate::rules::{Activity, Class, Failure, Rules};
+use crate::scheduler::Reason;
 use crate::schema::Schema;
 use crate::value::Value;
 
@@ -306,6 +308,45 @@ async fn the_owner_overrides_the_provider_block() {
     assert!(error(&user.write("sim_network", None, network()).await).contains("Throttling"));
     user.cloud.set_weather(Weather { fault_rates: [(Fault::Throttle, 0.0)].into(), ..calm() });
     user.network().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_rule_pack_classes_each_error() {
+    use Class::{Permanent, Retry};
+    use Reason::*;
+    let user = User::new(calm());
+    let network = user.network().await;
+    let subnet = user.subnet(&network).await;
+    let bucket = user.make("sim_bucket", json!({"name": "b"})).await;
+    user.make("sim_bucket_object", json!({"bucket": "b", "key": "k"})).await;
+    let create = async |weather, type_name, json| {
+        user.cloud.set_weather(weather);
+        (Activity::Create, error(&user.write(type_name, None, json).await))
+    };
+    let public = json!({"name": "web", "subnet_id": subnet.id(), "public": true});
+    let outside = json!({"name": "s", "network_id": network.id(), "cidr": "10.9.0.0/24"});
+    let role = || json!({"name": "r"});
+
+    let rules = Rules::new(None).unwrap();
+    // The class, whether it needs a suspect, and whether it leaves doubt.
+    for ((activity, message), expect) in [
+        ((Activity::Delete, user.delete(&network).await), (Retry(Blocked), true, false)),
+        ((Activity::Delete, user.delete(&bucket).await), (Retry(Blocked), true, false)),
+        (
+            create(calm(), "sim_bucket_object", json!({"bucket": "x", "key": "k"})).await,
+            (Retry(Propagating), true, false),
+        ),
+        (create(calm(), "sim_instance", public).await, (Retry(Propagating), true, false)),
+        (create(calm(), "sim_bucket", json!({"name": "b"})).await, (Permanent, false, false)),
+        (create(calm(), "sim_subnet", outside).await, (Permanent, false, false)),
+        (create(always(Fault::Throttle), "sim_role", role()).await, (Retry(Throttled), false, false)),
+        (create(always(Fault::Unavailable), "sim_role", role()).await, (Retry(Transient), false, false)),
+        (create(always(Fault::LostReply), "sim_role", role()).await, (Retry(Transient), false, true)),
+    ] {
+        let failure = Failure { provider: "sim", type_name: "sim_role", address: None, activity, message: &message };
+        let ruling = rules.classify(&failure);
+        assert_eq!((ruling.class, ruling.needs_suspect, ruling.leaves_doubt), expect, "{message}");
+    }
 }
 
 #[tokio::test]
