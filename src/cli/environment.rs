@@ -29,12 +29,6 @@ pub fn allows_input() -> bool {
     variable("TF_INPUT").is_none_or(|value| super::args::boolean(&value) != Ok(false))
 }
 
-/// This machine in Go's words, such as `linux_amd64`.
-pub fn platform() -> String {
-    let os = std::env::consts::OS.replace("macos", "darwin");
-    format!("{os}_{}", std::env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64"))
-}
-
 /// Sends `tracing` to standard error or `TF_LOG_PATH`, if `TF_LOG` asks for it.
 pub fn start_logging() -> Result<()> {
     let Some(level) = variable("TF_LOG").or_else(|| variable("TF_LOG_CORE")) else { return Ok(()) };
@@ -49,5 +43,6 @@ pub fn start_logging() -> Result<()> {
     let subscriber = tracing_subscriber::fmt().with_max_level(level).with_writer(writer).log_internal_errors(false);
     // A program that embeds us and has its own subscriber keeps it.
     let _ = tracing::subscriber::set_global_default(subscriber.finish().with(targets));
+    tracing::info!("settle {}", env!("CARGO_PKG_VERSION"));
     Ok(())
 }

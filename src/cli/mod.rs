@@ -35,12 +35,25 @@ const STACK_BYTES: usize = 256 << 20;
 /// How a command ended, with OpenTofu's exit codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
-    Success = 0,
-    Failure = 1,
+    Success,
+    Failure,
     /// From `plan -detailed-exitcode`.
-    Changes = 2,
+    Changes,
     /// From `fmt -check`.
-    Unformatted = 3,
+    Unformatted,
+    /// From `fmt`, for a file that it cannot read or parse.
+    Unformattable,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(match exit {
+            Exit::Success => 0,
+            Exit::Failure => 1,
+            Exit::Changes | Exit::Unformattable => 2,
+            Exit::Unformatted => 3,
+        })
+    }
 }
 
 /// Runs the command line, whose first argument is the program's name.
@@ -75,7 +88,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
         let _ = writeln!(io::stderr(), "Error: {error}");
         Exit::Failure
     });
-    ExitCode::from(exit as u8)
+    exit.into()
 }
 
 fn supervise(cli: Cli) -> io::Result<Exit> {

@@ -62,6 +62,7 @@ impl Monitor {
     }
 
     fn observe(&self, now: Duration, event: Event) {
+        tracing::debug!("{}", progress::line(now, &event).unwrap_or_else(|| "applying".into()));
         if self.view.format == Format::Stream {
             if self.manner == Manner::Stream || matches!(event, Event::Parked { .. }) {
                 self.view.terminal.print(&stream::event(now, &event).unwrap_or_default());

@@ -155,6 +155,7 @@ impl Workdir {
     /// The project, with a value for every variable that needs one.
     pub async fn load_with_inputs(&self) -> Result<Project> {
         let mut project = self.load()?;
+        project.config.unconfigured_aliases.clone().or(())?;
         self.complete_inputs(&mut project).await?;
         Ok(project)
     }

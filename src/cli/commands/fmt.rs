@@ -36,7 +36,7 @@ pub struct Flags {
     write: bool,
 }
 
-pub fn run(flags: &Flags, view: &View) -> Result<Exit> {
+pub fn run(flags: &Flags, view: &View) -> Exit {
     let mut errors = Diagnostics::default();
     let mut differs = false;
     let here = [PathBuf::from(".")];
@@ -49,7 +49,14 @@ pub fn run(flags: &Flags, view: &View) -> Result<Exit> {
             differs |= errors.keep(format_file(&path, flags, view)).unwrap_or(false);
         }
     }
-    errors.or(if flags.check && differs { Exit::Unformatted } else { Exit::Success })
+    view.report(&errors);
+    if errors.has_errors() {
+        Exit::Unformattable
+    } else if flags.check && differs {
+        Exit::Unformatted
+    } else {
+        Exit::Success
+    }
 }
 
 fn files_in(target: &Path, recursive: bool) -> Result<Vec<PathBuf>> {

@@ -44,7 +44,7 @@ pub async fn run(command: Command, workdir: Workdir) -> Result<Exit> {
         Command::Plan(flags) => return plan::run(flags, workdir).await,
         Command::Apply(flags) => return apply::run(flags, workdir).await,
         Command::Destroy(flags) => return apply::run(flags.into(), workdir).await,
-        Command::Fmt(flags) => return fmt::run(&flags, &workdir.view),
+        Command::Fmt(flags) => return Ok(fmt::run(&flags, &workdir.view)),
         Command::Init(flags) => init::run(flags, workdir).await,
         Command::Refresh(flags) => apply::refresh(flags, workdir).await,
         Command::Output(flags) => output::run(flags, workdir).await,

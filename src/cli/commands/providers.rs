@@ -60,7 +60,7 @@ enum Command {
 #[derive(Args)]
 struct PackageFlags {
     /// A platform to cover; may be repeated
-    #[arg(long, value_name = "OS_ARCH", default_values_t = [crate::cli::environment::platform()])]
+    #[arg(long, value_name = "OS_ARCH", default_values_t = [crate::install::platform()])]
     platform: Vec<String>,
     #[command(flatten)]
     variables: VariableFlags,

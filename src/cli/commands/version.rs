@@ -19,7 +19,7 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags, workdir: &Workdir) -> Result<()> {
-    let (view, ours, platform) = (&workdir.view, env!("CARGO_PKG_VERSION"), environment::platform());
+    let (view, ours, platform) = (&workdir.view, env!("CARGO_PKG_VERSION"), crate::install::platform());
     // A damaged lock file is for the commands that need it to report.
     let providers = workdir.installation().locked_versions().unwrap_or_default();
     if flags.json {
