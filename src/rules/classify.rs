@@ -41,7 +41,10 @@ impl Rules {
 
     /// A refused connection had no effect, but if it met the wait after a create, the create did.
     fn leaves_doubt(&self, rule: &ErrorRule, failure: &Failure<'_>) -> bool {
-        rule.leaves_doubt.unwrap_or(rule.class == Class::Retry(Reason::Transient)) || self.sounds_doubtful(failure)
+        // Doubt leads to adoption, and an object that had the name already is somebody else's.
+        !rule.already_exists
+            && (rule.leaves_doubt.unwrap_or(rule.class == Class::Retry(Reason::Transient))
+                || self.sounds_doubtful(failure))
     }
 
     fn sounds_doubtful(&self, failure: &Failure<'_>) -> bool {

@@ -70,6 +70,7 @@ retry "access-propagation" {
     "observe propagation time", "Caller is not authorized", "does not have (secrets|keys|certificates) \\w+ permission",
     "access was recently granted", "KeyVault\\w*(Access|Authentication)\\w*(Forbidden|Failure|Denied)",
     "MissingSubscriptionRegistration", "SubscriptionNotRegistered",
+    "(identity|principal).{0,160}does not have .{0,40}(permission|access)",
   ]
 }
 

@@ -1,16 +1,18 @@
 # Errors that any provider may meet: HTTP, gRPC, the network, and the words that most APIs use.
 # It is asked after the provider's own pack. The first rule that matches decides, so the order matters.
 
-doubt "timeout" {
+# The bare word "timeout" is also the name of many settings.
+doubt "gave-up" {
   error_message_regex = [
-    "time(d| )?.?out\\b", "deadline.?exceeded", "(context|request|operation) (was )?cancell?ed",
+    "deadline.?exceeded", "(context|request|operation) (was )?cancell?ed", "(^|: )timeout($|[:.,])",
+    "timeout (while|when|whilst|waiting|awaiting|exceeded|expired|reached|occurred|error|after|during|creating)",
+    "(request|gateway|operation|server|client|read|write|response).?timeout", "(reached|exceeded|hit) (the |a )?timeout",
   ]
-  # No connection was made, or the word is only the name of a setting.
-  unless_regex = [
-    "dial (tcp|udp)", "TLS handshake timeout",
-    "(visibility|function|idle|session|health.?check|connection.?draining|_)[ _]?timeout",
-    "timeout.? (must|should|is invalid)",
-  ]
+}
+
+doubt "timed-out" {
+  error_message_regex = ["timed.?out", "i/o timeout"]
+  unless_regex        = "dial (tcp|udp)"
 }
 
 doubt "after-the-create" {
@@ -154,7 +156,7 @@ retry "in-use" {
   error_message_regex = [
     "\\bin.use\\b", "InUse", "(being|still|is|currently) (used|referenced|attached|assigned|associated)", "not.?empty",
     "(has|have|contains?) (\\w+ ){0,3}(dependen|child|attached|associated|members|resources)", "depends? on it",
-    "still (has|contains)", "(status.?code|status|code|error|http)[\" :=(]+409\\b", "409 Conflict",
+    "still (has|contains)",
   ]
 }
 
@@ -170,6 +172,31 @@ retry "try-again" {
   unless_regex = [
     "(correct|fix|check|verify|change|remove|choose|specify|update|enable)\\b.{0,160}(try|retry)",
   ]
+}
+
+retry "conflict" {
+  class         = "blocked"
+  needs_suspect = true
+  error_message_regex = [
+    "(status.?code|status|code|error|http|got)[\" :=(]+4(09|12|23)\\b", "409.Conflict", "precondition.?(check )?failed",
+    "failed.?precondition", "(current|invalid|incorrect|wrong|this) state", "marked for deletion",
+    "is immutable and cannot be updated", "at this time",
+  ]
+}
+
+retry "cannot-delete" {
+  class               = "blocked"
+  needs_suspect       = true
+  action              = "delete"
+  error_message_regex = ["can.?not (be )?(delete|remove|detach)", "timeout while waiting for"]
+  unless_regex        = ["protect", "default", "permission"]
+}
+
+# The provider's own retries ran out, and it does not say what they met.
+retry "out-of-time" {
+  class               = "transient"
+  needs_suspect       = true
+  error_message_regex = ["context deadline exceeded"]
 }
 
 retry "vanished" {

@@ -33,11 +33,11 @@ retry "iam-propagation" {
     "must allow .{0,60}to assume", "Invalid ?(IAM )?Instance ?Profile",
     "instance ?profile.{0,120}(invalid|not exist|not found|no associated)",
     "role.{0,200}(does ?n[o']t (have|grant|include|provide|allow)|lacks|is missing|must have|has insufficient|needs).{0,80}(permission|access|polic|privilege)",
-    "(execution|service|provided|specified|IAM|given) role.{0,160}(invalid|not valid|not authori[sz]ed|not configured|not (be )?found|not exist|proper permission|permissions)",
+    "(execution|service|provided|specified|IAM|given) role([^:]{0,40}arn:\\S+)?[^:]{0,160}(invalid|not valid|not authori[sz]ed|not configured|not (be )?found|not exist|proper permission|permissions)",
     "invalid.?(IAM |service |execution )?role", "role ?arn.{0,120}(invalid|not valid)", "service.linked role",
     "InsufficientDeliveryPolicy",
     "Invalid(Parameter|Argument|Input|Request)\\w*:.{0,300}(not authori[sz]ed|access denied|insufficient (\\w+ )?permission|security token included|does not have (\\w+ ){0,2}(access|permission))",
-    "Validation(Error|Exception):.{0,300}(not authori[sz]ed|access denied|role)", "KMS key is invalid for CreateGrant",
+    "Validation(Error|Exception):.{0,300}(not authori[sz]ed|access denied|\\brole\\b)", "KMS key is invalid for CreateGrant",
     "Lambda was unable to (configure access|encrypt|decrypt)", "Neither the global service principal",
     "not authorized to create managed-rule", "IAM Role is not authorized", "verify (that )?(the|your) (\\w+ )?role",
     "InvalidSmsRole", "InvalidCloudWatchLogs(RoleArn|LogGroupArn)", "CloudWatch Logs role ARN must be set",
@@ -69,6 +69,24 @@ retry "resource-policy-propagation" {
     "must have versioning enabled", "does not enable ACL access",
     "KMS key.{0,120}(not exist|not allowed|not accessible)", "KMSKeyNotAccessible",
   ]
+}
+
+# Whatever the wording, the caller was let in, and it is the service that could not use what it was given.
+retry "service-access" {
+  class         = "propagating"
+  needs_suspect = true
+  error_message_regex = [
+    "(ensure|verify|check|make sure) (that )?(the |your |you have )?(\\w+ ){0,4}(role|permissions?|policy)\\b",
+    "(cannot|could not|unable to) (access|invoke|write to)", "not a valid role",
+    "(putting|setting|creating) S3 (Bucket )?(\\(\\S+\\) )?(policy|ACL).{0,300}AccessDenied",
+  ]
+}
+
+retry "stale-signature" {
+  class               = "transient"
+  needs_suspect       = true
+  leaves_doubt        = false
+  error_message_regex = ["RequestExpired", "Signature expired"]
 }
 
 retry "credentials" {
@@ -178,7 +196,8 @@ retry "server-error" {
 retry "invalid" {
   class = "permanent"
   error_message_regex = [
-    "\\.Malformed\\b", "InvalidParameterCombination", "MissingParameter", "UnsupportedOperation",
+    "\\.Malformed\\b", "InvalidParameterCombination", "MissingParameter",
+    "Cannot find (version|upgrade)", "UnsupportedOperation",
     "validation errors? detected", "InvalidParameter: \\d+ validation error",
   ]
 }
