@@ -204,9 +204,13 @@ impl Client<'_> {
         let wanted = settings_of(self.kind, config)?;
         let found = self.send(Action::Search, id_of(config), &wanted).await.map_err(|e| self.failed("reading", e))?;
         if lists {
-            let ids = Value::list(Type::String, found.iter().map(|object| Value::from(&*object.id)));
+            let refers_to = config.get("refers_to").cloned().unwrap_or_else(|| Value::null(Type::String));
+            let is_wanted = |object: &&Object| {
+                refers_to.as_str().is_none_or(|id| object.references().any(|(_, target)| *target.id == **id))
+            };
+            let ids = Value::list(Type::String, found.iter().filter(is_wanted).map(|object| Value::from(&*object.id)));
             let tags = config.get("tags").cloned().unwrap_or_else(|| Value::null(Type::map(Type::String)));
-            return Ok(Value::object([("ids", ids), ("tags", tags)]));
+            return Ok(Value::object([("ids", ids), ("refers_to", refers_to), ("tags", tags)]));
         }
         let sought = Key::new(self.kind.type_name, id_of(config).or(wanted.text("name")).unwrap_or_default());
         match found.len() {

@@ -42,11 +42,41 @@ provider "sim" {
 
 type "sim_network" {
   id = "network/${self.id}"
+
+  lookup "sim_subnets" {
+    arguments = { refers_to = self.id }
+    found     = result.ids
+    id        = "subnet/${each}"
+  }
+
+  lookup "sim_gateways" {
+    arguments = { refers_to = self.id }
+    found     = result.ids
+    id        = "gateway/${each}"
+  }
+
+  lookup "sim_target_groups" {
+    arguments = { refers_to = self.id }
+    found     = result.ids
+    id        = "target-group/${each}"
+  }
 }
 
 type "sim_subnet" {
   id = "subnet/${self.id}"
   is_in "blocks" { id = "network/${self.network_id}" }
+
+  lookup "sim_instances" {
+    arguments = { refers_to = self.id }
+    found     = result.ids
+    id        = "instance/${each}"
+  }
+
+  lookup "sim_load_balancers" {
+    arguments = { refers_to = self.id }
+    found     = result.ids
+    id        = "load-balancer/${each}"
+  }
 }
 
 type "sim_gateway" {
@@ -71,6 +101,12 @@ type "sim_bucket" {
   named_by      = "name"
   import_id     = self.name
   force_destroy = self.force_destroy
+
+  lookup "sim_bucket_objects" {
+    arguments = { refers_to = self.id }
+    found     = result.ids
+    id        = "bucket/${self.name}/object/${trimprefix(each, "${self.name}/")}"
+  }
 }
 
 type "sim_bucket_object" {
@@ -90,6 +126,12 @@ type "sim_load_balancer" {
   id       = ["load-balancer/${self.id}", "load-balancer-named/${self.name}"]
   named_by = "name"
   uses { id = [for subnet in self.subnet_ids : "subnet/${subnet}"] }
+
+  lookup "sim_listeners" {
+    arguments = { refers_to = self.id }
+    found     = result.ids
+    id        = "listener/${each}"
+  }
 }
 
 type "sim_target_group" {
@@ -104,6 +146,12 @@ type "sim_listener" {
   named_by = "port"
   is_in "cascades" { id = "load-balancer/${self.load_balancer_id}" }
   uses { id = "target-group/${self.target_group_id}" }
+
+  lookup "sim_listener_rules" {
+    arguments = { refers_to = self.id }
+    found     = result.ids
+    id        = "listener-rule/${each}"
+  }
 }
 
 type "sim_listener_rule" {
