@@ -18,7 +18,8 @@ doubt "timed-out" {
 doubt "after-the-create" {
   action = "create"
   error_message_regex = [
-    "(^|: )(error:? |failed |while |when |on |unable to |failed to |could not |couldn't |cannot )*(wait(ing)?|read(ing)?|retriev(e|ing)|refresh(ing)?|poll(ing)?|describ(e|ing)|find(ing)?|fetch(ing)?|get(ting)?) [^\"]",
+    "(^|: )(error:? |failed |while |when |on )*(wait|read|retriev|refresh|poll|describ|find|fetch|gett)ing ",
+    "(unable to|failed to|could not|couldn't|cannot) (wait|read|retrieve|refresh|poll|describe|fetch|get) ",
     "\\b(while|whilst|when|error) (waiting|polling)\\b", "\\bwaiting for\\b", "polling (after|failed)",
     "long.running operation", "after (its )?creat(e|ion|ing)", "(was|been) created,? but",
     "inconsistent result after apply", "failed to reach target state", "unexpected state '",
@@ -28,8 +29,13 @@ doubt "after-the-create" {
 doubt "lost-reply" {
   error_message_regex = [
     "connection (was )?(reset|closed|lost|aborted)", "broken pipe", "\\bEOF\\b", "deserialization failed",
-    "(status.?code|status|error|http|response)[ :=]+50[0234]\\b",
   ]
+}
+
+# AWS also uses these statuses to turn a request away.
+doubt "server-error" {
+  error_message_regex = "(status.?code|status|error|http|response)[ :=]+50[0234]\\b"
+  unless_regex        = ["throttl", "RequestLimitExceeded", "SlowDown", "Insufficient\\w*Capacity"]
 }
 
 retry "long-quota" {
