@@ -16,7 +16,7 @@ const STACK_RESERVE: usize = 256 << 10;
 const STACK_SEGMENT: usize = 4 << 20;
 
 /// Runs one level of a recursion whose depth the input decides.
-pub(super) fn deeper<T>(level: impl FnOnce() -> T) -> T {
+pub fn deeper<T>(level: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, level)
 }
 

@@ -10,6 +10,9 @@ use crate::value::{Data, Fields, Marks, Number, Type, Value};
 /// The instances that one block may have. More is surely a mistake, and would take all memory before it showed.
 const MAX_INSTANCES: u32 = 1_000_000;
 
+/// Fails with the reason why the value is unsuitable.
+type Expand = fn(&Value) -> Result<Expansion, String>;
+
 /// The instances of a block.
 #[derive(Clone, Debug)]
 pub enum Expansion {
@@ -25,7 +28,7 @@ pub enum Expansion {
 impl Expansion {
     /// Refuses sensitive and ephemeral values where OpenTofu does, and counts past the limit.
     pub fn of(repetition: &Repetition, scope: &dyn Scope) -> Result<Self> {
-        let (argument, expr, expand): (_, _, fn(&Value) -> Result<Self, String>) = match repetition {
+        let (argument, expr, expand): (_, _, Expand) = match repetition {
             Repetition::Single => return Ok(Self::Single(true)),
             Repetition::Count(expr) => ("count", expr, Self::count),
             Repetition::ForEach(expr) => ("for_each", expr, Self::for_each),

@@ -21,6 +21,7 @@ use std::path::PathBuf;
 pub use call::check_functions;
 pub use early::early;
 use evaluator::Evaluator;
+pub use evaluator::deeper;
 pub use expansion::Expansion;
 pub use form::Form;
 pub use variable::variable;

@@ -1,10 +1,19 @@
 //! Plans, events and reports as text, JSON and HTML.
 
 pub mod diagnostics;
+mod diff;
+mod json;
+mod objects;
 mod plan;
 pub mod progress;
 pub mod report;
+mod state;
 pub mod stream;
 pub mod text;
+mod value;
 
-pub use plan::{AllSchemas, plan_json, plan_text, schemas_json, state_json, state_text, value_text};
+pub use json::{plan_json, schemas_json, state_json};
+pub use objects::AllSchemas;
+pub use plan::plan_text;
+pub use state::state_text;
+pub use value::value_text;

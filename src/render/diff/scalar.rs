@@ -1,0 +1,124 @@
+//! Prints primitives: strings on one line, as heredocs, or as the JSON that they hold.
+
+use super::print::{ARROW, Printer};
+use super::{Diff, Pair, align};
+use crate::plan::Action;
+use crate::render::text::inert;
+use crate::value::{Data, Type, Value};
+
+/// `text` in double quotes, with whatever would not show as itself spelt out.
+pub fn quoted(text: &str) -> String {
+    let mut out = String::with_capacity(text.len() + 2);
+    out.push('"');
+    for c in text.chars() {
+        match c {
+            '"' | '\\' | '\n' | '\r' | '\t' => out.extend(c.escape_default()),
+            '\x07' => out.push_str("\\a"),
+            '\x08' => out.push_str("\\b"),
+            '\x0b' => out.push_str("\\v"),
+            '\x0c' => out.push_str("\\f"),
+            _ if c.is_ascii_control() => out.push_str(&format!("\\x{:02x}", u32::from(c))),
+            _ if !c.is_ascii() && is_invisible(c) => out.push_str(&format!("\\u{:04x}", u32::from(c))),
+            _ => out.push(c),
+        }
+    }
+    out.push('"');
+    out
+}
+
+/// Controls, spaces, and the characters that join or reorder text.
+fn is_invisible(c: char) -> bool {
+    c.is_control()
+        || c.is_whitespace()
+        || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}')
+}
+
+fn on_one_line(value: Option<&Value>) -> String {
+    match value.map(Value::data) {
+        Some(Data::String(text)) => quoted(text),
+        Some(Data::Number(number)) => number.to_string(),
+        Some(Data::Bool(flag)) => flag.to_string(),
+        _ => "\x1b[2mnull\x1b[0m".into(),
+    }
+}
+
+fn is_multiline(value: Option<&Value>) -> bool {
+    value.and_then(Value::as_str).is_some_and(|text| text.contains('\n'))
+}
+
+fn lines(value: Option<&Value>) -> Vec<&str> {
+    match value.and_then(Value::as_str) {
+        Some(text) if text.contains('\n') => text.trim().split('\n').collect(),
+        text => vec![text.map_or("null", |text| text)],
+    }
+}
+
+fn as_json(value: Option<&Value>) -> Option<Value> {
+    Value::from_plain_json(value?.as_str().filter(|text| text.starts_with(['{', '[']))?).ok()
+}
+
+impl Printer {
+    pub(super) fn scalar(self, out: &mut String, diff: &Diff, before: Option<&Value>, after: Option<&Value>) {
+        let (null, force) = (self.null_note(diff), self.force_note(diff.forces_replacement));
+        let is_update = diff.action == Action::Update;
+        match (as_json(before), as_json(after)) {
+            (None, None) if is_multiline(before) || is_multiline(after) => {
+                out.extend(["<<-EOT", force]);
+                self.inner().heredoc(out, before.or(after), after.filter(|_| is_update));
+                self.line(out, Action::NoOp);
+                out.extend(["EOT", null]);
+            }
+            (None, None) if is_update => out.extend([&*on_one_line(before), ARROW, &on_one_line(after), force]),
+            (None, None) => {
+                let is_null_string = matches!(before.map(Value::data), Some(Data::Null(Type::String)));
+                out.extend([&*on_one_line(before.or(after)), if is_null_string { "" } else { null }, force]);
+            }
+            (None, Some(_)) | (Some(_), None) if is_update => {
+                let side = |action| Diff { action, forces_replacement: false, kind: super::Kind::Scalar(None, None) };
+                self.without_null().scalar(out, &side(Action::Delete), before, None);
+                out.push_str(ARROW);
+                self.without_null().scalar(out, &side(Action::Create), None, after);
+                out.push_str(force);
+            }
+            (before, after) => {
+                let [before, after] = [before, after].map(|side| side.unwrap_or(Value::null(Type::Dynamic)));
+                // JSON may hold strings that hold JSON, to any depth.
+                crate::eval::deeper(|| self.json(out, diff, &Pair::new(&before, &after).as_type(&Type::Dynamic)));
+            }
+        }
+    }
+
+    fn heredoc(self, out: &mut String, text: Option<&Value>, changed_to: Option<&Value>) {
+        let old = lines(text);
+        let new = if changed_to.is_some() { lines(changed_to) } else { old.clone() };
+        for each in align::in_order(&old, &new, |_, _| false) {
+            let (action, line) = match each {
+                (Some(at), kept) => (if kept.is_some() { Action::NoOp } else { Action::Delete }, old[at]),
+                (None, Some(at)) => (Action::Create, new[at]),
+                (None, None) => continue,
+            };
+            self.line(out, action);
+            out.push_str(&inert(line.strip_suffix('\r').unwrap_or(line)));
+        }
+    }
+
+    fn json(self, out: &mut String, diff: &Diff, content: &Diff) {
+        let only_spacing = diff.action == Action::Update && content.action == Action::NoOp;
+        let (spacing, force) = match (only_spacing, diff.forces_replacement) {
+            (true, true) => (" # whitespace changes force replacement", ""),
+            (true, false) => (" # whitespace changes", ""),
+            (false, forces) => ("", self.force_note(forces)),
+        };
+        let mut text = String::new();
+        self.inner().without_null().showing_unchanged(only_spacing).print(&mut text, content);
+        if !text.contains('\n') {
+            return out.extend(["jsonencode(", &text, ")", spacing, force]);
+        }
+        let is_edited = diff.action == Action::Update && !only_spacing;
+        out.extend(["jsonencode(", spacing]);
+        self.inner().line(out, if is_edited { Action::Update } else { Action::NoOp });
+        out.extend([&text, force]);
+        self.line(out, Action::NoOp);
+        out.extend([")", self.null_note(diff)]);
+    }
+}

@@ -1,0 +1,17 @@
+//! Plans, states and schemas in the JSON formats that OpenTofu documents, with exact numbers.
+//!
+//! Unlike the text, these hold sensitive values, and say where they are.
+
+mod checks;
+mod configuration;
+mod document;
+mod expressions;
+mod plan;
+mod providers;
+mod schemas;
+mod state;
+
+pub use document::known_json;
+pub use plan::plan_json;
+pub use schemas::schemas_json;
+pub use state::state_json;

@@ -1,0 +1,146 @@
+//! A plan as JSON. What only settle knows has top-level keys of its own, so that the rest equals OpenTofu's.
+
+use super::checks::checks;
+use super::configuration::configuration;
+use super::document::{Json, View};
+use super::state;
+use crate::COMPATIBLE_VERSION;
+use crate::config::Config;
+use crate::diagnostic::Result;
+use crate::plan::{Action, Change, Deferral, OutputChange, Plan, PlanMode, Postponed, Why};
+use crate::render::objects::{AllSchemas, ModuleTree, in_display_order, instance_and_path, schema_of};
+use crate::render::plan::{is_sensitive, postponed};
+use crate::value::{Step, Value};
+
+const FORMAT_VERSION: &str = "1.2";
+
+pub fn plan_json(plan: &Plan, config: &Config, schemas: &AllSchemas) -> Result<String> {
+    let changes = in_display_order(&plan.changes);
+    let is_drift = |change: &&Change| change.action != Action::NoOp || plan.request.mode == PlanMode::RefreshOnly;
+    let drift = in_display_order(&plan.drift).into_iter().filter(is_drift);
+    let variables = plan.variables.iter().map(|(name, value)| (name, Json::object().with("value", Json::known(value))));
+    let outputs = plan.outputs.iter().map(|(name, output)| (name, output_change(output)));
+    let identified = changes.iter().filter(|change| change.deposed.is_none() && !change.global_ids.is_empty());
+    let global_ids = identified.map(|change| (&change.address, Json::list(&change.global_ids)));
+    let document = Json::object()
+        .with("format_version", FORMAT_VERSION)
+        .with("terraform_version", COMPATIBLE_VERSION)
+        .with_any("variables", Json::map(variables))
+        .with("planned_values", planned_values(plan, &changes, schemas)?)
+        .with_any("resource_drift", Json::list(drift.map(resource_change)))
+        .with_any("resource_changes", Json::list(changes.iter().copied().map(resource_change)))
+        .with_any("deferred_changes", Json::list(plan.deferred.iter().map(deferral)))
+        .with_any("output_changes", Json::map(outputs))
+        .with("prior_state", state::document(&plan.prior_state, schemas)?)
+        .with("configuration", configuration(config, schemas)?)
+        .with_any("relevant_attributes", relevant(plan))
+        .with_any("checks", checks(&plan.checks))
+        .with_any("global_ids", Json::map(global_ids))
+        .with("timestamp", jiff::Timestamp::from_second(plan.planned_at).ok().map(Json::text))
+        .with("errored", plan.errored);
+    Ok(document.to_text())
+}
+
+fn planned_values(plan: &Plan, changes: &[&Change], schemas: &AllSchemas) -> Result<Json> {
+    let remains = |change: &&Change| change.deposed.is_none() && change.action != Action::Delete;
+    let mut remaining: Vec<_> = changes.iter().copied().filter(remains).collect();
+    remaining.sort_by_cached_key(|change| change.address.to_string());
+    let mut tree = ModuleTree::default();
+    for Change { address, provider, after, .. } in remaining {
+        let source = &provider.config.source;
+        let version = schema_of(schemas, source, &address.resource.name)?.version;
+        tree.add(&address.resource.module, state::with_values(state::instance(address, source), version, after));
+    }
+    let outputs = plan.outputs.iter().filter(|(_, output)| output.action != Action::Delete);
+    let outputs = outputs.map(|(name, output)| (name, state::output(&output.after, is_sensitive(output))));
+    Ok(Json::object()
+        .with_any("outputs", Json::map(outputs))
+        .with("root_module", state::module(None, tree, &|each| each)))
+}
+
+/// `all_known` is what `after_unknown` holds when nothing is unknown.
+fn values(action: Action, before: &Value, after: &Value, all_known: Json) -> Json {
+    let actions: &[_] = match action {
+        Action::NoOp => &["no-op"],
+        Action::Create => &["create"],
+        Action::Read => &["read"],
+        Action::Update => &["update"],
+        Action::DeleteThenCreate => &["delete", "create"],
+        Action::CreateThenDelete => &["create", "delete"],
+        Action::Delete => &["delete"],
+        Action::Forget => &["forget"],
+    };
+    let unknown = if after.is_wholly_known() { all_known } else { Json::Value(View::Unknown, after.clone()) };
+    Json::object()
+        .with("actions", Json::list(actions.iter().copied()))
+        .with("before", Json::known(before))
+        .with("after", after.is_known().then(|| Json::known(after)))
+        .with("after_unknown", unknown)
+}
+
+fn output_change(output: &OutputChange) -> Json {
+    values(output.action, &output.before, &output.after, false.into())
+        .with("before_sensitive", is_sensitive(output))
+        .with("after_sensitive", is_sensitive(output))
+}
+
+fn resource_change(change: &Change) -> Json {
+    let details = values(change.action, &change.before, &change.after, Json::object())
+        .with("before_sensitive", Json::Value(View::Sensitive, change.before.clone()))
+        .with("after_sensitive", Json::Value(View::Sensitive, change.after.clone()))
+        .with_any("replace_paths", Json::list(change.replace_paths.iter().map(|path| Json::list(&path.0))))
+        .with("importing", change.importing.as_ref().map(|id| Json::object().with_any("id", id)));
+    state::instance(&change.address, &change.provider.config.source)
+        .with("previous_address", change.moved_from.as_ref().map(Json::text))
+        .with_any("module_address", Json::text(&change.address.resource.module))
+        .with("deposed", change.deposed.as_ref())
+        .with("change", details)
+        .with("action_reason", change.why.as_ref().map(action_reason))
+}
+
+/// The format says that readers must pass over reasons that they do not know.
+fn action_reason(why: &Why) -> &'static str {
+    match why {
+        Why::Tainted => "replace_because_tainted",
+        Why::Requested => "replace_by_request",
+        Why::Triggered => "replace_by_triggers",
+        Why::CannotUpdate => "replace_because_cannot_update",
+        Why::ContainerReplaced(_) => "replace_because_container_replaced",
+        Why::AttachmentReplaced(_) => "replace_because_attachment_replaced",
+        Why::NoResourceConfig => "delete_because_no_resource_config",
+        Why::NoModule => "delete_because_no_module",
+        Why::WrongRepetition => "delete_because_wrong_repetition",
+        Why::CountIndex => "delete_because_count_index",
+        Why::EachKey => "delete_because_each_key",
+        Why::Disabled => "delete_because_enabled_false",
+        Why::NoMoveTarget => "delete_because_no_move_target",
+        Why::SharedWith(_) => "forget_because_object_shared",
+        Why::ConfigUnknown => "read_because_config_unknown",
+        Why::DependencyPending => "read_because_dependency_pending",
+        Why::InCheckBlock => "read_because_check_nested",
+    }
+}
+
+fn deferral(deferral: &Deferral) -> Json {
+    let reason = match deferral.why {
+        Postponed::InstancesUnknown(_) => "instance_count_unknown",
+        Postponed::ProviderConfigUnknown => "provider_config_unknown",
+        Postponed::ResourceConfigUnknown => "resource_config_unknown",
+        Postponed::AbsentPrerequisite => "absent_prereq",
+        Postponed::Behind(_) => "deferred_prereq",
+    };
+    Json::object()
+        .with("reason", reason)
+        .with("detail", postponed(&deferral.why))
+        .with("resource_change", Json::object().with("address", Json::text(&deferral.target)))
+}
+
+fn relevant(plan: &Plan) -> Json {
+    let parts = plan.relevant.iter().map(instance_and_path);
+    let mut parts: Vec<_> = parts.map(|(instance, path)| (instance.to_string(), path)).collect();
+    parts.sort();
+    let part = |(resource, path): (String, &[Step])| {
+        Json::object().with("resource", resource).with("attribute", Json::list(path))
+    };
+    Json::list(parts.into_iter().map(part))
+}

@@ -1,0 +1,76 @@
+//! A state as JSON, and the tree of values that a plan shares with it.
+
+use super::checks::checks;
+use super::document::{Json, View};
+use crate::COMPATIBLE_VERSION;
+use crate::address::{InstanceAddr, ProviderSource};
+use crate::diagnostic::Result;
+use crate::render::objects::{AllSchemas, ModuleTree, Stored, stored};
+use crate::state::State;
+use crate::value::{Marks, Value};
+
+const FORMAT_VERSION: &str = "1.0";
+
+pub fn state_json(state: Option<&State>, schemas: &AllSchemas) -> Result<String> {
+    let document = state.map(|state| document(state, schemas)).transpose()?.flatten();
+    Ok(document.unwrap_or_else(|| Json::object().with("format_version", FORMAT_VERSION)).to_text())
+}
+
+/// `None` for an empty state.
+pub(super) fn document(state: &State, schemas: &AllSchemas) -> Result<Option<Json>> {
+    if state.resources.is_empty() && state.outputs.is_empty() {
+        return Ok(None);
+    }
+    let is_sensitive = |value: &Value| value.marks_deep().contains(Marks::SENSITIVE);
+    let outputs = state.outputs.iter().map(|(name, value)| (name, output(value, is_sensitive(value))));
+    let values = Json::object()
+        .with_any("outputs", Json::map(outputs))
+        .with("root_module", module(None, stored(state, None, schemas)?, &resource));
+    let document = Json::object()
+        .with("format_version", FORMAT_VERSION)
+        .with("terraform_version", COMPATIBLE_VERSION)
+        .with("values", values)
+        .with_any("checks", checks(&state.checks));
+    Ok(Some(document))
+}
+
+pub(super) fn output(value: &Value, sensitive: bool) -> Json {
+    let known = Some(value).filter(|value| value.is_wholly_known());
+    Json::object()
+        .with("sensitive", sensitive)
+        .with("value", known.map(Json::known))
+        .with("type", known.map(|value| Json::Type(value.ty())))
+}
+
+pub(super) fn module<T>(address: Option<String>, tree: ModuleTree<T>, resource: &impl Fn(T) -> Json) -> Json {
+    let children = tree.children.into_iter().map(|(address, child)| module(Some(address), child, resource));
+    Json::object()
+        .with_any("resources", Json::list(tree.items.into_iter().map(resource)))
+        .with("address", address)
+        .with_any("child_modules", Json::list(children))
+}
+
+/// The properties that say which instance is meant.
+pub(super) fn instance(address: &InstanceAddr, provider: &ProviderSource) -> Json {
+    Json::object()
+        .with("address", Json::text(address))
+        .with("mode", address.mode())
+        .with("type", address.type_name())
+        .with("name", &address.resource.name.name)
+        .with("index", &address.key)
+        .with("provider_name", Json::text(provider))
+}
+
+pub(super) fn with_values(instance: Json, schema_version: u64, value: &Value) -> Json {
+    instance
+        .with("schema_version", schema_version)
+        .with("values", value.children().any(Value::is_known).then(|| Json::known(value)))
+        .with("sensitive_values", Json::Value(View::Sensitive, value.clone()))
+}
+
+fn resource(stored: Stored) -> Json {
+    with_values(instance(&stored.address, stored.provider), stored.object.schema_version, &stored.value)
+        .with_any("depends_on", Json::list(stored.object.dependencies.iter()))
+        .with_any("tainted", stored.object.tainted)
+        .with("deposed_key", stored.deposed)
+}
