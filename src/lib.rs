@@ -9,6 +9,8 @@ mod diagnostic;
 mod engine;
 mod eval;
 mod install;
+mod lifecycle;
+mod order;
 mod os;
 mod plan;
 mod plugin;

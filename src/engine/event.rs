@@ -104,3 +104,30 @@ pub struct Retried {
     /// The reference or `depends_on` that would have avoided the retry, as a sentence.
     pub advice: Option<String>,
 }
+
+impl Task {
+    pub(super) fn new(address: &InstanceAddr, verb: Verb) -> Self {
+        Self { address: address.clone(), deposed: None, verb }
+    }
+
+    /// Such as `sim_network.main (delete)`.
+    pub(super) fn describe(&self) -> String {
+        format!("{} ({})", self.address, self.verb.word())
+    }
+}
+
+impl Verb {
+    pub(super) fn word(self) -> &'static str {
+        match self {
+            Self::Refresh => "refresh",
+            Self::Import => "import",
+            Self::Read => "read",
+            Self::Open => "open",
+            Self::Close => "close",
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Delete => "delete",
+            Self::Forget => "forget",
+        }
+    }
+}

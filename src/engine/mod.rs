@@ -1,23 +1,48 @@
 //! The one loop that owns the state: it validates, plans and applies, round by round, and emits events.
 
+mod applying;
+mod conditions;
+mod connections;
+mod drive;
+mod ephemeral;
 mod event;
+mod mentions;
+mod moves;
+mod planning;
+mod prepare;
+mod recent;
+mod relations;
+mod rounds;
+mod secrets;
+mod validate;
+mod visit;
+mod world;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use event::*;
 use futures_util::future::LocalBoxFuture;
+use tokio::time::Instant;
 
+use self::connections::Connections;
+use self::prepare::Prepared;
+use self::recent::Recent;
+use self::rounds::Earlier;
+use self::secrets::Secrets;
+use self::world::{Phase, World};
 use crate::Str;
-use crate::address::{InstanceAddr, ProviderSource};
+use crate::address::{BlockAddr, InstanceAddr, ProviderSource};
 use crate::config::Config;
 use crate::config::syntax::Expr;
 use crate::diagnostic::{Diagnostics, Result, Span};
+use crate::order::References;
 use crate::plan::{Plan, Request};
 use crate::provider::Providers;
-use crate::rules::Rules;
+use crate::rules::{Rules, Traits};
 use crate::scheduler::Policy;
 use crate::schema::Schemas;
 use crate::state::State;
@@ -48,7 +73,15 @@ pub struct Setup {
 }
 
 /// Runs on one thread, on a current-thread tokio runtime whose clock may be paused.
-pub struct Engine {}
+pub struct Engine {
+    setup: Setup,
+    began: Instant,
+    references: Rc<References>,
+    prepared: Prepared,
+    connections: Connections,
+    secrets: Secrets,
+    recent: Recent,
+}
 
 /// The end of an apply, good or bad. The state has been saved unless the diagnostics say otherwise.
 pub struct Applied {
@@ -66,33 +99,69 @@ pub type Approve<'a> = dyn FnMut(Arc<Plan>, Diagnostics) -> LocalBoxFuture<'a, b
 impl Engine {
     /// Fetches the schemas of the providers that the configuration and `state` use, and checks the configuration against them.
     pub async fn new(setup: Setup, state: &State) -> Result<Self> {
-        todo!()
+        let began = Instant::now();
+        let mut diagnostics = Diagnostics::default();
+        let prepared = diagnostics.keep(Prepared::new(&setup.config, state, &*setup.providers).await);
+        let references = diagnostics.keep(References::new(&setup.config, state.resources.keys().map(|it| it.block())));
+        let Some((prepared, references)) = prepared.zip(references) else { return Err(diagnostics) };
+        let recent = Recent::new(setup.recent_file.clone());
+        let (connections, secrets) = Default::default();
+        Ok(Self { setup, began, references: Rc::new(references), prepared, connections, secrets, recent })
     }
+
     pub fn schemas(&self) -> &BTreeMap<ProviderSource, Arc<dyn Schemas>> {
-        todo!()
+        &self.prepared.schemas
     }
+
     /// Checks all that can be checked without variables, state or a configured provider.
     pub async fn validate(&self) -> Diagnostics {
-        todo!()
+        validate::run(self).await
     }
+
     /// If the diagnostics have errors, the plan is `errored`.
     pub async fn plan(&self, state: State, request: &Request) -> (Plan, Diagnostics) {
-        todo!()
+        planning::plan(self, state, request, &Earlier::default()).await
     }
+
     /// Applies one round and, given `approve`, plans and applies the rounds after it.
     pub async fn apply(&self, plan: Arc<Plan>, recorder: &dyn Recorder, approve: Option<&mut Approve<'_>>) -> Applied {
-        todo!()
+        rounds::apply(self, plan, recorder, approve).await
     }
+
     /// `state` with the object of that id at `address`, and any warnings.
     pub async fn import(&self, state: State, address: &InstanceAddr, id: &str) -> Result<(State, Diagnostics)> {
-        todo!()
+        planning::import(self, state, address, id).await
     }
+
     /// Evaluates in the root module against `state`, as `console` does.
     pub async fn evaluate(&self, state: &State, expr: &Expr) -> Result<Value> {
-        todo!()
+        let world = World::new(self, Phase::Console, state.clone(), jiff::Timestamp::now())?;
+        let value = world.site(&world.root()).evaluate(expr);
+        value.map_err(|own| world.take_diagnostics().into_iter().chain(own).collect())
     }
+
     /// Shuts the providers down in order.
     pub async fn close(&self) {
-        todo!()
+        self.connections.close().await;
+    }
+
+    /// The graph, with any of these blocks added that it lacks.
+    fn references_with(&self, blocks: std::collections::BTreeSet<BlockAddr>) -> Result<Rc<References>> {
+        if blocks.iter().all(|block| self.references.block_id(block.clone()).is_some()) {
+            return Ok(self.references.clone());
+        }
+        References::new(&self.setup.config, blocks).map(Rc::new)
+    }
+
+    fn traits(&self, provider: &ProviderSource, address: &InstanceAddr) -> Traits {
+        self.setup.rules.traits(provider, address.type_name())
+    }
+
+    fn emit(&self, event: Event) {
+        (self.setup.observer)(self.began.elapsed(), event);
+    }
+
+    fn is_interrupted(&self) -> bool {
+        *self.setup.interrupt.borrow()
     }
 }

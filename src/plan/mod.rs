@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::Str;
-use crate::address::{DeposedKey, InstanceAddr, ProviderInstanceAddr, ResourceAddr, Target};
+use crate::address::{BlockAddr, DeposedKey, InstanceAddr, ProviderInstanceAddr, ResourceAddr, Target};
 use crate::state::{CheckResult, State};
 use crate::value::{Path, Value};
 
@@ -126,7 +126,7 @@ pub struct Change {
     pub private: Vec<u8>,
     /// The id by which the object is imported.
     pub importing: Option<Str>,
-    /// The blocks that the configuration reaches, joined with those stored for the object. Sorted.
+    /// The blocks that the old object depends on or, for a read, the changing blocks that it waits for.
     pub dependencies: Arc<[Str]>,
     /// Whether the old object goes only after the writes that are related to it.
     pub create_before_destroy: bool,
@@ -160,6 +160,15 @@ pub enum Postponed {
     AbsentPrerequisite,
     /// It depends on this, which is deferred.
     Behind(Target),
+    /// It is to be deleted, but this, which is deferred, may still be using it.
+    InUseBy(Target),
+}
+
+impl Deferral {
+    /// Whether the block's values are unknown in this round.
+    pub fn hides(&self, block: &BlockAddr) -> bool {
+        self.target.touches(block) && !matches!(self.why, Postponed::InUseBy(_))
+    }
 }
 
 impl Plan {

@@ -1,0 +1,55 @@
+//! Runs an instance's provisioners in order. None runs twice, unless a rule of the user's retries its failure.
+
+use super::{Applier, Attempt};
+use crate::config::Provisioner;
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::engine::drive::{Setback, Work};
+use crate::engine::event::Event;
+use crate::engine::visit::{Judged, Visit};
+use crate::engine::world::Site;
+use crate::eval::Form;
+use crate::lifecycle::{LocalExec, local_exec_schema};
+use crate::rules::Activity;
+
+impl Applier<'_, '_> {
+    pub(super) async fn provision(
+        &self,
+        attempt: Attempt<'_>,
+        visit: &Visit<'_, '_>,
+        site: &Site<'_, '_>,
+        provisioners: &[&Provisioner],
+    ) -> Result<(), Setback> {
+        let engine = self.world.engine;
+        let task = self.task(attempt.op).expect("writes and deletes are tasks");
+        for provisioner in provisioners.iter().skip(self.remember(attempt.op, |memory| memory.provisioned)) {
+            let config = site.fill(&Form::new(&provisioner.body, local_exec_schema())?)?;
+            self.sync().await?;
+            engine.emit(Event::Provisioning { task: task.clone() });
+            let show = |line: String| {
+                engine.emit(Event::ProvisionerOutput { task: task.clone(), line: engine.secrets.redact(&line) })
+            };
+            let ran = LocalExec { config: &config, dir: &engine.setup.dir }.run(&show).await;
+            engine.emit(Event::Provisioned { task: task.clone(), succeeded: ran.is_ok() });
+            if let Err(message) = ran {
+                let error = Diagnostic::error("local-exec provisioner error", &message)
+                    .at(&provisioner.body.span)
+                    .about(&task.address);
+                if !provisioner.continue_on_failure {
+                    let judged = Judged {
+                        ruling: visit.classify(Activity::Provision, &message),
+                        message,
+                        diagnostics: error.into(),
+                    };
+                    return Err(if judged.refusal().is_some() {
+                        self.setback(attempt, judged)
+                    } else {
+                        judged.diagnostics.into()
+                    });
+                }
+                self.world.report(Diagnostic { severity: Severity::Warning, ..error });
+            }
+            self.remember(attempt.op, |memory| memory.provisioned += 1);
+        }
+        Ok(())
+    }
+}

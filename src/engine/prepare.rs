@@ -1,0 +1,214 @@
+//! Fetches schemas and checks each block against its own, once, before any instance is known.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+
+use crate::address::{
+    BlockAddr, Mode, ModulePath, ProviderConfigAddr, ProviderInstanceAddr, ProviderSource, ResourceName,
+};
+use crate::config::{Config, IgnoreChanges, Module, Repetition, Resource, Subject};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span, did_you_mean};
+use crate::eval::Form;
+use crate::lifecycle::local_exec_schema;
+use crate::provider::{Provider, Providers};
+use crate::schema::{Block, Schema, Schemas};
+use crate::state::State;
+use crate::value::{Path, Step};
+
+#[derive(Default)]
+pub struct Prepared {
+    pub schemas: BTreeMap<ProviderSource, Arc<dyn Schemas>>,
+    pub resources: HashMap<BlockAddr, PreparedResource>,
+    pub providers: HashMap<ProviderConfigAddr, Form>,
+    pub provider_meta: HashMap<(ModulePath, ProviderSource), Form>,
+    /// An unconfigured instance of each provider whose functions are called.
+    pub function_hosts: BTreeMap<ProviderSource, Arc<dyn Provider>>,
+    /// Each source as the state spells it or, failing that, the lock file.
+    spellings: BTreeSet<ProviderSource>,
+}
+
+pub struct PreparedResource {
+    pub schema: Arc<Schema>,
+    pub form: Form,
+    /// The paths of `ignore_changes`, or `None` for all.
+    pub ignore: Option<Vec<Path>>,
+}
+
+impl Prepared {
+    pub async fn new(config: &Config, state: &State, providers: &dyn Providers) -> Result<Self> {
+        let mut prepared = Self::default();
+        let mut diagnostics = Diagnostics::default();
+        let stored = state.resources.values().filter_map(|resource| resource.instances.values().next());
+        let stored = stored.map(|instance| instance.provider.config.source.clone());
+        let configured = config.provider_requirements().into_keys().map(|source| providers.installed(&source).0);
+        for source in stored.chain(configured) {
+            prepared.spellings.insert(source);
+        }
+        let fetched = join_all(prepared.spellings.iter().map(|source| providers.schemas(source))).await;
+        for (source, schemas) in prepared.spellings.iter().zip(fetched) {
+            prepared.schemas.extend(diagnostics.keep(schemas).map(|schemas| (source.clone(), schemas)));
+        }
+        diagnostics = diagnostics.or(()).map(|()| Diagnostics::default())?;
+
+        for module in config.modules.values() {
+            prepared.add_module(module, providers, &mut diagnostics);
+        }
+        let mut called = BTreeSet::new();
+        for module in config.modules.values() {
+            for reference in module_references(module) {
+                match &reference.subject {
+                    Subject::Resource(name) => {
+                        diagnostics.extend(prepared.misread(module, name, &reference.rest, &reference.span))
+                    }
+                    Subject::ProviderFunction { provider, alias } => {
+                        let binding = module.provider_bindings.get(&(provider.clone(), alias.clone()));
+                        called.extend(binding.map(|binding| &binding.config.source));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        for source in called {
+            prepared
+                .function_hosts
+                .extend(diagnostics.keep(providers.start(source).await).map(|host| (source.clone(), host)));
+        }
+        diagnostics.or(prepared)
+    }
+
+    fn add_module(&mut self, module: &Module, providers: &dyn Providers, diagnostics: &mut Diagnostics) {
+        for (address, block) in &module.providers {
+            // An implied block is checked only if it comes to be used: its provider may need settings but have no objects.
+            let Some(schemas) = self.schemas.get(&address.source) else { continue };
+            match Form::new(&block.body, &schemas.provider().block) {
+                Ok(form) => drop(self.providers.insert(address.clone(), form)),
+                Err(_) if block.implied || (block.body.attributes.is_empty() && block.body.blocks.is_empty()) => {}
+                Err(errors) => diagnostics.extend(errors),
+            }
+        }
+        for (source, body) in &module.provider_meta {
+            let schema = self.schemas.get(source).and_then(|schemas| schemas.provider_meta());
+            let form = schema.and_then(|schema| diagnostics.keep(Form::new(body, &schema.block)));
+            self.provider_meta.extend(form.map(|form| ((module.path.clone(), source.clone()), form)));
+        }
+        let removed = module.removed.iter().flat_map(|removed| &removed.provisioners);
+        for provisioner in module.resources.values().flat_map(|resource| &resource.provisioners).chain(removed) {
+            diagnostics.keep(Form::new(&provisioner.body, local_exec_schema()));
+        }
+        for resource in module.resources.values() {
+            let prepared = diagnostics.keep(self.resource(resource, providers));
+            self.resources.extend(prepared.map(|prepared| (module.path.block(&resource.name), prepared)));
+        }
+    }
+
+    fn resource(&self, resource: &Resource, providers: &dyn Providers) -> Result<PreparedResource> {
+        let source = &resource.provider.config.source;
+        let schema = self.schema(source, &resource.name, providers).map_err(|unknown| unknown.at(&resource.span))?;
+        let mut diagnostics = Diagnostics::default();
+        let ignore = match &resource.ignore_changes {
+            IgnoreChanges::All => None,
+            IgnoreChanges::Paths(paths) => {
+                diagnostics.extend(
+                    paths.iter().filter_map(|(path, span)| missing_attribute(&schema.block, path.0.first(), span)),
+                );
+                Some(paths.iter().map(|(path, _)| path.clone()).collect())
+            }
+        };
+        match diagnostics.keep(Form::new(&resource.body, &schema.block)) {
+            Some(form) => diagnostics.or(PreparedResource { schema, form, ignore }),
+            None => Err(diagnostics),
+        }
+    }
+
+    pub fn schema(
+        &self,
+        source: &ProviderSource,
+        name: &ResourceName,
+        providers: &dyn Providers,
+    ) -> Result<Arc<Schema>, Diagnostic> {
+        let ResourceName { mode, type_name, .. } = name;
+        let schemas = self.schemas.get(source).ok_or_else(|| {
+            Diagnostic::error(
+                "Provider not available",
+                format!("{name} needs the provider {source}. Run `settle init`."),
+            )
+        })?;
+        schemas.resource(*mode, type_name).ok_or_else(|| {
+            let (source, version) = providers.installed(source);
+            let version = version.map(|version| format!(" v{version}")).unwrap_or_default();
+            let (kind, _) = mode_words(*mode);
+            let mut detail = format!("The provider {source}{version} does not offer the {kind} {type_name:?}.");
+            detail += &did_you_mean(type_name, schemas.type_names(*mode));
+            for other in [Mode::Managed, Mode::Data, Mode::Ephemeral] {
+                if schemas.resource(other, type_name).is_some() {
+                    let (kind, keyword) = mode_words(other);
+                    detail += &format!("\n\nIt offers the {kind} of that name: declare it with a {keyword:?} block.");
+                }
+            }
+            Diagnostic::error(format!("Invalid {kind}"), detail)
+        })
+    }
+
+    /// Finds a reference to an attribute that does not exist, also where nothing would ever evaluate it.
+    fn misread(&self, module: &Module, name: &ResourceName, rest: &Path, span: &Span) -> Option<Diagnostic> {
+        let block = &self.resources.get(&module.path.block(name))?.schema.block;
+        match (&module.resources.get(name)?.repetition, rest.0.first()?) {
+            (Repetition::Count(_), Step::Attribute(attribute)) => {
+                let detail =
+                    format!("{name} has \"count\" set, so name one of its instances: {name}[count.index].{attribute}");
+                Some(Diagnostic::error("Missing resource instance key", detail).at(span))
+            }
+            (Repetition::Count(_) | Repetition::ForEach(_), _) => missing_attribute(block, rest.0.get(1), span),
+            (_, first) => missing_attribute(block, Some(first), span),
+        }
+    }
+
+    /// `address` with its source spelt as it is to be stored.
+    pub fn spelt(&self, mut address: ProviderInstanceAddr) -> ProviderInstanceAddr {
+        if let Some(source) = self.spellings.get(&address.config.source) {
+            address.config.source = source.clone();
+        }
+        address
+    }
+}
+
+/// What a mode is called, and the keyword that declares it.
+fn mode_words(mode: Mode) -> (&'static str, &'static str) {
+    match mode {
+        Mode::Managed => ("resource type", "resource"),
+        Mode::Data => ("data source", "data"),
+        Mode::Ephemeral => ("ephemeral resource", "ephemeral"),
+    }
+}
+
+fn missing_attribute(block: &Block, step: Option<&Step>, span: &Span) -> Option<Diagnostic> {
+    let Some(Step::Attribute(name)) = step else { return None };
+    let names = || block.attributes.keys().chain(block.blocks.keys());
+    (!block.attributes.contains_key(name) && !block.blocks.contains_key(name)).then(|| {
+        let detail =
+            format!("This object has no argument, block or attribute named {name:?}.{}", did_you_mean(name, names()));
+        Diagnostic::error("Unsupported attribute", detail).at(span)
+    })
+}
+
+fn module_references(module: &Module) -> impl Iterator<Item = crate::config::Reference> {
+    let resources = || module.resources.values();
+    let bodies = (resources().map(|resource| &resource.body))
+        .chain(resources().flat_map(|resource| &resource.provisioners).map(|provisioner| &provisioner.body))
+        .chain(module.providers.values().map(|provider| &provider.body));
+    let conditions = (resources().flat_map(|resource| resource.preconditions.iter().chain(&resource.postconditions)))
+        .chain(module.variables.values().flat_map(|variable| &variable.validations))
+        .chain(module.outputs.values().flat_map(|output| &output.preconditions))
+        .chain(module.checks.values().flat_map(|check| &check.asserts));
+    let exprs = (module.locals.values().chain(module.calls.values().flat_map(|call| call.arguments.values())))
+        .map(|attribute| &*attribute.value)
+        .chain(module.outputs.values().map(|output| &*output.value))
+        .chain(resources().filter_map(|resource| resource.repetition.expr()))
+        .chain(resources().flat_map(|resource| &resource.replace_triggered_by))
+        .chain(module.calls.values().filter_map(|call| call.repetition.expr()))
+        .chain(module.imports.iter().flat_map(|import| import.for_each.iter().chain([&import.id])).map(|expr| &**expr))
+        .chain(conditions.flat_map(|condition| [&*condition.condition, &*condition.error_message]));
+    bodies.flat_map(|body| body.references()).chain(exprs.flat_map(|expr| expr.references()))
+}
