@@ -127,7 +127,7 @@ fn deferral(deferral: &Deferral) -> Json {
         Postponed::ProviderConfigUnknown => "provider_config_unknown",
         Postponed::ResourceConfigUnknown => "resource_config_unknown",
         Postponed::AbsentPrerequisite => "absent_prereq",
-        Postponed::Behind(_) => "deferred_prereq",
+        Postponed::Behind(_) | Postponed::InUseBy(_) => "deferred_prereq",
     };
     Json::object()
         .with("reason", reason)

@@ -84,5 +84,6 @@ pub fn postponed(why: &Postponed) -> String {
         Postponed::ResourceConfigUnknown => "its provider cannot plan it with values not yet known".into(),
         Postponed::AbsentPrerequisite => "its provider needs something that does not exist yet".into(),
         Postponed::Behind(target) => format!("it depends on {target}, which is deferred"),
+        Postponed::InUseBy(target) => format!("{target}, which is deferred, may still be using it"),
     }
 }
