@@ -11,6 +11,7 @@ use super::syntax::{Body, Expr};
 use super::walk::Walk;
 use super::{Condition, Config, Module, ModuleCall, Reference, Repetition, Resource};
 use crate::Str;
+use crate::address::ResourceName;
 
 /// What the expressions in some place may refer to, besides what the module declares.
 #[derive(Clone, Copy, Default)]
@@ -20,6 +21,8 @@ struct Place<'a> {
     has_self: bool,
     /// The `check` block whose data source is in reach.
     check: Option<&'a Str>,
+    /// The resource whose conditions these are, which they may not name.
+    subject: Option<&'a ResourceName>,
     /// Evaluated before any provider runs.
     is_early: bool,
 }
@@ -82,8 +85,8 @@ impl Checker<'_> {
         self.bodies([&resource.body], inside);
         self.exprs(self.declared.resource_providers[&resource.name].key.as_deref(), inside);
         self.exprs(resource.prevent_destroy.as_deref().into_iter().chain(&resource.replace_triggered_by), inside);
-        self.conditions(&resource.preconditions, inside);
-        self.conditions(&resource.postconditions, with_self);
+        self.conditions(&resource.preconditions, Place { subject: Some(&resource.name), ..inside });
+        self.conditions(&resource.postconditions, Place { subject: Some(&resource.name), ..with_self });
         self.bodies(resource.provisioners.iter().map(|each| &each.body).chain(&resource.connections), with_self);
     }
 

@@ -30,6 +30,9 @@ impl Checker<'_> {
             Subject::Local(name) if !module.locals.contains_key(name) => {
                 return self.undeclared(span, "local value", name, module.locals.keys());
             }
+            Subject::Resource(name) if place.subject == Some(name) => {
+                "A condition cannot name its own resource. In a postcondition, write self."
+            }
             Subject::Resource(name) => return self.resource_reference(name, reference, place),
             Subject::Module { call, key, output } => {
                 return self.module_reference(call, key, output.as_ref(), span, is_guarded);

@@ -30,5 +30,10 @@ pub fn format(source: &Arc<Source>) -> Result<String> {
         formatted.extend(std::iter::repeat_n(' ', piece.spaces_before));
         formatted.push_str(&piece.text);
     }
+    // OpenTofu keeps the blanks that end a file without a final line break.
+    let blanks = source.text.bytes().rev().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+    if !formatted.ends_with([' ', '\t']) {
+        formatted.extend(std::iter::repeat_n(' ', blanks));
+    }
     Ok(formatted)
 }

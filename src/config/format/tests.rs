@@ -24,6 +24,7 @@ fn files_take_the_canonical_layout_and_keep_it() {
             "variable v {\ntype = \"map\"\n}\nvariable w { type = set }\n",
             "variable \"v\" {\n  type = map(string)\n}\nvariable \"w\" { type = set(any) }\n",
         ),
+        ("a { \n} \t", "a {\n}  "),
         // `tofu fmt` breaks these.
         ("a = \"${(b) +\n(c)}\"\n", "a = ((b) +\n(c))\n"),
         ("a = \"${ # b\nc}\"\n", "a = \"${ # b\nc}\"\n"),

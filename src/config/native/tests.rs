@@ -190,6 +190,15 @@ fn deep_input_parses_up_to_the_limit_and_is_refused_past_it() {
 }
 
 #[test]
+fn unary_operators_cannot_overflow_any_stack() {
+    for kibibytes in [128, 1100, 2200, 4400] {
+        let parse = || parse_expression(&Source::new("t", "[!!!!!".repeat(15) + "a" + &"]".repeat(15))).unwrap_err();
+        let thread = std::thread::Builder::new().stack_size(kibibytes << 10).spawn(parse).unwrap();
+        assert_eq!(thread.join().unwrap()[0].summary, "Expression too complex");
+    }
+}
+
+#[test]
 fn a_long_chain_keeps_its_precedence() {
     let text = format!("{}z ? 1 : 2", "a * -b - ".repeat(150));
     let product = "(Multiply a -b)";
