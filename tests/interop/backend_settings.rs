@@ -7,12 +7,13 @@ use crate::postgres::Postgres;
 use crate::state_server::StateServer;
 use crate::workspace::{Run, Workspace};
 
-const STATE: &str = r#"{"version":4,"serial":1,"lineage":"l","outputs":{"a":{"value":1,"type":"number"}}}"#;
-
 /// Sets the backend up and stores a state in it. Gives the first run that fails, or the last.
 fn push(workspace: &Workspace, kind: &str, settings: &str) -> Run {
     let block = format!("terraform {{\nbackend {kind:?} {{\n{}\n}}\n}}\n", settings.replace(';', "\n"));
-    let init = workspace.write("main.tf", block).write("pushed", STATE).run("init -no-color -reconfigure");
+    // Pushing the state that is stored already would write nothing.
+    let outputs = json!({ "unique": { "value": uuid::Uuid::new_v4().to_string(), "type": "string" } });
+    let state = json!({ "version": 4, "serial": 1, "lineage": "l", "outputs": outputs }).to_string();
+    let init = workspace.write("main.tf", block).write("pushed", state).run("init -no-color -reconfigure");
     if init.code == Some(0) { workspace.run("state push -force pushed") } else { init }
 }
 

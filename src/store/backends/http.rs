@@ -92,6 +92,11 @@ fn client(settings: &Settings, redirects: redirect::Policy) -> Result<Client> {
         .redirect(redirects)
         .default_headers(headers(settings)?)
         .tls_danger_accept_invalid_certs(settings.flag("skip_cert_verification"));
+    // As in OpenTofu, a proxy from the environment is not used for a server on this machine.
+    let address = text(settings, "address").and_then(|address| Url::parse(&address).ok());
+    if address.is_some_and(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))) {
+        client = client.no_proxy();
+    }
     if let Some(pem) = text(settings, AUTHORITY) {
         let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
         client = client.tls_certs_only(roots.ok_or_else(|| invalid(AUTHORITY, "holds no certificate in PEM form"))?);
