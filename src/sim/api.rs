@@ -42,7 +42,7 @@ pub enum ApiError {
     // Of all these errors, this alone tells a provider for sure that a later try is safe and may work.
     #[error("rate exceeded. NotReadyYet(throttled)")]
     Throttled,
-    #[error("the request was not processed (status 503)")]
+    #[error("the request was not processed")]
     Unavailable,
     #[error("the request was sent, but no reply came")]
     NoReply,
