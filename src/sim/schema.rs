@@ -74,7 +74,11 @@ fn lookup_block(kind: &Kind) -> Block {
 }
 
 fn list_block() -> Block {
-    Block::of([("tags", Attribute::optional(Shape::Tags.ty())), ("refers_to", Attribute::optional(Type::String)), ("ids", Attribute::computed(Type::list(Type::String)))])
+    Block::of([
+        ("tags", Attribute::optional(Shape::Tags.ty())),
+        ("refers_to", Attribute::optional(Type::String)),
+        ("ids", Attribute::computed(Type::list(Type::String))),
+    ])
 }
 
 fn provider_block() -> Block {

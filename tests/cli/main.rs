@@ -1,3 +1,8 @@
 //! Black-box tests of the binary that need nothing installed.
 
+mod architecture;
+mod lifecycle;
+mod reads;
+mod retries;
+mod strategies;
 mod workspace;

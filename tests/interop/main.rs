@@ -5,6 +5,8 @@ mod workspace;
 
 mod backend_settings;
 mod backends;
+mod differential;
+mod examples;
 mod moto;
 mod postgres;
 mod state_server;
