@@ -156,6 +156,12 @@ impl Expr {
         walk.roots
     }
 
+    /// Whether this is a name followed by literal steps, such as `var.a`, which is ambiguous as an object key.
+    pub fn is_bare_reference(&self) -> bool {
+        let ExprKind::Traverse(base, steps) = &self.kind else { return false };
+        matches!(base.kind, ExprKind::Name(_)) && steps.iter().all(|step| step.as_step().is_some())
+    }
+
     /// The key that this is, if it is a literal string or whole number.
     pub(super) fn as_instance_key(&self) -> Option<InstanceKey> {
         let ExprKind::Literal(key) = &self.kind else { return None };

@@ -151,6 +151,10 @@ impl<'a> Evaluator<'a> {
         let mut marks = Marks::NONE;
         let mut fields = Vec::with_capacity(entries.len());
         for (key, value) in entries {
+            if key.is_bare_reference() {
+                let advice = "Put it in parentheses if it is a reference, or in quotes if it is a name with dots.";
+                self.fail(&key.span, "Ambiguous object key", || advice);
+            }
             let key = self.require(key, &Type::String, "Invalid object key", "The key");
             let value = self.value(value);
             marks |= key.marks();

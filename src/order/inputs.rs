@@ -113,6 +113,7 @@ impl<'c> Inputs<'c> {
         for provisioner in resource.provisioners.iter().filter(|provisioner| !provisioner.on_destroy) {
             self.references(module, provisioner.body.references());
         }
+        resource.connections.iter().for_each(|connection| self.references(module, connection.references()));
         self.found.retain(|input| !matches!(&input.node, Node::Resource(other) if other == block));
 
         self.references(module, resource.body.references());

@@ -66,7 +66,7 @@ impl Parser<'_> {
                 segments.push(Segment::Text(text));
             } else {
                 if let (true, Some(Segment::Text(text))) = (self.text(token).ends_with('~'), segments.last_mut()) {
-                    text.truncate(text.trim_end().len());
+                    strip_end(text, style);
                 }
                 strip_next = self.text(self.inside(token).end).starts_with('~');
                 segments.push(Segment::Sequence(token));
@@ -172,6 +172,14 @@ impl Parser<'_> {
         text.push_str(&unescape_sequences(rest));
         Ok(text)
     }
+}
+
+/// Outside quotes, OpenTofu leaves a single blank that lies between a `$` or `%` and the end of the line.
+fn strip_end(text: &mut String, style: Style) {
+    let (kept, blanks) = text.split_at(text.trim_end().len());
+    let spares_one =
+        style != Style::Quoted && kept.ends_with(['$', '%']) && matches!(blanks.get(1..), Some("\n" | "\r\n"));
+    text.truncate(kept.len() + usize::from(spares_one));
 }
 
 /// The character that the text after a backslash stands for, and how many bytes spell it.

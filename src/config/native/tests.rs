@@ -98,6 +98,7 @@ fn templates_keep_their_text() {
         (r#"" ${~a}""#, "(text a)"),
         (r#""${"${a}b"}c""#, r#"(text (text a "b") "c")"#),
         (r#""[ %{~ if a ~} b %{~ else ~} c %{~ endif ~} ]""#, r#"(text "[" (if a "b" / "c") "]")"#),
+        ("<<E\n5% \n${~a}\nE\n", r#"(text "5% " a "\n")"#),
         ("<<E\nE", r#""""#),
         ("<<END\nEND IF;\n\\n\n  END  \n", r#""END IF;\n\\n\n""#),
         ("<<E\n${a}E\nE\n", r#"(text a "E\n")"#),
