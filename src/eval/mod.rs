@@ -3,6 +3,8 @@
 mod access;
 mod call;
 mod conditional;
+#[cfg(test)]
+mod conformance;
 mod early;
 mod evaluator;
 mod expansion;
