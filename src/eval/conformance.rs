@@ -57,11 +57,11 @@ fn difference(line: &str, scope: &Planning) -> Option<String> {
     };
     case.into_iter().find_map(|(aspect, recorded)| {
         let got = match aspect {
-            "value" => value.to_plain_json(),
+            "value" => value.to_json(&value.ty()),
             "type" => Ok(serde_json::to_string(&value.ty()).unwrap()),
             "after" => after(&value).to_plain_json(),
-            "after_unknown" => Ok::<_, _>(if value.is_wholly_known() { false.into() } else { after_unknown(&value) })
-                .and_then(|mask| mask.to_plain_json()),
+            "after_unknown" if value.is_wholly_known() => Ok("false".into()),
+            "after_unknown" => after_unknown(&value).to_plain_json(),
             _ => return Some(format!("{text}\n  should fail, but gave {value:?}")),
         };
         let got = got.unwrap_or_else(|error| error.to_string());

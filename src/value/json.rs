@@ -55,9 +55,10 @@ fn write(value: &Value, ty: Option<&Type>, out: &mut String) -> Result<()> {
     match ty {
         Some(Type::Dynamic) if !value.has_type(&Type::Dynamic) => {
             out.push_str(r#"{"value":"#);
-            write(value, None, out)?;
+            let own = value.ty();
+            write(value, Some(&own), out)?;
             out.push_str(r#","type":"#);
-            let ty = serde_json::to_string(&value.ty()).expect("a type is always valid JSON");
+            let ty = serde_json::to_string(&own).expect("a type is always valid JSON");
             ty.chars().for_each(|c| write_html_safe(c, out));
             out.push('}');
             return Ok(());
@@ -70,6 +71,8 @@ fn write(value: &Value, ty: Option<&Type>, out: &mut String) -> Result<()> {
         Data::Null(_) => out.push_str("null"),
         Data::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
         Data::Number(number) if number.is_infinite() => return Err(ValueError::new("JSON cannot hold infinity")),
+        // On its way to the state, OpenTofu passes an integer through MessagePack, which makes it exact and -0 zero.
+        Data::Number(number) if let (Some(small), Some(_)) = (number.to_i64(), ty) => _ = write!(out, "{small}"),
         Data::Number(number) => _ = write!(out, "{number}"),
         Data::String(text) => write_string(text, out),
         _ => {
@@ -170,7 +173,13 @@ fn read_plain(json: &str, depth: usize) -> Result<Value> {
         Some(b'[') => read_items(json, |_, item| read_plain(item, depth + 1)).map(Value::tuple),
         Some(b'{') => {
             let (keys, values) = read_members(json, |member| read_plain(member, depth + 1))?;
-            Ok(Value::object(keys.into_iter().zip(values)))
+            let members = || keys.iter().cloned().zip(values.iter().cloned());
+            let object = Value::object(members());
+            let differs = |(key, value): (Str, Value)| object.get(&key).is_some_and(|last| !last.has_type(&value.ty()));
+            if object.known_length() != Some(keys.len()) && members().any(differs) {
+                return Err(ValueError::new("a key is repeated, with values of different types"));
+            }
+            Ok(object)
         }
         Some(b'"') => Ok(Value::string(parse::<Text>(json)?.0)),
         _ => match json {

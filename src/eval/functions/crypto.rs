@@ -31,8 +31,7 @@ pub static FUNCTIONS: &[Function] = &[
     function("uuid", &[], TO_TEXT, |args| match random_bytes(args) {
         Some(bytes) => Ok(Uuid::from_bytes(bytes).to_string().into()),
         None => Ok(Value::unknown(Type::String)),
-    })
-    .nullable(),
+    }),
     function("uuidv5", &[TEXT, TEXT], TO_TEXT, uuidv5),
 ];
 

@@ -100,7 +100,7 @@ fn csvdecode(args: &Arguments) -> Result<Value> {
     let invalid = |error| Failure::at(0, "invalid CSV").detail(error);
     check_csv_quotes(args.text(0))?;
     // The empty first line keeps the reader from dropping a byte order mark, which OpenTofu makes part of a name.
-    let text = format!("\n{}", args.text(0).replace("\r\n", "\n"));
+    let text = format!("\n{}", args.text(0).trim_end_matches('\r').replace("\r\n", "\n"));
     let mut reader = csv::ReaderBuilder::new().terminator(csv::Terminator::Any(b'\n')).from_reader(text.as_bytes());
     let names: Vec<crate::Str> = reader.headers().map_err(invalid)?.iter().map(Into::into).collect();
     if names.is_empty() || names.iter().collect::<HashSet<_>>().len() < names.len() {
@@ -160,7 +160,7 @@ impl Charset {
         match self {
             Self::Direct(last) => text.chars().map(|c| u8::try_from(c).ok().filter(|&byte| byte <= last)).collect(),
             Self::Utf16 { order, bom } => {
-                let units = (bom && !text.is_empty()).then_some(0xfeff).into_iter().chain(text.encode_utf16());
+                let units = bom.then_some(0xfeff).into_iter().chain(text.encode_utf16());
                 Some(units.flat_map(if order == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes }).collect())
             }
             Self::Other(encoding) => {

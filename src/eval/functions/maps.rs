@@ -6,7 +6,7 @@ use super::arguments::text_list;
 use super::signature::*;
 use super::{Arguments, Failure, Function, Result};
 use crate::Str;
-use crate::value::{Data, Type, Value};
+use crate::value::{Data, Marks, Type, Value};
 
 const LISTS_BY_KEY: Kind = Kind::Map(&Kind::List(&Kind::Text));
 
@@ -15,7 +15,7 @@ pub static FUNCTIONS: &[Function] = &[
     function("lookup", &[CONTAINER, TEXT], Returns::Depending(lookup_type), lookup)
         .optional(ANYTHING.marking(Marking::Untouched), 1)
         .nullable(),
-    function("merge", &[], Returns::Depending(merge_type), merge).variadic(CONTAINER.or_null()),
+    function("merge", &[], TO_ANY, merge).variadic(ANYTHING.marking(Marking::Untouched)),
     function("transpose", &[Parameter::of(LISTS_BY_KEY)], Returns::Always(LISTS_BY_KEY), transpose),
     function("values", &[CONTAINER], Returns::Depending(values_type), |args| match args[0].data() {
         Data::Map(element, fields) => Ok(Value::list(element.clone(), fields.values().cloned())),
@@ -86,6 +86,13 @@ fn merge_type(args: &Arguments) -> Result<Type> {
 }
 
 fn merge(args: &Arguments) -> Result<Value> {
+    // A null adds nothing, not even its marks.
+    let marks = args.iter().filter(|value| !value.is_null()).fold(Marks::NONE, |marks, value| marks | value.marks());
+    let merged = if args.iter().all(Value::is_known) { merge_known(args)? } else { Value::unknown(merge_type(args)?) };
+    Ok(merged.marked(marks))
+}
+
+fn merge_known(args: &Arguments) -> Result<Value> {
     let mut entries = Vec::new();
     // After a null of no type, OpenTofu no longer checks the types of the other arguments.
     let mut lenient = false;

@@ -18,6 +18,8 @@ mod sets;
 mod signature;
 mod strings;
 mod templates;
+#[cfg(test)]
+mod tests;
 mod time;
 mod types;
 mod yaml_decode;

@@ -1,6 +1,8 @@
 //! Functions of numbers.
 
 use dashu_int::IBig;
+// It rounds as Go does, on every platform; the system's does not.
+use libm::log;
 
 use super::signature::*;
 use super::{Arguments, Failure, Function, Result};
@@ -18,7 +20,7 @@ pub static FUNCTIONS: &[Function] = &[
     }),
     function("ceil", &[NUMBER], TO_NUMBER, |args| Ok(args.number(0).ceil().into())),
     function("floor", &[NUMBER], TO_NUMBER, |args| Ok(args.number(0).floor().into())),
-    function("log", &[NUMBER, NUMBER], TO_NUMBER, |args| from_float(float(args, 0)?.ln() / float(args, 1)?.ln())),
+    function("log", &[NUMBER, NUMBER], TO_NUMBER, |args| from_float(log(float(args, 0)?) / log(float(args, 1)?))),
     function("max", &[NUMBER], TO_NUMBER, |args| Ok(extreme(args, Number::gt))).variadic(NUMBER),
     function("min", &[NUMBER], TO_NUMBER, |args| Ok(extreme(args, Number::lt))).variadic(NUMBER),
     function("parseint", &[ANY, NUMBER], TO_NUMBER, parseint),
@@ -53,7 +55,7 @@ fn power(base: f64, exponent: f64) -> f64 {
     let mut result = match fraction {
         0.0 => 1.0,
         0.5 if whole == 0.0 => base.sqrt(),
-        _ => (fraction * base.ln()).exp(),
+        _ => (fraction * log(base)).exp(),
     };
     let (mut square, mut bits) = (base, whole as u64);
     while bits > 0 {

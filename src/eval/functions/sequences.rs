@@ -245,6 +245,7 @@ fn slice_range(args: &Arguments, length: usize) -> Result<std::ops::Range<usize>
 
 fn slice_type(args: &Arguments) -> Result<Type> {
     match args[0].ty() {
+        list @ Type::List(_) if args[1].is_known() && args[2].is_known() => slice_range(args, usize::MAX).map(|_| list),
         list @ Type::List(_) => Ok(list),
         Type::Tuple(types) if args[1].is_known() && args[2].is_known() => {
             Ok(Type::Tuple(types[slice_range(args, types.len())?].into()))

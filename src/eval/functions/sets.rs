@@ -71,8 +71,7 @@ fn setproduct(args: &Arguments) -> Result<Value> {
     let row = Type::Tuple(types.as_slice().into());
     let ty = if ordered { Type::list(row) } else { Type::set(row) };
     let Some(lengths) = args.iter().map(Value::known_length).collect::<Option<Vec<_>>>() else {
-        let empty = args.iter().any(|factor| factor.known_length() == Some(0));
-        return Ok(Value::unknown(ty).refine(|known| known.max_length = empty.then_some(0)));
+        return Ok(Value::unknown(ty));
     };
     let total = lengths.iter().fold(1, |total: usize, &length| total.saturating_mul(length));
     if total > MAX_PRODUCT {

@@ -13,7 +13,7 @@ use crate::value::{Type, Value};
 
 pub static FUNCTIONS: &[Function] = &[
     function("formatdate", &[TEXT, TEXT], TO_TEXT, formatdate),
-    function("plantimestamp", &[], TO_TEXT, |args| Ok(stamp(args.scope.environment().planned_at))).nullable(),
+    function("plantimestamp", &[], TO_TEXT, |args| Ok(stamp(args.scope.environment().planned_at))),
     function("timeadd", &[TEXT, TEXT], TO_TEXT, |args| {
         let time = time(args, 0)?;
         let invalid = || Failure::at(1, r#"not a duration such as "1h30m"; the units are ns, us, ms, s, m and h"#);
@@ -28,7 +28,7 @@ pub static FUNCTIONS: &[Function] = &[
         let difference = a.local.duration_since(b.local) - SignedDuration::from_mins(a.offset - b.offset);
         Ok(i64::from(difference.signum()).into())
     }),
-    function("timestamp", &[], TO_TEXT, |args| Ok(stamp(args.scope.chance().map(|chance| chance.now)))).nullable(),
+    function("timestamp", &[], TO_TEXT, |args| Ok(stamp(args.scope.chance().map(|chance| chance.now)))),
 ];
 
 fn stamp(time: Option<Timestamp>) -> Value {

@@ -57,10 +57,10 @@ fn coalesce(args: &Arguments) -> Result<Value> {
 }
 
 fn ephemeral_as_null(value: &Value) -> Value {
-    if value.marks().contains(Marks::EPHEMERAL) {
+    if value.marks().contains(Marks::EPHEMERAL) || !value.is_known() {
         let blank = if value.is_known() { Value::null(value.ty()) } else { Value::unknown(value.ty()) };
         blank.marked(value.marks().without(Marks::EPHEMERAL))
-    } else if value.marks_deep().contains(Marks::EPHEMERAL) {
+    } else if value.marks_deep().contains(Marks::EPHEMERAL) || !value.is_wholly_known() {
         value.map_children(|_, child| ephemeral_as_null(child))
     } else {
         value.clone()

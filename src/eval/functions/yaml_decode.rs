@@ -128,6 +128,9 @@ fn scalar(text: &str, style: ScalarStyle, tag: &str) -> Result<Value, String> {
         "str" => Some(text.into()),
         "binary" => from_base64(text).map(|_| text.into()),
         "" | "bool" | "int" | "float" | "null" | "timestamp" if quoted => Some(text.into()),
+        "" if style != ScalarStyle::Plain => {
+            Some(if text.is_empty() { Value::null(Type::String) } else { text.into() })
+        }
         "" if matches!(text, ".nan" | ".NaN" | ".NAN") => return Err("NaN is not supported".into()),
         "" => keyword(text).or_else(|| number(text)).or_else(timestamp).or_else(|| Some(text.into())),
         "bool" => keyword(text),

@@ -115,6 +115,9 @@ impl Writer {
     fn quoted(&mut self, text: &str, fold_to: Option<usize>) {
         const ESCAPED: &str = "\0\x07\x08\t\n\x0b\x0c\r\x1b\"\\\u{85}\u{2028}\u{2029}";
         const ESCAPES: &str = "0abtnvfre\"\\NLP";
+        // OpenTofu escapes every character of a string that starts with a byte order mark.
+        let escape_all = text.starts_with('\u{feff}');
+        let fold_to = fold_to.filter(|_| !escape_all);
         self.put('"');
         for (at, c) in text.char_indices() {
             let may_fold =
@@ -127,7 +130,8 @@ impl Writer {
                 self.put(letter);
             } else {
                 match u32::from(c) {
-                    _ if is_printable(c) => self.put(c),
+                    _ if is_printable(c) && !escape_all => self.put(c),
+                    0xa0 => self.push("\\_"),
                     code @ ..=0xff => self.push(&format!("\\x{code:02X}")),
                     code @ ..=0xffff => self.push(&format!("\\u{code:04X}")),
                     code => self.push(&format!("\\U{code:08X}")),
