@@ -9,7 +9,7 @@ use super::Rules;
 use super::entry::{Fact, Lookup, ProviderEntry, Tie, TypeEntry};
 use super::formula::{Formula, Texts};
 use crate::Str;
-use crate::address::ProviderInstanceAddr;
+use crate::address::{ProviderInstanceAddr, ProviderSource};
 use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::schema::Block;
 use crate::value::{Marks, Type, Value};
@@ -20,9 +20,16 @@ const STAND_IN: Marks = Marks::EPHEMERAL;
 /// `<provider type>:`, then the location and a `/` if there is one, then the entry's text.
 #[derive(Clone, Debug)]
 pub struct GlobalId {
+    /// For comparing: the realm, a line break, and the ID.
     pub text: Str,
-    /// It holds a sensitive value or a stand-in, so it may be compared but never shown.
-    pub hidden: bool,
+    /// It holds a sensitive value or a stand-in.
+    hidden: bool,
+}
+
+impl GlobalId {
+    pub fn shown(&self) -> Option<&str> {
+        self.text.rsplit('\n').next().filter(|_| !self.hidden)
+    }
 }
 
 /// One object's relation to whichever object has the ID `other`.
@@ -40,8 +47,9 @@ pub struct Site<'a> {
     entry: Option<&'a ProviderEntry>,
     config: Value,
     prefix: GlobalId,
+    stand_in: Value,
     /// One for each fact of the entry.
-    facts: Vec<Value>,
+    facts: Vec<Option<Value>>,
 }
 
 impl Rules {
@@ -49,29 +57,39 @@ impl Rules {
     pub fn site(&self, provider: &ProviderInstanceAddr, config: Option<&Value>) -> Site<'_> {
         let entry = self.provider_entry(&provider.config.source);
         let config = config.cloned().unwrap_or_else(|| Value::null(Type::Dynamic));
-        let stand_in = Value::from(format!("<{provider}>")).marked(STAND_IN);
-        let computed = || entry?.location.as_ref()?.value(&[("config".into(), config.clone())]);
-        let location = self.named_location(provider).or_else(computed).filter(|location| location.as_str().is_some());
-        let location = location.unwrap_or_else(|| stand_in.clone());
-        let place = location.as_str().map_or("", |place| place);
-        let separator = if place.is_empty() { "" } else { "/" };
+        let stand_in = Str::from(format!("<{provider}>"));
+        let over_config = |formula: &Formula| {
+            let value = formula.value(&[("config".into(), config.clone())]);
+            value.and_then(|value| Some((value.as_str()?.clone(), value.marks()))).unwrap_or((stand_in.clone(), STAND_IN))
+        };
+        let (location, marks) = match (self.named_location(provider), entry.and_then(|entry| entry.location.as_ref())) {
+            (Some(name), _) => (name.clone(), Marks::NONE),
+            (None, Some(formula)) => over_config(formula),
+            (None, None) => (stand_in.clone(), STAND_IN),
+        };
+        let realm = entry.and_then(|entry| entry.realm.as_ref()).map(over_config).unwrap_or_default().0;
+        let separator = if location.is_empty() { "" } else { "/" };
+        let text = format!("{realm}\n{}:{location}{separator}", provider.config.source.name).into();
         Site {
             entry,
-            prefix: GlobalId {
-                text: format!("{}:{place}{separator}", provider.config.source.name).into(),
-                hidden: !location.marks().is_empty(),
-            },
+            prefix: GlobalId { text, hidden: !marks.is_empty() },
             config,
-            facts: vec![stand_in; entry.map_or(0, |entry| entry.facts.len())],
+            stand_in: Value::from(stand_in).marked(STAND_IN),
+            facts: vec![None; entry.map_or(0, |entry| entry.facts.len())],
         }
     }
 
-    fn named_location(&self, provider: &ProviderInstanceAddr) -> Option<Value> {
+    /// Whether an object of this type can have an ID or a relation, its resource identity aside.
+    pub fn describes(&self, provider: &ProviderSource, type_name: &str) -> bool {
+        self.type_entry(provider, type_name).is_some() || self.provider_entry(provider).is_some_and(|entry| entry.fallback_id.is_some())
+    }
+
+    fn named_location(&self, provider: &ProviderInstanceAddr) -> Option<&Str> {
         let config = &provider.config;
         let module = if config.module.is_root() { String::new() } else { format!("{}.", config.module) };
         let alias = config.alias.as_ref().map(|alias| format!(".{alias}")).unwrap_or_default();
         let name = format!("{module}{}{alias}{}", config.source.name, provider.key);
-        self.user.locations.get(name.as_str()).cloned().map(Value::from)
+        self.user.locations.get(name.as_str())
     }
 }
 
@@ -86,20 +104,27 @@ impl<'a> Site<'a> {
         fact.data_source.as_ref().filter(|_| !fact.unless.as_ref().is_some_and(forbids))
     }
 
-    /// Takes a fact from what its data source gave or, failing that, from the stored objects if they all agree.
-    pub fn learn<'v>(&mut self, fact: &Fact, result: Option<Value>, stored: impl Iterator<Item = &'v Value>) {
-        let result = result.unwrap_or_else(|| Value::null(Type::Dynamic));
-        let symbols = [("config".into(), self.config.clone()), ("result".into(), result)];
-        let asked = fact.value.as_ref().and_then(|value| value.text(&symbols));
-        let learnt = asked.or_else(|| {
-            let formula = fact.stored.as_ref()?;
-            let mut told = stored.filter_map(|object| formula.text(&[("self".into(), object.clone())]));
-            let first = told.next()?;
-            told.all(|other| other.0 == first.0).then_some(first)
-        });
-        let slot = self.facts().iter().zip(&mut self.facts).find(|(each, _)| each.name == fact.name);
-        if let (Some((_, slot)), Some((text, marks))) = (slot, learnt) {
-            *slot = Value::from(text).marked(marks);
+    /// Takes the facts from what their data sources gave, one result for each.
+    pub fn learn(&mut self, results: &[Option<Value>]) {
+        for ((fact, slot), result) in self.facts().iter().zip(&mut self.facts).zip(results) {
+            let result = result.clone().unwrap_or_else(|| Value::null(Type::Dynamic));
+            let symbols = [("config".into(), self.config.clone()), ("result".into(), result)];
+            let told = fact.value.as_ref().and_then(|value| value.text(&symbols));
+            *slot = told.map(|(text, marks)| Value::from(text).marked(marks));
+        }
+    }
+
+    pub fn lacks_facts(&self) -> bool {
+        self.facts.contains(&None)
+    }
+
+    /// Takes each fact that is still lacking from the stored objects, if all that tell of it agree.
+    pub fn recall(&mut self, stored: &[Value]) {
+        for (fact, slot) in self.facts().iter().zip(&mut self.facts).filter(|(_, slot)| slot.is_none()) {
+            let tell = |object: &Value| fact.stored.as_ref()?.text(&[("self".into(), object.clone())]);
+            let mut told = stored.iter().filter_map(tell);
+            let agreed = told.next().filter(|(first, _)| told.all(|(other, _)| other == *first));
+            *slot = agreed.map(|(text, marks)| Value::from(text).marked(marks));
         }
     }
 
@@ -126,7 +151,7 @@ impl<'a> Site<'a> {
         let own = Value::object(entry.attributes().map(|(name, _)| (name.clone(), attribute(name))));
         let facts = self.facts().iter().zip(&self.facts).map(|(fact, shared)| {
             let own = fact.attribute.as_deref().map(attribute).filter(|value| !value.is_null());
-            (fact.name.clone(), own.unwrap_or_else(|| shared.clone()))
+            (fact.name.clone(), own.or_else(|| shared.clone()).unwrap_or_else(|| self.stand_in.clone()))
         });
         View { site: self, entry, symbols: [("self".into(), own)].into_iter().chain(facts).collect() }
     }
@@ -239,6 +264,11 @@ impl TypeEntry {
     /// Whether the entry speaks of IDs at all. If not, the fallback does.
     pub fn has_id(&self) -> bool {
         self.id.is_some()
+    }
+
+    /// Whether a create may be known by its arguments alone.
+    pub fn can_be_predicted(&self) -> bool {
+        !self.named_by.is_empty() || self.import_id.is_some()
     }
 
     /// The attributes that a user's entry names but the type lacks. A pack's may belong to another provider version.

@@ -21,13 +21,13 @@ fn provider(name: &str, alias: Option<&str>) -> ProviderInstanceAddr {
 
 fn aws<'a>(rules: &'a Rules, alias: Option<&str>, stored: &[Value]) -> Site<'a> {
     let mut site = rules.site(&provider("aws", alias), Some(&value("{ endpoints = [] }")));
-    site.facts().iter().for_each(|fact| site.learn(fact, None, stored.iter()));
+    site.recall(stored);
     site
 }
 
 fn ids(rules: &Rules, site: &Site<'_>, type_name: &str, object: &str) -> String {
     let entry = rules.type_entry(&ProviderSource::implied(type_name.split('_').next().unwrap()), type_name).unwrap();
-    let show = |id: &GlobalId| if id.hidden { format!("hidden {}", id.text) } else { id.text.to_string() };
+    let show = |id: &GlobalId| id.shown().map_or_else(|| format!("hidden {}", id.text.trim()), String::from);
     site.view(entry, &value(object)).ids().iter().map(show).collect::<Vec<_>>().join(" ")
 }
 
@@ -84,7 +84,7 @@ fn a_borrowed_arn_is_no_id() {
     let site = aws(&rules, None, &[]);
     let fallback = |id: &str, identity| {
         let object = value(&format!("{{ arn = \"arn:aws:x:r:111122223333:thing/a\", id = {id:?} }}"));
-        site.fallback_ids("aws_x", &object, identity).iter().map(|id| id.text.to_string()).collect::<Vec<_>>()
+        site.fallback_ids("aws_x", &object, identity).iter().map(|id| id.shown().unwrap().to_owned()).collect::<Vec<_>>()
     };
     assert_eq!(fallback("a", None), ["aws:aws_x/arn:aws:x:r:111122223333:thing/a"]);
     assert_eq!(fallback("a,b", Some(r#"{"name": null}"#)), [""; 0]);
@@ -100,5 +100,5 @@ fn the_users_entry_keeps_what_it_does_not_override() {
     assert!(view.ids().is_empty());
     let [link] = &view.links()[..] else { panic!("{:?}", view.links()) };
     assert_eq!(link.tie, Tie::Cascades);
-    assert_eq!(&*link.other.as_ref().unwrap().text, "aws:arn:aws:logs:r:111122223333:log-group:g");
+    assert_eq!(link.other.as_ref().unwrap().shown().unwrap(), "aws:arn:aws:logs:r:111122223333:log-group:g");
 }

@@ -1,8 +1,10 @@
 # Where the objects of an AWS provider configuration are.
 
 provider "aws" {
+  location = ""
+
   # Another endpoint may be another cloud altogether, with the same account ids and bucket names.
-  location = join(",", distinct(compact(flatten([for endpoints in config.endpoints : values(endpoints)]))))
+  realm = join(",", distinct(compact(flatten([for endpoints in config.endpoints : values(endpoints)]))))
 
   # An association that carries another object's ARN has an id of its own that the ARN does not end with.
   # Without an account, an ARN may be anybody's.
@@ -10,8 +12,8 @@ provider "aws" {
 
   fact "account" {
     data_source = "aws_caller_identity"
-    # Whoever sets these has no STS to ask.
-    unless = config.skip_requesting_account_id == true || config.skip_credentials_validation == true
+    # Whoever sets this has no STS to ask.
+    unless = config.skip_requesting_account_id == true 
     value  = result.account_id
     stored = regex("^arn:[^:]+:[^:]+:[^:]*:([0-9]{12}):", self.arn)[0]
   }
