@@ -38,6 +38,8 @@ pub struct Connection {
     config: Value,
     starting: tokio::sync::Mutex<()>,
     status: RefCell<Status>,
+    /// What the data sources that tell where its objects are have said.
+    pub facts: tokio::sync::OnceCell<Vec<Option<Value>>>,
 }
 
 #[derive(Clone)]
@@ -58,7 +60,25 @@ pub struct Links(RefCell<HashMap<(ProviderInstanceAddr, Timing), Link>>);
 /// `None` where the configuration could not be evaluated.
 type Link = Option<Rc<Connection>>;
 
+impl Links {
+    /// The connection that planning has used, if it has needed one.
+    pub fn as_planned(&self, address: &ProviderInstanceAddr) -> Option<Rc<Connection>> {
+        self.0.borrow().get(&(address.clone(), Timing::AsPlanned))?.clone()
+    }
+}
+
 impl Connection {
+    pub fn config(&self) -> &Value {
+        &self.config
+    }
+
+    pub fn running(&self) -> Option<Arc<dyn Provider>> {
+        match &*self.status.borrow() {
+            Status::Up(provider) => Some(provider.clone()),
+            _ => None,
+        }
+    }
+
     /// Makes the next call start another process. True for the first caller to notice the crash of this one.
     pub fn lose(&self, crashed: &Arc<dyn Provider>) -> bool {
         let is_current = matches!(&*self.status.borrow(), Status::Up(provider) if Arc::ptr_eq(provider, crashed));
@@ -71,11 +91,7 @@ impl Connection {
 
 impl Connections {
     fn running(&self) -> Vec<Arc<dyn Provider>> {
-        let up = |connection: &Rc<Connection>| match &*connection.status.borrow() {
-            Status::Up(provider) => Some(provider.clone()),
-            _ => None,
-        };
-        self.0.borrow().iter().filter_map(up).collect()
+        self.0.borrow().iter().filter_map(|connection| connection.running()).collect()
     }
 
     pub async fn stop(&self) {
@@ -98,8 +114,13 @@ impl Connections {
         };
         all.iter().find(reusable).cloned().unwrap_or_else(|| {
             let status = RefCell::new(Status::Down);
-            let connection =
-                Rc::new(Connection { address: address.clone(), config, starting: Default::default(), status });
+            let connection = Rc::new(Connection {
+                address: address.clone(),
+                config,
+                starting: Default::default(),
+                facts: Default::default(),
+                status,
+            });
             all.push(connection.clone());
             connection
         })

@@ -26,6 +26,7 @@ use std::time::Duration;
 
 pub use event::*;
 use futures_util::future::LocalBoxFuture;
+pub use relations::{stored_ids, stored_relations};
 use tokio::time::Instant;
 
 use self::connections::Connections;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::mentions::Token;
+use super::mentions::{Token, token};
 
 /// Longer than the lag that clouds admit to.
 const REMEMBERED_FOR: Duration = Duration::from_secs(5 * 60);
@@ -41,6 +41,15 @@ impl Recent {
 
     pub fn contains(&self, name: Token) -> bool {
         self.names().borrow().contains_key(&name)
+    }
+
+    pub fn has_deleted(&self, name: &str) -> bool {
+        token(name).is_some_and(|name| self.contains(!name))
+    }
+
+    /// A delete is also remembered under the complement of each token, which tells it from a write.
+    pub fn add_deleted(&self, names: &[Token]) {
+        self.add(names.iter().map(|name| !name).collect());
     }
 
     pub fn add(&self, names: Vec<Token>) {

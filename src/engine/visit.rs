@@ -67,6 +67,10 @@ impl<'e> World<'e> {
 }
 
 impl Visit<'_, '_> {
+    pub fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
     /// Ephemeral values may go only where the provider promises not to store them.
     pub fn refuse_ephemeral(&self, config: &Value) -> Result<()> {
         self.world.engine.secrets.learn(&self.schema.block.mark_sensitive(config));

@@ -12,7 +12,7 @@ use super::references::{Node, NodeId, References};
 use crate::Str;
 use crate::address::{Mode, ModuleAddr, ProviderInstanceAddr};
 use crate::config::Config;
-use crate::plan::{Action, Change, Plan, PlanMode, Why};
+use crate::plan::{Action, Change, Inferred, Plan, PlanMode, Step, Why};
 use crate::scheduler::{Graph, Lane, OpId};
 
 /// The numbers are positions in the plan's changes.
@@ -27,12 +27,18 @@ pub enum Op {
     Evaluate(NodeId),
 }
 
-/// Order that the configuration does not give.
+impl From<Step> for Op {
+    fn from(step: Step) -> Self {
+        match step {
+            Step::Write(change) => Self::Write(change),
+            Step::Delete(change) => Self::Delete(change),
+        }
+    }
+}
+
+/// What the order depends on besides the plan and the references.
 #[derive(Debug, Default)]
 pub struct Extra {
-    /// The first of each pair goes first, unless that would close a cycle.
-    pub order: Vec<(Op, Op)>,
-    pub hints: Vec<(Op, Op)>,
     /// Updates that let go of something that is deleted, and so do not wait for the deletes of their dependencies.
     pub releases: BTreeSet<usize>,
     /// Updates that cannot be what a blocked delete waits for, because they change nothing but the state.
@@ -55,6 +61,7 @@ enum Strength {
     /// Between deletes, from a reference that the old objects did not have.
     NewDependency,
     BetweenDeleteAndWrite,
+    Release,
     Relation,
     StoredDependency,
 }
@@ -126,7 +133,7 @@ impl Operations {
         if plan.changes.iter().any(|change| change.action.deletes()) {
             builder.order_deletes();
         }
-        builder.add_extra(extra);
+        builder.add_inferred(&plan.inferred, extra);
         builder.finish()
     }
 }
@@ -302,11 +309,14 @@ impl<'p> Builder<'p> {
         }
     }
 
-    fn add_extra(&mut self, extra: &Extra) {
-        let ids = |(first, then): &(Op, Op)| Some((*self.ids.get(first)?, *self.ids.get(then)?));
-        let related = |(first, then)| Edge { first, then, strength: Strength::Relation, yields: false };
-        self.edges.extend(extra.order.iter().filter_map(ids).map(related));
-        extra.hints.iter().filter_map(ids).for_each(|(first, then)| self.graph.hint(first, then));
+    fn add_inferred(&mut self, inferred: &Inferred, extra: &Extra) {
+        let ids = |&(first, then): &(Step, Step)| Some((*self.ids.get(&first.into())?, *self.ids.get(&then.into())?));
+        let edge = |strength| move |(first, then)| Edge { first, then, strength, yields: false };
+        self.edges.extend(inferred.order.iter().filter_map(ids).map(edge(Strength::Relation)));
+        let releases = inferred.releases.iter().filter(|(update, _)| extra.releases.contains(update));
+        let releases = releases.filter_map(|&(update, delete)| ids(&(Step::Write(update), Step::Delete(delete))));
+        self.edges.extend(releases.map(edge(Strength::Release)));
+        inferred.hints.iter().filter_map(ids).for_each(|(first, then)| self.graph.hint(first, then));
     }
 
     fn finish(mut self) -> Operations {

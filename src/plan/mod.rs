@@ -53,6 +53,8 @@ pub struct Plan {
     pub checks: Vec<CheckResult>,
     /// The state after moves, upgrades, refresh, imports and reads, with the lineage and serial of the stored one.
     pub prior_state: State,
+    #[serde(default)]
+    pub inferred: Inferred,
     /// Planning failed, so this is only a part and cannot be applied.
     pub errored: bool,
 }
@@ -141,6 +143,25 @@ pub struct OutputChange {
     /// A sensitive output has the mark on its value as a whole.
     pub before: Value,
     pub after: Value,
+}
+
+/// Order that relations give and references do not. The numbers are positions in the plan's changes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Inferred {
+    /// The first of each pair must go first.
+    pub order: Vec<(Step, Step)>,
+    /// The first of each pair had better go first.
+    pub hints: Vec<(Step, Step)>,
+    /// An update, and the delete of an object that it lets go of.
+    pub releases: Vec<(usize, usize)>,
+}
+
+/// One half of a change.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Write(usize),
+    Delete(usize),
 }
 
 /// A part of the configuration that a later round will plan.

@@ -13,8 +13,8 @@ pub struct ProviderEntry {
     /// Over `config`. An empty result says that the IDs need no location.
     pub(super) location: Option<Formula>,
     /// Over `config`. Objects of different realms are never the same, but the realm is no part of their IDs.
- pub(super) realm: Option<Formula>,
- /// Over `self`, for types without an entry.
+    pub(super) realm: Option<Formula>,
+    /// Over `self`, for types without an entry.
     pub(super) fallback_id: Option<Formula>,
     pub facts: Vec<Fact>,
 }
@@ -92,7 +92,7 @@ impl ProviderEntry {
             repeatable: reader.flag("repeatable"),
             location: reader.formula("location"),
             realm: reader.formula("realm"),
-fallback_id: reader.formula("fallback_id"),
+            fallback_id: reader.formula("fallback_id"),
             facts: reader.blocks("fact", Labels::One("its name"), |labels, block| {
                 block.require("value");
                 Some(Fact {
@@ -111,14 +111,15 @@ fallback_id: reader.formula("fallback_id"),
         inherit(&mut self.repeatable, &base.repeatable);
         inherit(&mut self.location, &base.location);
         inherit(&mut self.realm, &base.realm);
-inherit(&mut self.fallback_id, &base.fallback_id);
+        inherit(&mut self.fallback_id, &base.fallback_id);
         let unsaid = |fact: &&Fact| self.facts.iter().all(|own| own.name != fact.name);
         let inherited: Vec<Fact> = base.facts.iter().filter(unsaid).cloned().collect();
         self.facts.extend(inherited);
     }
 
     pub(super) fn unknown_names(&self) -> Vec<Diagnostic> {
-        let mut formulas = vec![(&self.location, &["config"][..]), (&self.realm, &["config"]), (&self.fallback_id, &["self"])];
+        let mut formulas =
+            vec![(&self.location, &["config"][..]), (&self.realm, &["config"]), (&self.fallback_id, &["self"])];
         for fact in &self.facts {
             formulas.push((&fact.unless, &["config"]));
             formulas.push((&fact.value, &["config", "result"]));

@@ -60,7 +60,9 @@ impl Rules {
         let stand_in = Str::from(format!("<{provider}>"));
         let over_config = |formula: &Formula| {
             let value = formula.value(&[("config".into(), config.clone())]);
-            value.and_then(|value| Some((value.as_str()?.clone(), value.marks()))).unwrap_or((stand_in.clone(), STAND_IN))
+            value
+                .and_then(|value| Some((value.as_str()?.clone(), value.marks())))
+                .unwrap_or((stand_in.clone(), STAND_IN))
         };
         let (location, marks) = match (self.named_location(provider), entry.and_then(|entry| entry.location.as_ref())) {
             (Some(name), _) => (name.clone(), Marks::NONE),
@@ -81,7 +83,8 @@ impl Rules {
 
     /// Whether an object of this type can have an ID or a relation, its resource identity aside.
     pub fn describes(&self, provider: &ProviderSource, type_name: &str) -> bool {
-        self.type_entry(provider, type_name).is_some() || self.provider_entry(provider).is_some_and(|entry| entry.fallback_id.is_some())
+        self.type_entry(provider, type_name).is_some()
+            || self.provider_entry(provider).is_some_and(|entry| entry.fallback_id.is_some())
     }
 
     fn named_location(&self, provider: &ProviderInstanceAddr) -> Option<&Str> {

@@ -205,10 +205,17 @@ impl Client<'_> {
         let found = self.send(Action::Search, id_of(config), &wanted).await.map_err(|e| self.failed("reading", e))?;
         if lists {
             let refers_to = config.get("refers_to").cloned().unwrap_or_else(|| Value::null(Type::String));
-            let is_wanted = |object: &&Object| {
-                refers_to.as_str().is_none_or(|id| object.references().any(|(_, target)| *target.id == **id))
-            };
-            let ids = Value::list(Type::String, found.iter().filter(is_wanted).map(|object| Value::from(&*object.id)));
+            let mut ids = Vec::new();
+            for object in &found {
+                let is_wanted = match refers_to.as_str() {
+                    Some(id) if object.references().any(|(_, target)| *target.id == **id) => {
+                        self.get(Action::ConsistentRead, &object.id).await?.is_some()
+                    }
+                    other => other.is_none(),
+                };
+                ids.extend(is_wanted.then(|| Value::from(&*object.id)));
+            }
+            let ids = Value::list(Type::String, ids);
             let tags = config.get("tags").cloned().unwrap_or_else(|| Value::null(Type::map(Type::String)));
             return Ok(Value::object([("ids", ids), ("refers_to", refers_to), ("tags", tags)]));
         }

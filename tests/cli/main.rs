@@ -3,6 +3,7 @@
 mod architecture;
 mod lifecycle;
 mod reads;
+mod relations;
 mod retries;
 mod strategies;
 mod workspace;

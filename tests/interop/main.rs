@@ -9,4 +9,5 @@ mod differential;
 mod examples;
 mod moto;
 mod postgres;
+mod relations;
 mod state_server;

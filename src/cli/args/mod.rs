@@ -13,8 +13,8 @@ pub use flags::*;
 pub use spelling::{Parsed, completions, parse};
 
 use super::commands::{
-    apply, console, example, fmt, import, init, output, plan, providers, rules, show, state, taint, validate, version,
-    workspace,
+    apply, console, example, fmt, graph, import, init, output, plan, providers, rules, show, state, taint, validate,
+    version, workspace,
 };
 
 /// A Terraform-compatible engine that converges on eventually consistent clouds.
@@ -57,6 +57,8 @@ pub enum Command {
     Output(output::Flags),
     /// Show the state or a saved plan
     Show(show::Flags),
+    /// Draw the order and the relations among resources, as DOT or Mermaid
+    Graph(graph::Flags),
     /// Bring an existing object into the state
     Import(import::Flags),
     /// Have the next apply replace an instance

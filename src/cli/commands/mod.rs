@@ -4,6 +4,7 @@ pub mod apply;
 pub mod console;
 pub mod example;
 pub mod fmt;
+pub mod graph;
 pub mod import;
 pub mod init;
 mod init_backend;
@@ -49,6 +50,7 @@ pub async fn run(command: Command, workdir: Workdir) -> Result<Exit> {
         Command::Refresh(flags) => apply::refresh(flags, workdir).await,
         Command::Output(flags) => output::run(flags, workdir).await,
         Command::Show(flags) => show::run(flags, workdir).await,
+        Command::Graph(flags) => graph::run(flags, workdir).await,
         Command::Import(flags) => import::run(flags, workdir).await,
         Command::Taint(flags) => taint::run(flags, true, workdir).await,
         Command::Untaint(flags) => taint::run(flags, false, workdir).await,

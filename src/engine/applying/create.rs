@@ -10,7 +10,7 @@ use super::write::Ready;
 use super::{Applier, Attempt, Stage};
 use crate::diagnostic::Severity;
 use crate::engine::drive::Setback;
-use crate::engine::relations;
+use crate::engine::relations::{self, Clues};
 use crate::engine::visit::{Judged, Visit};
 use crate::lifecycle::{Trouble, Wanted, Written};
 use crate::provider::{Problem, Remote};
@@ -58,13 +58,14 @@ impl<'a, 'e> Applier<'a, 'e> {
 
         let standing = self.world.state.borrow().doubts.get(&change.address).cloned();
         if let Some(doubt) = &standing
+            && !self.remember(attempt.op, |memory| memory.may_resend)
             && let Some(found) = self.look_for(attempt, ready, doubt).await?
         {
             return self.resume(attempt, ready, found).await;
         }
         let repeatable = self.is_repeatable(change);
-        let import_id =
-            if repeatable { None } else { relations::import_id(self.world, change, &diff.planned.value).await };
+        let Clues { import_id, is_unique } =
+            if repeatable { Clues::default() } else { relations::clues(self.world, visit, &diff.planned.value).await };
         let sent_at = standing.as_ref().map_or_else(|| jiff::Timestamp::now().as_second(), |doubt| doubt.sent_at);
         let doubt = Doubt { provider: change.provider.clone(), sent_at, import_id };
         self.announce_mutation(change, Record::BeginCreate { address: change.address.clone(), doubt: doubt.clone() })
@@ -82,6 +83,8 @@ impl<'a, 'e> Applier<'a, 'e> {
                 // An earlier, doubtful attempt may be what holds the name.
                 let explained = standing.is_some() && judged.ruling.already_exists;
                 if !repeatable && (judged.ruling.leaves_doubt || said_nothing || explained) {
+                    let may_resend = is_unique && doubt.import_id.is_none() && !judged.ruling.already_exists;
+                    self.remember(attempt.op, |memory| memory.may_resend = may_resend);
                     return Err(self.in_doubt(attempt, visit, &doubt, judged));
                 }
                 if standing.is_none() {

@@ -1,7 +1,8 @@
 //! Creates that were sent, and may or may not have made an object.
 //!
 //! One whose import id can be predicted has a name that only one object can hold, so it is looked for, and then
-//! adopted or sent again. Any other is never repeated until the user has imported or cleared it.
+//! adopted or sent again. One with such a name but no import id is sent again, within the run. Any other is never
+//! repeated until the user has imported or cleared it.
 
 use super::write::Ready;
 use super::{Applier, Attempt};
@@ -47,7 +48,7 @@ impl<'a, 'e> Applier<'a, 'e> {
         let address = &attempt.change.address;
         let may_retry =
             judged.ruling.class != Class::Permanent || judged.ruling.already_exists || judged.ruling.rule.is_none();
-        if doubt.import_id.is_some() && may_retry {
+        if may_retry && (doubt.import_id.is_some() || self.remember(attempt.op, |memory| memory.may_resend)) {
             let mut refusal = judged.refusal().unwrap_or_else(|| Refusal::new(Reason::Propagating));
             refusal.outside_suspect = true;
             return judged.setback(Outcome::NotReadyYet(refusal));
@@ -91,7 +92,7 @@ impl<'a, 'e> Applier<'a, 'e> {
         let foreign = |why: String| {
             refuse(format!("There is an object with the id {id:?}, but {why}, so it may be somebody else's."))
         };
-        if relations::predates(self.world, attempt.change, &found.value, doubt.sent_at) {
+        if relations::predates(self.world, visit, &found.value, doubt.sent_at) {
             return Err(foreign("it is older than the request".into()));
         }
         if let Some(holder) = self.holder_of(visit, &found) {

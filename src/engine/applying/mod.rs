@@ -23,15 +23,15 @@ use super::connections::Timing;
 use super::drive::{Setback, Work};
 use super::event::{Event, Task, Verb};
 use super::world::{Each, Hidden, Luck, Phase, Site, World};
-use super::{Applied, Engine, relations};
+use super::{Applied, Engine};
 use crate::address::{DeposedKey, InstanceAddr, Mode, ProviderInstanceAddr};
 use crate::config::Resource;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Severity};
 use crate::lifecycle::{self, Placement};
-use crate::order::{Node, NodeId, Op, Operations, Selection};
+use crate::order::{Extra, Node, NodeId, Op, Operations, Selection};
 use crate::plan::{Action, Change, Plan, PlanMode};
 use crate::provider::Remote;
-use crate::scheduler::{OpId, Scheduler};
+use crate::scheduler::{OpId, Scheduler, Strategy};
 use crate::state::{Object, Record};
 use crate::store::Recorder;
 use crate::value::Value;
@@ -43,6 +43,8 @@ struct Memory {
     began: Instant,
     /// The object that an earlier attempt made or changed, and how far it got with it.
     progress: Option<(Remote, Stage)>,
+    /// A create was left in doubt, but it names its object, so it may be sent again.
+    may_resend: bool,
     /// How many provisioners have run.
     provisioned: usize,
     /// The inputs that were last sent, in which to look for suspects.
@@ -179,7 +181,11 @@ fn operations(world: &World, plan: &Plan, changing: &BTreeSet<NodeId>) -> Operat
             !plan.deferred.iter().any(|it| references.node(id).block().is_some_and(|block| it.hides(block)))
         });
     }
-    let mut extra = if plan.request.skip_relations { Default::default() } else { relations::order(world, plan) };
+    let mut extra = Extra::default();
+    // The strict strategy deletes first, as OpenTofu does.
+    if world.engine.setup.policy.strategy != Strategy::Strict {
+        extra.releases.extend(plan.inferred.releases.iter().map(|(update, _)| update));
+    }
     let is_inert = |change: &Change| {
         change.action == Action::Update
             && world.engine.traits(&change.provider.config.source, &change.address).repeatable
@@ -269,7 +275,14 @@ impl<'a, 'e> Applier<'a, 'e> {
     }
 
     fn remember<T>(&self, op: OpId, with: impl FnOnce(&mut Memory) -> T) -> T {
-        let fresh = || Memory { luck: Luck::draw(), began: Instant::now(), progress: None, provisioned: 0, sent: None };
+        let fresh = || Memory {
+            luck: Luck::draw(),
+            began: Instant::now(),
+            progress: None,
+            may_resend: false,
+            provisioned: 0,
+            sent: None,
+        };
         with(self.memories.borrow_mut().entry(op).or_insert_with(fresh))
     }
 

@@ -123,7 +123,13 @@ impl<'e> Planner<'_, 'e> {
             action => action,
         };
         if action.is_replace() {
-            allow_destroy(site, resource, address)?;
+            allow_destroy(site, resource, address).map_err(|mut refusal| {
+                if let Some(Why::ContainerReplaced(other) | Why::AttachmentReplaced(other)) = &forced {
+                    let cause = format!("\n\nIt cannot outlast {other}, which this plan replaces.");
+                    refusal.iter_mut().for_each(|diagnostic| diagnostic.detail += &cause);
+                }
+                refusal
+            })?;
         }
 
         let configured = self.world.references.dependencies(*block);

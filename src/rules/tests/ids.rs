@@ -84,7 +84,10 @@ fn a_borrowed_arn_is_no_id() {
     let site = aws(&rules, None, &[]);
     let fallback = |id: &str, identity| {
         let object = value(&format!("{{ arn = \"arn:aws:x:r:111122223333:thing/a\", id = {id:?} }}"));
-        site.fallback_ids("aws_x", &object, identity).iter().map(|id| id.shown().unwrap().to_owned()).collect::<Vec<_>>()
+        site.fallback_ids("aws_x", &object, identity)
+            .iter()
+            .map(|id| id.shown().unwrap().to_owned())
+            .collect::<Vec<_>>()
     };
     assert_eq!(fallback("a", None), ["aws:aws_x/arn:aws:x:r:111122223333:thing/a"]);
     assert_eq!(fallback("a,b", Some(r#"{"name": null}"#)), [""; 0]);

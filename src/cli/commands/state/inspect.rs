@@ -9,6 +9,7 @@ use crate::cli::args::{StateFile, VariableFlags};
 use crate::cli::commands::show::schemas_for;
 use crate::cli::workdir::Workdir;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::engine::stored_ids;
 use crate::render::state_text;
 use crate::state::{Instance, State};
 
@@ -79,12 +80,15 @@ fn id_of(instance: &Instance) -> Option<String> {
 
 pub async fn show(flags: ShowFlags, workdir: Workdir) -> Result<()> {
     let workdir = &workdir.with_variables(&flags.variables);
-    let instance = stored(&flags.state, workdir).await?.take(&flags.address);
+    let mut state = stored(&flags.state, workdir).await?;
+    let ids = stored_ids(&workdir.load_rules()?.1, &state, &flags.address);
+    let instance = state.take(&flags.address);
     // With the instance alone, no other provider need be installed or started.
     let mut alone = State::default();
     alone.put(&flags.address, instance.ok_or_else(|| no_match(&Target::Resource(flags.address.clone())))?);
     let schemas = schemas_for(&alone, workdir).await?;
     workdir.view.terminal.print(&state_text(&alone, Some(&flags.address), &schemas, flags.show_sensitive)?);
+    ids.iter().for_each(|id| workdir.view.data(&format!("# global ID: {id}")));
     Ok(())
 }
 

@@ -1,0 +1,95 @@
+//! Blocks that own, or would own, one object.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::findings::{Findings, listed};
+use super::web::{Member, Web};
+use crate::plan::Action;
+use crate::rules::Check;
+
+/// The members whose delete would take an object that another member keeps, each with that other member.
+pub fn shared_deletes(web: &Web<'_>, findings: &Findings<'_>) -> Vec<(usize, usize)> {
+    let mut keepers: HashMap<&str, usize> = HashMap::new();
+    for (index, member) in web.members.iter().enumerate().rev() {
+        if member.deposed.is_none() && !member.action.deletes() {
+            keepers.extend(member.before.ids.iter().map(|id| (&*id.text, index)));
+        }
+    }
+    let going = web.members.iter().enumerate().filter(|(_, member)| member.goes());
+    let keeper_of = |(index, member): (usize, &Member<'_>)| {
+        let mut keepers = member.before.ids.iter().filter_map(|id| keepers.get(&*id.text).copied());
+        let keeper = keepers.find(|&keeper| web.members[keeper].before.is_same_as(&member.before))?;
+        findings.is_on(Check::Collision, &[member]).then_some((index, keeper))
+    };
+    going.filter_map(keeper_of).collect()
+}
+
+pub fn check(web: &Web<'_>, findings: &mut Findings<'_>) {
+    let mut first_owners: HashMap<&str, usize> = HashMap::new();
+    let mut groups: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    for (index, member) in web.members.iter().enumerate() {
+        if member.deferred || member.after.may_share || !findings.is_on(Check::Collision, &[member]) {
+            continue;
+        }
+        let mut rival = None;
+        for id in &member.after.ids {
+            let first = *first_owners.entry(&id.text).or_insert(index);
+            if first != index && collide(&web.members[first], member, &id.text) {
+                rival.get_or_insert(first);
+            }
+        }
+        rival.into_iter().for_each(|first| groups.entry(first).or_insert_with(|| vec![first]).push(index));
+    }
+    for group in groups.values() {
+        report(&group.iter().map(|&index| &web.members[index]).collect::<Vec<_>>(), findings);
+    }
+    for member in web.members.iter().filter(|member| member.action == Action::CreateThenDelete) {
+        check_successor(member, findings);
+    }
+}
+
+fn collide(one: &Member<'_>, other: &Member<'_>, id: &str) -> bool {
+    let has_already = |member: &Member<'_>| member.stays() && member.before.has(id);
+    let is_planned = one.change.is_some() || other.change.is_some();
+    is_planned && (!(has_already(one) && has_already(other)) || one.before.is_same_as(&other.before))
+}
+
+fn report(owners: &[&Member<'_>], findings: &mut Findings<'_>) {
+    let [.., last] = owners else { return };
+    let verb = if owners.iter().all(|owner| owner.stays()) { "hold" } else { "would own" };
+    let name = owners.iter().find(|owner| owner.action != Action::Update && !owner.action.is_replace());
+    let name = name.and_then(|owner| owner.friendly_name()).map(|name| format!(", {name}")).unwrap_or_default();
+    let mut detail = format!("These {verb} the same object{name}:\n{}", listed(owners.iter()));
+    detail += "\nEach would undo the other's changes, and deleting one would delete both. ";
+    detail += &match naming_arguments(last) {
+        Some(arguments) => format!("Change {arguments} in one of them, or remove one."),
+        None => "Remove one of them.".into(),
+    };
+    if verb == "hold" {
+        detail += " The object is kept for the block that remains.";
+    }
+    findings.report(Check::Collision, owners, "Two resources own one object", detail);
+}
+
+fn check_successor(member: &Member<'_>, findings: &mut Findings<'_>) {
+    if !member.goes() || !member.after.ids.iter().any(|id| member.before.has(&id.text)) {
+        return;
+    }
+    let name = member.friendly_name().map(|name| format!(", {name}")).unwrap_or_default();
+    let rename = naming_arguments(member).map(|arguments| format!("Change {arguments}, or let"));
+    let detail = format!(
+        "{member} must be replaced, and create_before_destroy makes the new object first. It would have the name of \
+         the old one{name}, so either the create would fail or the delete would remove the new object.\n\n\
+         {} the old object go first: remove create_before_destroy here, and from the resources that depend on this \
+         one, since it spreads from them.",
+        rename.as_deref().unwrap_or("Let"),
+    );
+    findings.report(Check::CreateBeforeDestroy, &[member], "Replacement has the same name", detail);
+}
+
+/// Such as `"role" or "policy_arn"`.
+fn naming_arguments(member: &Member<'_>) -> Option<String> {
+    let is_set = |name: &&crate::Str| member.value.get(name).is_some_and(|value| !value.is_null());
+    let names: Vec<String> = member.entry?.named_by.iter().filter(is_set).map(|name| format!("{name:?}")).collect();
+    (!names.is_empty()).then(|| names.join(" or "))
+}

@@ -1,0 +1,140 @@
+//! Looks into each container that is about to go, for contents that are not ours.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+
+use super::findings::{Findings, listed};
+use super::ordering::each_string;
+use super::sites::{ReadError, Sites, read};
+use super::web::{Member, Web};
+use crate::Str;
+use crate::diagnostic::Diagnostic;
+use crate::engine::world::World;
+use crate::rules::{Check, GlobalId, Lookup, View};
+
+/// How many containers are looked into at once, unless `-parallelism` says.
+const LOOKS_AT_ONCE: usize = 10;
+
+/// A listing may lag behind a delete, so an object counts only if it is in this many, a pause apart.
+const SIGHTINGS: usize = 3;
+const PAUSE: Duration = Duration::from_secs(1);
+
+/// What our own objects account for.
+struct Ours<'w> {
+    web: &'w Web<'w>,
+    /// What they say that they contain, such as a default security group.
+    contained: HashSet<&'w str>,
+    /// The strings in the objects that go, each with the object if only one has it. Those may take it along.
+    mentioned: HashMap<&'w str, Option<usize>>,
+}
+
+pub async fn check(world: &World<'_>, web: &Web<'_>, sites: &Sites<'_>, findings: &mut Findings<'_>) {
+    let has_lookups =
+        |member: &Member<'_>| member.goes() && member.entry.is_some_and(|entry| !entry.lookups.is_empty());
+    let is_checked = |&index: &usize| {
+        let member = &web.members[index];
+        has_lookups(member) && findings.is_on(Check::ForeignContents, &[member])
+    };
+    let containers: Vec<usize> = (0..web.members.len()).filter(is_checked).collect();
+    if containers.is_empty() {
+        return;
+    }
+    let ours = &Ours::new(web);
+    let at_once = world.engine.setup.policy.parallelism.map_or(LOOKS_AT_ONCE, NonZeroUsize::get);
+    let looks = stream::iter(&containers).map(|&container| strangers_in(world, sites, ours, container));
+    let outcomes: Vec<_> = looks.buffered(at_once).collect().await;
+
+    let mut unseen = Vec::new();
+    for (container, outcome) in containers.iter().map(|&index| &web.members[index]).zip(outcomes) {
+        match outcome {
+            Ok(strangers) if strangers.is_empty() => {}
+            Ok(strangers) => {
+                let verb = if container.action.is_replace() { "replaces" } else { "deletes" };
+                let detail = format!(
+                    "This plan {verb} {}, which holds objects that are not in this state:\n{}\n\
+                     They would block the delete or go with it. Remove or import them, then plan again.",
+                    container.with_name(),
+                    listed(strangers.iter()),
+                );
+                findings.report(Check::ForeignContents, &[container], "Container holds foreign objects", detail);
+            }
+            Err(error) => unseen.push((container, error)),
+        }
+    }
+    if let Some((first, error)) = unseen.first() {
+        let containers = listed(unseen.iter().map(|(container, _)| container));
+        let detail =
+            format!("These may hold objects that are not in this state:\n{containers}\nThe lookup failed: {error}");
+        findings.push(Diagnostic::warning("Cannot check for foreign objects", detail), &[first]);
+    }
+}
+
+async fn strangers_in(
+    world: &World<'_>,
+    sites: &Sites<'_>,
+    ours: &Ours<'_>,
+    container: usize,
+) -> Result<BTreeSet<Str>, ReadError> {
+    let member = &ours.web.members[container];
+    let Some(((site, entry), connection)) =
+        sites.get(&member.provider).zip(member.entry).zip(world.links.as_planned(&member.provider))
+    else {
+        return Ok(BTreeSet::new());
+    };
+    let view: View<'_> = site.view(entry, &member.value);
+    if view.force_destroy() {
+        return Ok(BTreeSet::new());
+    }
+    let list = async |lookups: Vec<&Lookup>| {
+        let mut names = BTreeSet::new();
+        for lookup in lookups {
+            let result =
+                read(world, &member.provider, &connection, &lookup.data_source, |block| view.arguments(lookup, block));
+            let found = result.await?.map(|result| view.found(lookup, &result)).unwrap_or_default();
+            let is_stranger = |(name, ids): &(Str, Vec<GlobalId>)| {
+                !ours.accounts_for(container, name, ids) && !world.engine.recent.has_deleted(name)
+            };
+            names.extend(found.into_iter().filter(is_stranger).map(|(name, _)| name));
+        }
+        Ok(names)
+    };
+    let (ignoring, finding): (Vec<_>, Vec<_>) = entry.lookups.iter().partition(|lookup| lookup.ignore);
+    let mut strangers = list(finding.clone()).await?;
+    if !strangers.is_empty() {
+        strangers = &strangers - &list(ignoring).await?;
+    }
+    for _ in 1..SIGHTINGS {
+        if !strangers.is_empty() {
+            tokio::time::sleep(PAUSE).await;
+            strangers = &strangers & &list(finding.clone()).await?;
+        }
+    }
+    Ok(strangers)
+}
+
+impl<'w> Ours<'w> {
+    fn new(web: &'w Web<'w>) -> Self {
+        let links = web.members.iter().flat_map(|member| &member.before.links);
+        let contained =
+            links.filter(|link| link.contains).filter_map(|link| Some(&*link.other.as_ref()?.text)).collect();
+        let mut mentioned = HashMap::new();
+        for (index, member) in web.members.iter().enumerate().filter(|(_, member)| member.goes()) {
+            each_string(&member.value, &mut |text| {
+                mentioned
+                    .entry(text)
+                    .and_modify(|only: &mut Option<usize>| *only = only.filter(|&it| it == index))
+                    .or_insert(Some(index));
+            });
+        }
+        Self { web, contained, mentioned }
+    }
+
+    fn accounts_for(&self, container: usize, name: &str, ids: &[GlobalId]) -> bool {
+        ids.is_empty()
+            || ids.iter().any(|id| !self.web.stored.get(&id.text).is_empty() || self.contained.contains(&*id.text))
+            || self.mentioned.get(name).is_some_and(|only| *only != Some(container))
+    }
+}

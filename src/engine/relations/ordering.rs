@@ -1,0 +1,119 @@
+//! The order that follows from relations and names.
+//!
+//! It is hard where the wrong order would succeed with the wrong result or hang, and a hint where it would only cost
+//! a retry. None of it reaches the state.
+
+use std::collections::HashMap;
+
+use super::containment::{Fate, check_of, fate};
+use super::findings::Findings;
+use super::web::{MOST_OWNERS, Member, Web};
+use crate::plan::{Action, Change, Inferred, Step};
+use crate::rules::Tie;
+use crate::value::Value;
+
+pub fn infer(web: &Web<'_>, changes: &[Change], findings: &Findings<'_>) -> Inferred {
+    let mut inferred = Inferred::default();
+    order_deletes(web, findings, &mut inferred);
+    order_writes(web, &mut inferred);
+    order_handovers(web, &mut inferred);
+    hint_from_names(web, changes, &mut inferred);
+    inferred
+}
+
+fn order_deletes(web: &Web<'_>, findings: &Findings<'_>, inferred: &mut Inferred) {
+    for bond in web.stored_bonds() {
+        let (dependent, target) = (&web.members[bond.dependent], &web.members[bond.target]);
+        let Some((first, then)) = dependent.change.zip(target.change).filter(|_| target.goes()) else { continue };
+        let check = check_of(bond.tie);
+        if check.is_some_and(|check| !findings.is_on(check, &[dependent, target])) {
+            continue;
+        }
+        match fate(web, bond) {
+            Fate::Goes if check.is_some() => inferred.order.push((Step::Delete(first), Step::Delete(then))),
+            Fate::Goes => inferred.hints.push((Step::Delete(first), Step::Delete(then))),
+            Fate::LetsGo => inferred.releases.push((first, then)),
+            Fate::Replaced | Fate::Stranded | Fate::Untold => {}
+        }
+    }
+}
+
+fn order_writes(web: &Web<'_>, inferred: &mut Inferred) {
+    for bond in web.planned_bonds() {
+        let (dependent, target) = (&web.members[bond.dependent], &web.members[bond.target]);
+        let Some((first, then)) = target.change.zip(dependent.change) else { continue };
+        if target.action.creates() && dependent.action != Action::NoOp {
+            // Written too early, it would land in the old container of that name, and go with it.
+            let reuses_name = bond.tie != Tie::Needs && bond.id.is_some_and(|id| !web.stored.get(id).is_empty());
+            let edges = if reuses_name { &mut inferred.order } else { &mut inferred.hints };
+            edges.push((Step::Write(first), Step::Write(then)));
+        }
+    }
+}
+
+/// Many creates succeed on a name that is taken, and the delete after them would then remove the new object.
+fn order_handovers(web: &Web<'_>, inferred: &mut Inferred) {
+    for taker in web.members.iter().filter(|member| member.action != Action::NoOp) {
+        for id in &taker.after.ids {
+            for giver in web.stored.get(&id.text).iter().take(MOST_OWNERS).map(|&giver| &web.members[giver]) {
+                let Some((first, then)) = giver.change.zip(taker.change).filter(|(a, b)| a != b) else { continue };
+                if giver.action.deletes() {
+                    inferred.order.push((Step::Delete(first), Step::Write(then)));
+                } else if giver.action == Action::Update && !giver.after.has(&id.text) {
+                    inferred.hints.push((Step::Write(first), Step::Write(then)));
+                }
+            }
+        }
+    }
+}
+
+/// An argument that is exactly the name or the ID of one new object waits for that object.
+fn hint_from_names(web: &Web<'_>, changes: &[Change], inferred: &mut Inferred) {
+    let mut makers: HashMap<&str, Option<usize>> = HashMap::new();
+    for member in web.members.iter().filter(|member| member.action.creates()) {
+        let Some(index) = member.change else { continue };
+        let ids = member.after.ids.iter().filter_map(|id| Some(id.shown()?.split_once(':')?.1));
+        for name in own_name(member, &changes[index].after).into_iter().chain(ids) {
+            makers.entry(name).and_modify(|maker| *maker = maker.filter(|&it| it == index)).or_insert(Some(index));
+        }
+    }
+    if makers.is_empty() {
+        return;
+    }
+    for (index, change) in
+        changes.iter().enumerate().filter(|(_, it)| it.action.creates() || it.action == Action::Update)
+    {
+        let mut mentioned = Vec::new();
+        for (_, argument) in change
+            .after
+            .fields()
+            .into_iter()
+            .flat_map(|fields| fields.iter())
+            .filter(|(name, _)| !LABELS.contains(&&**name))
+        {
+            each_string(argument, &mut |text| mentioned.extend(makers.get(text).copied().flatten()));
+        }
+        mentioned
+            .retain(|&maker| maker != index && changes[maker].provider.config.source == change.provider.config.source);
+        mentioned.sort_unstable();
+        mentioned.dedup();
+        inferred.hints.extend(mentioned.into_iter().map(|maker| (Step::Write(maker), Step::Write(index))));
+    }
+}
+
+/// Arguments that describe their own object, and so are often equal to a neighbour's name by chance.
+const LABELS: [&str; 6] = ["name", "id", "description", "tags", "tags_all", "labels"];
+
+/// The name of a part, such as a bucket's policy, is its container's.
+fn own_name<'v>(member: &Member<'_>, planned: &'v Value) -> Option<&'v str> {
+    let [argument] = &member.entry?.named_by[..] else { return None };
+    let is_part =
+        member.after.links.iter().any(|link| !link.contains && matches!(link.tie, Tie::Blocks | Tie::Cascades));
+    planned.get(argument).filter(|_| !is_part || &**argument == "name")?.as_str().map(|name| &**name)
+}
+
+pub fn each_string<'v>(value: &'v Value, found: &mut impl FnMut(&'v str)) {
+    value.as_str().into_iter().for_each(|text| found(text));
+    let parts = value.items().into_iter().flatten().chain(value.fields().into_iter().flat_map(|it| it.values()));
+    parts.for_each(|part| each_string(part, found));
+}
