@@ -6,4 +6,8 @@ mod reads;
 mod relations;
 mod retries;
 mod strategies;
+mod install_modules;
+mod install_providers;
+mod plugins;
+mod server;
 mod workspace;

@@ -7,7 +7,11 @@ mod backend_settings;
 mod backends;
 mod differential;
 mod examples;
+mod install;
 mod moto;
+mod plugins;
 mod postgres;
 mod relations;
+#[path = "../cli/server.rs"]
+mod server;
 mod state_server;

@@ -1,0 +1,119 @@
+//! Installing modules from a registry, from git and from archives.
+
+use serde_json::json;
+
+use crate::server::{Server, answer, sha256, zip};
+use crate::workspace::Workspace;
+
+fn calling(source: &str, more: &str) -> String {
+    format!("module \"a\" {{\n source = {source:?}\n {more}\n}}\n")
+}
+
+/// The `main.tf` of the module that the manifest has under `key`.
+fn installed(workspace: &Workspace, key: &str) -> String {
+    let manifest: serde_json::Value = serde_json::from_str(&workspace.read(".terraform/modules/modules.json")).unwrap();
+    let record = manifest["Modules"].as_array().unwrap().iter().find(|record| record["Key"] == key).unwrap();
+    workspace.read(&format!("{}/main.tf", record["Dir"].as_str().unwrap()))
+}
+
+fn tar_gz(name: &str, contents: &str) -> Vec<u8> {
+    let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    let mut header = tar::Header::new_gnu();
+    header.set_size(contents.len() as u64);
+    tar.append_data(&mut header, name, contents.as_bytes()).unwrap();
+    tar.into_inner().unwrap().finish().unwrap()
+}
+
+#[test]
+fn a_registry_module_is_fetched_once_and_again_when_its_version_must_change() {
+    let server = Server::start();
+    let versions = ["1.0.0", "v1.1.0", "2.0.0"].map(|version| json!({"version": version}));
+    server.json("/modules/acme/net/sim/versions", &json!({"modules": [{"versions": versions}]}));
+    server
+        .set("/modules/acme/net/sim/v1.1.0/download", answer(204, "X-Terraform-Get: /one//*?archive=tar.gz\r\n", b""));
+    server.file("/one", &tar_gz("net-1a2b/inner/main.tf", "# one"));
+    server.json("/modules/acme/net/sim/2.0.0/download", &json!({"location": server.url("/two.zip")}));
+    server.file("/two.zip", &zip(&[("inner/main.tf", "module \"b\" { source = \"../b\" }"), ("b/main.tf", "# two")]));
+
+    let source = format!("{}/acme/net/sim//inner", server.host);
+    let call = calling(&source, "version = \"~> 1.0\"");
+    let workspace = Server::trusted_by(&Workspace::with(&format!("{call}{}", call.replace("\"a\"", "\"twin\""))));
+    workspace.fails("providers").says("Module not installed");
+    workspace.ok("init");
+    workspace.ok("init");
+    assert_eq!([installed(&workspace, "a"), installed(&workspace, "twin")], ["# one", "# one"]);
+    assert_eq!(server.take_requests().iter().filter(|request| request.path == "/one").count(), 1);
+
+    workspace.write("main.tf", calling(&source, "version = \"2.0.0\"")).fails("providers").says("does not match");
+    workspace.ok("get");
+    assert_eq!(installed(&workspace, "a.b"), "# two");
+    workspace.write("main.tf", calling(&source, "version = \"3.0.0\"")).fails("get").says("The newest is 2.0.0");
+    assert_eq!(installed(&workspace, "a.b"), "# two");
+}
+
+#[test]
+fn git_sources_take_a_ref_a_depth_and_a_directory() {
+    let workspace = Workspace::new();
+    let git = workspace.with_program("git");
+    let commit = |text: &str| {
+        workspace.write("repo/inner/main.tf", text);
+        git.ok("-C repo add .");
+        git.ok("-C repo -c user.name=test -c user.email=test@example.com commit -m change");
+        git.ok("-C repo rev-parse HEAD").stdout.trim().to_owned()
+    };
+    git.ok("init repo");
+    let first = commit("# first");
+    commit("# tagged");
+    git.ok("-C repo tag v1");
+    git.ok("-C repo branch topic/x");
+    commit("# newest");
+
+    let repository = format!("git::file://{}", workspace.path("repo").display());
+    for (query, expected) in [
+        ("", "# newest"),
+        ("?ref=v1", "# tagged"),
+        (&format!("?ref={first}"), "# first"),
+        ("?ref=topic/x", "# tagged"),
+        ("?depth=1&ref=v1", "# tagged"),
+    ] {
+        workspace.write("main.tf", calling(&format!("{repository}//inner{query}"), "")).ok("init");
+        assert_eq!(installed(&workspace, "a"), expected, "{query}");
+    }
+    for (rest, cause) in [
+        ("?ref=--orphan=x", "must not start with a dash"),
+        ("?ref=missing", "git failed"),
+        ("?depth=--help", "whole number"),
+        ("?sshkey=hunter2", "the parameter \"sshkey\""),
+        ("//missing", "has no directory missing"),
+    ] {
+        workspace.write("main.tf", calling(&format!("{repository}{rest}"), "")).fails("init").says(cause);
+    }
+}
+
+#[test]
+fn archives_come_from_a_file_or_a_server_and_stay_in_their_folder() {
+    let (server, archive) = (Server::start(), zip(&[("main.tf", "# zipped")]));
+    let workspace = Server::trusted_by(&Workspace::new());
+    workspace.write("net.zip", &archive);
+    server.file("/net.zip", &archive);
+    server.file("/page", format!("<meta name=\"terraform-get\" content=\"{}\">", server.url("/net.zip")).as_bytes());
+    server.file("/escape.zip", &zip(&[("../../../../escaped", "")]));
+    for source in [
+        workspace.path("net.zip").display().to_string(),
+        server.url(&format!("/net.zip?checksum=sha256:{}", sha256(&archive))),
+        server.url("/page"),
+    ] {
+        workspace.write("main.tf", calling(&source, "")).ok("init").says("Downloading");
+        assert_eq!(installed(&workspace, "a"), "# zipped");
+    }
+    for (source, cause) in [
+        (server.url(&format!("/net.zip?checksum=sha256:{}", sha256(b""))), "SHA-256 is"),
+        (server.url("/escape.zip"), "outside the archive's folder"),
+        (server.url("/missing.zip"), "404"),
+        (server.url("/net.tar.xz"), "does not support tar.xz"),
+        ("hg::https://example.com/net".into(), "does not support modules from hg::"),
+    ] {
+        workspace.write("main.tf", calling(&source, "")).fails("init").says(cause);
+    }
+    assert!(!workspace.exists("escaped"));
+}

@@ -1,0 +1,182 @@
+//! Installing providers from a registry, from mirrors and from the plugin cache.
+
+use serde_json::json;
+
+use crate::server::{OTHER_PLATFORM, PLATFORM, Server, answer, sha256, strangers_signature, zip};
+use crate::workspace::Workspace;
+
+const LOCK: &str = ".terraform.lock.hcl";
+
+fn registry() -> (Server, Workspace) {
+    let server = Server::start();
+    server.publish(&["1.0.0", "1.2.0", "1.3.0-beta", "2.0.0"]);
+    let workspace = Server::trusted_by(&Workspace::with(&server.requiring("~> 1.0")));
+    (server, workspace)
+}
+
+fn with_settings(workspace: &Workspace, settings: &str) -> Workspace {
+    workspace.write("settings.tfrc", settings).env("TF_CLI_CONFIG_FILE", workspace.path("settings.tfrc"))
+}
+
+fn archive() -> String {
+    format!("/files/1.2.0/{}.zip", *PLATFORM)
+}
+
+fn installed(server: &Server) -> String {
+    format!(".terraform/providers/{}/acme/tool/1.2.0/{}/terraform-provider-tool", server.host, *PLATFORM)
+}
+
+fn start_afresh(workspace: &Workspace) {
+    std::fs::remove_dir_all(workspace.path(".terraform")).unwrap();
+}
+
+#[test]
+fn the_newest_allowed_release_is_verified_locked_and_kept_until_an_upgrade() {
+    let (server, workspace) = registry();
+    workspace.ok("init").says("acme/tool v1.2.0 (signed, key ID");
+    assert_eq!(workspace.read(&installed(&server)), format!("1.2.0 {}", *PLATFORM));
+    let lock = workspace.read(LOCK);
+    assert!(lock.contains(&format!("zh:{}", sha256(&server.body(&archive())))), "{lock}");
+    assert_eq!((lock.matches("\"h1:").count(), lock.matches("\"zh:").count()), (1, 2));
+
+    server.publish(&["1.2.0", "1.4.0"]);
+    server.take_requests();
+    workspace.ok("init").says("previously-installed");
+    assert!(server.take_requests().is_empty());
+    workspace.ok("init -upgrade").says("v1.4.0");
+    assert!(!workspace.read(LOCK).contains(&sha256(&server.body(&archive()))));
+
+    workspace.write("main.tf", server.requiring("1.2.0")).fails("init").says("holds it at 1.4.0").says("init -upgrade");
+    workspace.write("main.tf", server.requiring("> 3")).fails("init -upgrade").says("The newest there: 1.4.0, 1.2.0");
+    workspace.write("main.tf", "").ok("init");
+    assert!(!workspace.read(LOCK).contains("provider"));
+}
+
+#[test]
+fn a_package_that_the_registry_has_not_signed_for_is_not_installed() {
+    let other = zip(&[("terraform-provider-tool", "other")]);
+    let download = format!("/providers/acme/tool/1.2.0/download/{}", PLATFORM.replace('_', "/"));
+    let edit = |server: &Server, field: &str, value| {
+        let mut document: serde_json::Value = serde_json::from_slice(&server.body(&download)).unwrap();
+        document[field] = value;
+        server.json(&download, &document);
+    };
+    let (sums, signature) = ("/files/1.2.0/sums", "/files/1.2.0/signature");
+    let cases: [(&dyn Fn(&Server), &str); 7] = [
+        (&|server| server.file(&archive(), &other), "does not have the checksum"),
+        (&|server| server.file(sums, &[server.body(sums), b"\n".into()].concat()), "not signed by any key"),
+        (&|server| server.file(signature, &strangers_signature(&server.body(sums))), "not signed by any key"),
+        (&|server| server.file(signature, b""), "signature cannot be read"),
+        (&|server| edit(server, "signing_keys", json!({"gpg_public_keys": []})), "gives no key"),
+        (&|server| edit(server, "shasum", json!(sha256(&other))), "does not vouch for"),
+        (&|server| edit(server, "protocols", json!(["4.0"])), "plugin protocol 4.0"),
+    ];
+    for (spoil, cause) in cases {
+        let (server, workspace) = registry();
+        spoil(&server);
+        workspace.fails("init").says(cause);
+        assert!(!workspace.exists(&installed(&server)) && !workspace.exists(LOCK), "{cause}");
+    }
+}
+
+#[test]
+fn the_lock_file_guards_both_what_is_installed_and_what_is_run() {
+    let (server, workspace) = registry();
+    workspace.fails("providers schema -json").says("is not in .terraform.lock.hcl");
+    workspace.fails("init -lockfile=readonly").says("has no entry for");
+    workspace.ok("init");
+    workspace.write(&installed(&server), "changed").fails("providers schema -json").says("matches no checksum");
+    workspace.ok("init -lockfile=readonly").says("Installed");
+    assert_ne!(workspace.read(&installed(&server)), "changed");
+
+    let mirrored = format!("mirror/{}/acme/tool/1.2.0/{}/terraform-provider-tool", server.host, *PLATFORM);
+    start_afresh(workspace.write(&mirrored, "another build"));
+    workspace.fails("init -plugin-dir=mirror").says("matches no checksum");
+    workspace.fails("providers schema -json").says("Run `settle init`");
+}
+
+#[test]
+fn passing_failures_are_retried() {
+    let (server, workspace) = registry();
+    server.first("/providers/acme/tool/versions", answer(503, "", b""));
+    let whole = answer(200, "", &server.body(&archive()));
+    server.first(&archive(), whole[..whole.len() - 10].to_vec());
+    workspace.ok("init");
+    assert_eq!(server.take_requests().iter().filter(|request| request.path == archive()).count(), 2);
+}
+
+#[test]
+fn a_token_goes_to_its_registry_and_nowhere_else() {
+    let ((server, workspace), elsewhere) = (registry(), Server::start());
+    let redirect = |to: String| answer(302, &format!("Location: {to}\r\n"), b"");
+    let versions = "/providers/acme/tool/versions";
+    elsewhere.file("/second", &server.body(versions));
+    elsewhere.set("/first", redirect("/second".into()));
+    server.set(versions, redirect(elsewhere.url("/first")));
+    let workspace = with_settings(&workspace, &format!("credentials {:?} {{ token = \"hunter2\" }}", server.host));
+    workspace.env("TF_LOG", "debug").ok("init").never_says("hunter2");
+    for request in server.take_requests() {
+        let expected = (!request.path.starts_with("/files")).then_some("Bearer hunter2");
+        assert_eq!(request.authorization.as_deref(), expected, "{}", request.path);
+    }
+    assert_eq!(
+        elsewhere.take_requests().into_iter().map(|request| request.authorization).collect::<Vec<_>>(),
+        [None, None]
+    );
+}
+
+#[test]
+fn a_mirror_that_we_wrote_serves_from_disk_and_over_the_network() {
+    let (server, workspace) = registry();
+    let platforms = format!("-platform={} -platform={OTHER_PLATFORM}", *PLATFORM);
+    workspace.ok(&format!("providers mirror {platforms} mirror"));
+    workspace.ok(&format!("providers lock -fs-mirror=mirror {platforms}"));
+    assert_eq!(workspace.read(LOCK).matches("\"h1:").count(), 2);
+    workspace.fails("providers lock -platform=other_os").says("has no package for other_os");
+
+    let (mirror, dir) = (Server::start(), format!("{}/acme/tool", server.host));
+    for file in std::fs::read_dir(workspace.path("mirror").join(&dir)).unwrap().map(Result::unwrap) {
+        mirror.file(&format!("/m/{dir}/{}", file.file_name().display()), &std::fs::read(file.path()).unwrap());
+    }
+    server.take_requests();
+    let network = format!("network_mirror {{ url = {:?} }}", mirror.url("/m/"));
+    for (method, assurance) in
+        [("filesystem_mirror { path = \"mirror\" }", "unauthenticated"), (&network, "verified checksum")]
+    {
+        let settings = format!("provider_installation {{\n direct {{ exclude = [\"*/acme/*\"] }}\n {method}\n}}");
+        with_settings(&workspace, &settings).ok("init -upgrade").says(assurance);
+        assert!(workspace.exists(&installed(&server)));
+        start_afresh(&workspace);
+    }
+    assert!(server.take_requests().is_empty());
+}
+
+#[test]
+fn the_plugin_cache_saves_the_second_download() {
+    let (server, workspace) = registry();
+    let workspace = workspace.env("TF_PLUGIN_CACHE_DIR", workspace.path("cache"));
+    workspace.ok("init");
+    start_afresh(&workspace);
+    server.take_requests();
+    workspace.ok("init").says("from the shared cache");
+    assert!(server.take_requests().is_empty());
+
+    workspace.write(&installed(&server), "changed in the cache").ok("init").says("Installed");
+    assert_eq!(workspace.read(&installed(&server)), format!("1.2.0 {}", *PLATFORM));
+}
+
+#[test]
+fn a_mirror_made_for_terraform_keeps_its_host() {
+    let workspace = Workspace::with("resource \"tool_thing\" \"a\" {}");
+    let file =
+        format!("terraform.d/plugins/registry.terraform.io/hashicorp/tool/1.0.0/{}/terraform-provider-tool", *PLATFORM);
+    workspace.write(&file, "").ok("init").says("Incomplete lock file information");
+    assert!(workspace.read(LOCK).contains("provider \"registry.terraform.io/hashicorp/tool\""));
+}
+
+#[test]
+fn a_configuration_without_plugins_reads_no_settings_and_writes_no_lock_file() {
+    let workspace = with_settings(&Workspace::with("resource \"terraform_data\" \"a\" {}"), "{{{");
+    workspace.ok("init");
+    assert!(!workspace.exists(LOCK));
+}
