@@ -72,8 +72,7 @@ impl Stage {
 pub fn link(target: &Path, link: &Path) -> Result<()> {
     let target = std::path::absolute(target).at(target)?;
     // A mirror or a cache may be the very directory that we install to.
-    if link.canonicalize().is_ok_and(|link| target.canonicalize().is_ok_and(|same| same == link))
-    {
+    if link.canonicalize().is_ok_and(|link| target.canonicalize().is_ok_and(|same| same == link)) {
         return Ok(());
     }
     let stage = Stage::beside(link)?;
