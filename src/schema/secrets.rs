@@ -34,6 +34,13 @@ impl Block {
         })
     }
 
+    /// Takes the marks off the sensitive attributes that are null or unknown.
+    pub fn unmark_vacant(&self, value: &Value) -> Value {
+        self.rewrite(value, &|block| block.secrets().sensitive, &|attribute, value| {
+            if attribute.sensitive && (value.is_null() || !value.is_known()) { value.unmarked() } else { value }
+        })
+    }
+
     /// Makes every write-only attribute an unmarked null.
     pub fn without_write_only(&self, value: &Value) -> Value {
         self.rewrite(value, &|block| block.secrets().write_only, &|attribute, value| {

@@ -9,6 +9,7 @@ mod differential;
 mod examples;
 mod install;
 mod moto;
+mod plan_output;
 mod plugins;
 mod postgres;
 mod relations;

@@ -46,10 +46,13 @@ fn planned_values(plan: &Plan, changes: &[&Change], schemas: &AllSchemas) -> Res
     let mut remaining: Vec<_> = changes.iter().copied().filter(remains).collect();
     remaining.sort_by_cached_key(|change| change.address.to_string());
     let mut tree = ModuleTree::default();
-    for Change { address, provider, after, .. } in remaining {
+    for Change { address, provider, action, after, .. } in remaining {
         let source = &provider.config.source;
-        let version = schema_of(schemas, source, &address.resource.name)?.version;
-        tree.add(&address.resource.module, state::with_values(state::instance(address, source), version, after));
+        let schema = schema_of(schemas, source, &address.resource.name)?;
+        // Here OpenTofu leaves the schema's marks off replacements and reads. We do so only where no secret is shown.
+        let is_fresh = action.is_replace() || *action == Action::Read;
+        let after = if is_fresh { &schema.block.unmark_vacant(after) } else { after };
+        tree.add(&address.resource.module, state::with_values(state::instance(address, source), schema.version, after));
     }
     let outputs = plan.outputs.iter().filter(|(_, output)| output.action != Action::Delete);
     let outputs = outputs.map(|(name, output)| (name, state::output(&output.after, is_sensitive(output))));

@@ -62,7 +62,7 @@ resource "terraform_data" "forgotten" { input = { a = 1 } }
 resource "null_resource" "swapped" {
   provider   = null.other
   triggers   = { round = "1", empty = "" }
-  depends_on = [module.child]
+  depends_on = [tls_private_key.key]
   lifecycle { create_before_destroy = true }
 }
 
