@@ -158,12 +158,14 @@ impl Evaluator<'_> {
             Shape::Map | Shape::Object => Type::String,
             Shape::Dynamic | Shape::Primitive | Shape::Set => Type::Dynamic,
         };
-        let key = self.require(key, &key_type, INVALID_INDEX, "The key");
+        let given = self.value(key);
+        let key = self.coerce(&given, span, &key_type, INVALID_INDEX, "The key");
         match (shape, key.data()) {
             _ if value.is_null() => {
                 self.fail(span, "Attempt to index null value", || "This value is null, so it has no elements.")
             }
-            (Shape::Dynamic, _) | (Shape::Set | Shape::Primitive, Data::Unknown(Type::Dynamic, _)) => anything(),
+            (Shape::Dynamic, _) => anything(),
+            _ if Shape::of(&given) == Shape::Dynamic => anything(),
             (Shape::Set, _) => self.fail(
                 span,
                 INVALID_INDEX,

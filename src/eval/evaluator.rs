@@ -137,12 +137,17 @@ impl<'a> Evaluator<'a> {
     /// Evaluates to a value of the type `ty` that is not null. `what` names its role, to start a sentence.
     pub fn require(&mut self, expr: &Expr, ty: &Type, summary: &str, what: &str) -> Value {
         let value = self.value(expr);
+        self.coerce(&value, &expr.span, ty, summary, what)
+    }
+
+    /// Like [`Self::require`], for a value at hand.
+    pub fn coerce(&mut self, value: &Value, span: &Span, ty: &Type, summary: &str, what: &str) -> Value {
         if value.is_null() {
-            self.fail(&expr.span, summary, || format!("{what} must not be null."));
+            self.fail(span, summary, || format!("{what} must not be null."));
             return Value::unknown(ty.clone());
         }
         value.convert(ty).unwrap_or_else(|error| {
-            self.fail(&expr.span, summary, || format!("{what} is unsuitable: {}.", misfit(&error, &value)));
+            self.fail(span, summary, || format!("{what} is unsuitable: {}.", misfit(&error, value)));
             Value::unknown(ty.clone())
         })
     }

@@ -31,7 +31,7 @@ pub fn plan_json(plan: &Plan, config: &Config, schemas: &AllSchemas) -> Result<S
         .with_any("resource_changes", Json::list(changes.iter().copied().map(resource_change)))
         .with_any("deferred_changes", Json::list(plan.deferred.iter().map(deferral)))
         .with_any("output_changes", Json::map(outputs))
-        .with("prior_state", state::document(&plan.prior_state, schemas)?)
+        .with("prior_state", prior_state(plan, schemas)?)
         .with("configuration", configuration(config, schemas)?)
         .with_any("relevant_attributes", relevant(plan))
         .with_any("checks", checks(&plan.checks))
@@ -39,6 +39,18 @@ pub fn plan_json(plan: &Plan, config: &Config, schemas: &AllSchemas) -> Result<S
         .with("timestamp", jiff::Timestamp::from_second(plan.planned_at).ok().map(Json::text))
         .with("errored", plan.errored);
     Ok(document.to_text())
+}
+
+/// As in OpenTofu, it has no check results, and its outputs are the planned ones wherever those are known.
+fn prior_state(plan: &Plan, schemas: &AllSchemas) -> Result<Option<Json>> {
+    let mut outputs = plan.prior_state.outputs.clone();
+    for (name, output) in &plan.outputs {
+        if output.action != Action::Delete && output.after.is_wholly_known() {
+            outputs.insert(name.clone(), output.after.clone());
+        }
+    }
+    outputs.retain(|_, value| !value.is_null());
+    state::document(&plan.prior_state, &outputs, schemas)
 }
 
 fn planned_values(plan: &Plan, changes: &[&Change], schemas: &AllSchemas) -> Result<Json> {

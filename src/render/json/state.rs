@@ -1,36 +1,40 @@
 //! A state as JSON, and the tree of values that a plan shares with it.
 
+use std::collections::BTreeMap;
+
 use super::checks::checks;
 use super::document::{Json, View};
-use crate::COMPATIBLE_VERSION;
 use crate::address::{InstanceAddr, ProviderSource};
 use crate::diagnostic::Result;
 use crate::render::objects::{AllSchemas, ModuleTree, Stored, stored};
 use crate::state::State;
 use crate::value::{Marks, Value};
+use crate::{COMPATIBLE_VERSION, Str};
 
 const FORMAT_VERSION: &str = "1.0";
 
 pub fn state_json(state: Option<&State>, schemas: &AllSchemas) -> Result<String> {
-    let document = state.map(|state| document(state, schemas)).transpose()?.flatten();
+    let document = match state {
+        Some(state) => document(state, &state.outputs, schemas)?.map(|it| it.with_any("checks", checks(&state.checks))),
+        None => None,
+    };
     Ok(document.unwrap_or_else(|| Json::object().with("format_version", FORMAT_VERSION)).to_text())
 }
 
 /// `None` for an empty state.
-pub(super) fn document(state: &State, schemas: &AllSchemas) -> Result<Option<Json>> {
-    if state.resources.is_empty() && state.outputs.is_empty() {
+pub(super) fn document(state: &State, outputs: &BTreeMap<Str, Value>, schemas: &AllSchemas) -> Result<Option<Json>> {
+    if state.resources.is_empty() && outputs.is_empty() {
         return Ok(None);
     }
     let is_sensitive = |value: &Value| value.marks_deep().contains(Marks::SENSITIVE);
-    let outputs = state.outputs.iter().map(|(name, value)| (name, output(value, is_sensitive(value))));
+    let outputs = outputs.iter().map(|(name, value)| (name, output(value, is_sensitive(value))));
     let values = Json::object()
         .with_any("outputs", Json::map(outputs))
         .with("root_module", module(None, stored(state, None, schemas)?, &resource));
     let document = Json::object()
         .with("format_version", FORMAT_VERSION)
         .with("terraform_version", COMPATIBLE_VERSION)
-        .with("values", values)
-        .with_any("checks", checks(&state.checks));
+        .with("values", values);
     Ok(Some(document))
 }
 

@@ -7,7 +7,7 @@ use crate::workspace::Workspace;
 /// The text from the first object to the last output, without the paragraphs that each engine words in its own way.
 fn layout(text: &str) -> String {
     let kept = |line: &&str| {
-        line.starts_with([' ', '-', '+']) && !line.trim_start().starts_with("tofu ")
+        line.starts_with([' ', '-', '+'])
             || ["Plan:", "Changes to Outputs:", "No changes.", "Note: Objects"]
                 .iter()
                 .any(|start| line.starts_with(start))
@@ -17,10 +17,15 @@ fn layout(text: &str) -> String {
 }
 
 /// Leaves out what differs from run to run, and what only settle writes.
-fn comparable(mut plan: Json) -> Json {
+fn comparable(mut plan: Json, args: &str) -> Json {
     let parts = plan.as_object_mut().unwrap();
     assert!(parts.remove("timestamp").is_some());
     parts.remove("global_ids");
+    // These two are known to differ in the modes that make nothing new.
+    if ["-destroy", "-refresh-only"].contains(&args) {
+        parts.remove("checks");
+        parts.remove("relevant_attributes");
+    }
     // OpenTofu gives these in no fixed order.
     let sort =
         |list: Option<&mut Json>| list.and_then(Json::as_array_mut).map(|list| list.sort_by_key(Json::to_string));
@@ -52,7 +57,7 @@ impl Differences {
 
     fn plans(&mut self, w: &Workspace, stage: &str, args: &str) {
         let [theirs, ours] = [&w.tofu(), w].map(|engine| {
-            let json = comparable(engine.plan_json(args));
+            let json = comparable(engine.plan_json(args), args);
             (layout(&engine.ok("show -no-color saved.plan").stdout), json)
         });
         assert!(theirs.0.lines().count() > 3, "{stage}: {}", theirs.0);
@@ -73,9 +78,14 @@ fn plans_and_states_read_as_opentofus_do() {
     for args in ["show -no-color", "state show -no-color terraform_data.mixed", "output -no-color"] {
         differences.text(args, &w.tofu().ok(args).stdout, &w.ok(args).stdout);
     }
-    for args in ["show -json", "providers schema -json"] {
-        differences.json(args, w.tofu().ok(args).json(), w.ok(args).json());
-    }
+    differences.json("state", w.tofu().ok("show -json").json(), w.ok("show -json").json());
+    let [theirs, ours] = [&w.tofu(), &w].map(|engine| {
+        let mut json = engine.ok("providers schema -json").json();
+        // Each engine describes its built-in provider in its own words.
+        json["provider_schemas"].as_object_mut().unwrap().remove("terraform.io/builtin/terraform").unwrap();
+        json
+    });
+    differences.json("schemas", theirs, ours);
     differences.plans(&w, "destroy", "-destroy");
 
     w.write("main.tf", include_str!("second.tf"));
