@@ -80,6 +80,8 @@ impl Monitor {
 
     fn deserves_a_line(&self, event: &Event) -> bool {
         match (self.manner, event) {
+            // The board shows the later refusals.
+            (Manner::Live, Event::Parked { task, .. }) => !self.board.borrow().is_retrying(task),
             (_, Event::Parked { .. }) => true,
             (Manner::Concise, _) | (_, Event::Provisioned { .. }) => false,
             (_, Event::Done { task, .. }) => task.verb != Verb::Refresh,

@@ -71,21 +71,24 @@ pub fn is_secret(variable: &Variable) -> bool {
 }
 
 /// Text from the environment, a flag or a prompt is a string, unless the declared type needs an expression.
-pub fn from_text(variable: &Variable, text: String, view: &View) -> Result<Value> {
+pub fn from_text(variable: &Variable, text: String) -> Result<Value> {
     if variable.ty.as_ref().is_none_or(|ty| ty.is_primitive()) {
         return Ok(text.into());
     }
     let source = Source::new(format!("<value for var.{}>", variable.name), text);
-    let value = config::parse_expression(&source).and_then(|expr| eval::constant(&expr));
+    config::parse_expression(&source)
+        .and_then(|expr| eval::constant(&expr))
+        .map_err(|errors| without_secrets(errors, variable, &variable.span))
+}
+
+/// The parser's and the evaluator's messages can quote the text that they reject.
+fn without_secrets(errors: Diagnostics, variable: &Variable, place: &Span) -> Diagnostics {
     if !is_secret(variable) {
-        return value;
+        return errors;
     }
-    view.conceal(&source.name);
-    // A parser's message can quote the text.
-    value.map_err(|_| {
-        let detail = format!("The value of the sensitive variable {:?} is not a constant expression.", variable.name);
-        Diagnostic::error("Invalid value for input variable", detail).at(&variable.span).into()
-    })
+    let name = &variable.name;
+    let detail = format!("The value of the sensitive variable {name:?} is not a literal. Text needs quotes.");
+    Diagnostic::error("Invalid value for input variable", detail).at(place).into()
 }
 
 impl Collector<'_> {
@@ -163,9 +166,13 @@ impl Collector<'_> {
     fn finish(mut self) -> Result<(Inputs, Diagnostics)> {
         let mut inputs = Inputs::new();
         for (name, given) in self.given {
+            let variable = &self.root.variables[&name];
             let (value, span) = match given {
-                Given::Text(text) => (from_text(&self.root.variables[&name], text, self.view), None),
-                Given::InFile(attribute) => (eval::constant(&attribute.value), Some(attribute.value.span.clone())),
+                Given::Text(text) => (from_text(variable, text), None),
+                Given::InFile(Attribute { value: expr, .. }) => {
+                    let value = eval::constant(&expr).map_err(|errors| without_secrets(errors, variable, &expr.span));
+                    (value, Some(expr.span.clone()))
+                }
             };
             inputs.extend(self.diagnostics.keep(value).map(|value| (name, (value, span))));
         }

@@ -186,7 +186,7 @@ impl Workdir {
             }
             match self.ask_for(variable).await {
                 Some(text) => {
-                    let value = variables::from_text(variable, text, &self.view)?;
+                    let value = variables::from_text(variable, text)?;
                     project.inputs.insert(variable.name.clone(), (value, None));
                 }
                 None if self.interrupt.is_requested() => return Err(Interrupt::error()),

@@ -118,6 +118,7 @@ impl<'a> Excerpt<'a> {
     fn of(span: &'a Span) -> Self {
         let text = &span.source.text;
         let before = text.get(..span.range().start).unwrap_or_default().rsplit('\n').next().unwrap_or_default();
+        let before = before.trim_start_matches('\u{feff}');
         let whole = span.text().trim_end_matches(['\r', '\n']);
         let culprit = &whole[..whole.floor_char_boundary(MAX_CONTEXT_BYTES * MAX_SOURCE_LINES)];
         let rest = text.get(span.range().start + culprit.len()..).unwrap_or_default();

@@ -108,6 +108,7 @@ pub struct Reminder {
 struct Running {
     task: Task,
     label: Option<Label>,
+    attempt: u32,
     since: Duration,
     reminders: u32,
 }
@@ -134,9 +135,9 @@ impl Board {
     pub fn note(&mut self, now: Duration, event: Event) {
         match event {
             Event::Applying { tasks } => *self = Self { total: Some(tasks), ..Self::default() },
-            Event::Started { task, label, .. } => {
+            Event::Started { task, label, attempt } => {
                 self.parked.remove(&task);
-                self.running.insert(task.clone(), Running { task, label, since: now, reminders: 0 });
+                self.running.insert(task.clone(), Running { task, label, attempt, since: now, reminders: 0 });
             }
             Event::Done { task, .. } => {
                 self.remove(&task);
@@ -152,6 +153,10 @@ impl Board {
             }
             Event::Provisioning { .. } | Event::ProvisionerOutput { .. } | Event::Provisioned { .. } => {}
         }
+    }
+
+    pub fn is_retrying(&self, task: &Task) -> bool {
+        self.running.get(task).is_some_and(|running| running.attempt > 1)
     }
 
     fn remove(&mut self, task: &Task) {

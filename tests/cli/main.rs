@@ -1,6 +1,7 @@
 //! Black-box tests of the binary that need nothing installed.
 
 mod architecture;
+mod commands;
 mod install_modules;
 mod install_providers;
 mod lifecycle;
@@ -8,6 +9,10 @@ mod plugins;
 mod reads;
 mod relations;
 mod retries;
+mod saved_plans;
 mod server;
+mod state_commands;
 mod strategies;
+mod streams;
+mod variables;
 mod workspace;

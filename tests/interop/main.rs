@@ -1,5 +1,6 @@
 //! Tests against OpenTofu, stock providers, moto and PostgreSQL. Run them with `scripts/interop`.
 
+mod command_line;
 #[path = "../cli/workspace.rs"]
 mod workspace;
 

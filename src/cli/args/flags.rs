@@ -276,7 +276,8 @@ fn targets(named: &[Target], files: &[PathBuf]) -> Result<Vec<Target>> {
         let source = config::read_source(path, &path.to_string_lossy())?;
         let (before, mut start) = (all.len(), 0);
         for line in source.text.split_inclusive('\n') {
-            let (span, address) = (Span::new(&source, start..start + line.len()), line.trim());
+            let (span, address) =
+                (Span::new(&source, start..start + line.len()), line.trim_start_matches('\u{feff}').trim());
             start += line.len();
             if !address.is_empty() && !address.starts_with('#') {
                 all.push(

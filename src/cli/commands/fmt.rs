@@ -79,10 +79,9 @@ fn files_in(target: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
 /// Whether the file was not in the canonical layout.
 fn format_file(path: &Path, flags: &Flags, view: &View) -> Result<bool> {
     let name = path.to_string_lossy();
-    let formatted = config::format(&config::read_source(path, &name)?)?;
-    // A byte order mark counts as a difference, and reading a source drops it.
-    let original = files::read(path)?;
-    let differs = formatted.as_bytes() != original;
+    let source = config::read_source(path, &name)?;
+    let formatted = config::format(&source)?;
+    let differs = formatted != source.text;
     let writes = flags.write && !flags.check;
     if differs && flags.list {
         view.data(&name);
@@ -91,7 +90,7 @@ fn format_file(path: &Path, flags: &Flags, view: &View) -> Result<bool> {
         std::fs::write(path, &formatted).map_err(|error| files::failure("write", path, error))?;
     }
     if flags.diff {
-        print_diff(&name, &String::from_utf8_lossy(&original), &formatted, view);
+        print_diff(&name, &source.text, &formatted, view);
     } else if !flags.list && !flags.write && !flags.check {
         view.terminal.print_exactly(formatted.as_bytes());
     }
@@ -102,7 +101,7 @@ fn format_input(flags: &Flags, view: &View) -> Result<bool> {
     const NAME: &str = "<stdin>";
     let original =
         std::io::read_to_string(std::io::stdin()).map_err(|error| files::failure("read", NAME.as_ref(), error))?;
-    let formatted = config::format(&Source::new(NAME, original.trim_start_matches('\u{feff}')))?;
+    let formatted = config::format(&Source::new(NAME, &original))?;
     if flags.diff {
         print_diff(NAME, &original, &formatted, view);
     } else if !flags.check {

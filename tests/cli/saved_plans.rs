@@ -1,0 +1,96 @@
+//! A saved plan is applied exactly as it was shown, or refused.
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::workspace::Workspace;
+
+const STACK: &str = r#"
+variable "name" { default = "default" }
+module "app" {
+  source = "./app"
+  name   = var.name
+}
+output "name" { value = module.app.name }
+"#;
+
+const APP: &str = r#"
+variable "name" {}
+resource "terraform_data" "a" { input = var.name }
+output "name" { value = terraform_data.a.output }
+"#;
+
+fn planned(args: &str) -> Workspace {
+    let w = Workspace::with(STACK);
+    w.write("app/main.tf", APP).ok(&format!("plan -out=saved {args}"));
+    w
+}
+
+#[test]
+fn later_edits_do_not_change_it() {
+    let w = planned("-var name=planned");
+    assert_eq!(w.path("saved").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    w.write("app/main.tf", "broken {").write("terraform.tfvars", "name = \"later\"").write("settle.hcl", "broken {");
+    w.ok("show saved").says("1 to add");
+    w.fails("apply -var name=other saved").says("cannot be changed");
+    w.fails("apply -destroy saved").says("cannot be changed");
+    w.ok("apply -var name=planned saved").says("1 added");
+    assert_eq!(w.outputs()["name"], "planned");
+}
+
+#[test]
+fn a_stale_one_is_refused() {
+    let w = planned("");
+    w.ok("workspace new other");
+    w.fails("apply saved").says("stale").says("workspace \"default\"");
+    w.ok("workspace select default");
+    w.ok("apply saved");
+    w.fails("apply saved").says("stale").says("serial");
+
+    w.ok("plan -out=saved -var name=next");
+    std::fs::remove_file(w.path("terraform.tfstate")).unwrap();
+    let _ = std::fs::remove_file(w.path("terraform.tfstate.backup"));
+    w.apply("");
+    w.fails("apply saved").says("stale").says("lineage");
+}
+
+#[test]
+fn a_file_that_is_not_a_whole_plan_of_ours_is_refused() {
+    let w = planned("");
+    let whole = w.read("saved");
+    for (contents, words) in [
+        (&whole[..whole.len() - 1], "cut short"),
+        (&whole[..13], "cut short"),
+        (&whole.replace("default", "changed"), "changed after it was saved"),
+        (&whole.replace("settle-plan 1", "settle-plan 2"), "newer settle"),
+        ("PK\x03\x04", "saved by OpenTofu or Terraform"),
+        ("", "not a saved plan"),
+    ] {
+        w.write("saved", contents).fails("apply saved").says(words);
+    }
+    w.fails("state list").says("No state");
+}
+
+#[test]
+fn an_ephemeral_variable_is_left_out_and_given_again() {
+    let w = Workspace::with(
+        r#"
+        variable "token" { ephemeral = true }
+        resource "terraform_data" "a" {
+          provisioner "local-exec" { command = "echo ${var.token} > seen" }
+        }
+        "#,
+    );
+    w.ok("plan -out=saved -var token=hunter2");
+    w.ok("show -json saved").never_says("hunter2");
+    w.fails("apply -input=false saved").says("\"token\"");
+    w.env("TF_VAR_token", "fresh").ok("apply saved");
+    assert_eq!(w.read("seen"), "fresh\n");
+}
+
+#[test]
+fn a_file_in_format_1_is_still_applied() {
+    let w = Workspace::new();
+    w.write("saved", include_bytes!("fixtures/format-1.plan")).ok("apply saved").says("1 added");
+    assert_eq!(w.instances(), ["module.app.terraform_data.a"]);
+    assert_eq!(w.outputs()["name"], "planned");
+}

@@ -1,0 +1,132 @@
+//! Signals, closed streams and the `-json` stream.
+
+use std::io::{BufRead, BufReader};
+use std::process::Child;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::json;
+
+use crate::workspace::{Run, Workspace};
+
+/// `slow` holds the run until the file `finish` appears or the directory goes.
+const HELD: &str = r#"
+resource "terraform_data" "quick" {}
+resource "terraform_data" "slow" {
+  input = terraform_data.quick.id
+  provisioner "local-exec" {
+    command = "trap '' INT TERM; touch started; while [ ! -e finish ] && [ -e started ]; do sleep 0.02; done; echo done"
+  }
+}
+resource "terraform_data" "after" { input = terraform_data.slow.id }
+"#;
+
+fn signal(child: &Child, signal: Signal) {
+    kill(Pid::from_raw(child.id().try_into().unwrap()), signal).unwrap();
+}
+
+/// Reads the command's output as far as a line with these words.
+fn read_until(child: &mut Child, words: &str) {
+    let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().contains(words)), "the output ended before {words:?}");
+}
+
+#[test]
+fn the_first_signal_starts_nothing_new_and_saves() {
+    for stop in [Signal::SIGINT, Signal::SIGTERM] {
+        let w = Workspace::with(HELD);
+        let mut apply = w.start("apply -auto-approve");
+        w.wait_for("started");
+        w.fails("plan").says("lock");
+        signal(&apply, stop);
+        read_until(&mut apply, "Interrupt received");
+        w.write("finish", "");
+        Run::finish(apply).exits(1).says("Apply stopped early");
+        assert_eq!(w.instances(), ["terraform_data.quick", "terraform_data.slow"]);
+        assert!(!w.exists(".terraform.tfstate.lock.info"));
+    }
+}
+
+#[test]
+fn a_second_signal_exits_at_once_and_loses_nothing() {
+    let w = Workspace::with(HELD);
+    let mut apply = w.start("apply -auto-approve");
+    w.wait_for("started");
+    signal(&apply, Signal::SIGINT);
+    read_until(&mut apply, "Interrupt received");
+    signal(&apply, Signal::SIGINT);
+    assert_eq!(apply.wait().unwrap().code(), Some(1));
+    w.write("finish", "").apply("").never_says("terraform_data.quick: Creating");
+    assert_eq!(w.instances().len(), 3);
+}
+
+#[test]
+fn a_signal_ends_a_question_and_releases_the_lock() {
+    let w = Workspace::with(HELD);
+    let mut apply = w.start("apply");
+    let _unanswered = apply.stdin.take();
+    read_until(&mut apply, "Only 'yes'");
+    signal(&apply, Signal::SIGINT);
+    Run::finish(apply).exits(1).says("Interrupted");
+    assert!(!w.exists(".terraform.tfstate.lock.info") && !w.exists("started"));
+}
+
+#[test]
+fn closed_streams_do_not_end_an_apply() {
+    let w = Workspace::with(HELD);
+    let mut apply = w.env("TF_LOG", "debug").start("apply -auto-approve");
+    drop((apply.stdout.take(), apply.stderr.take()));
+    w.write("finish", "");
+    assert_eq!(apply.wait().unwrap().code(), Some(0));
+    w.expect_no_changes("");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn output_that_is_lost_is_a_failure() {
+    let full = std::fs::File::create("/dev/full").unwrap();
+    let child = Workspace::new().command("version").current_dir("/").stdout(full).spawn().unwrap();
+    Run::finish(child).exits(1).says("cannot write to standard output");
+}
+
+#[test]
+fn a_provisioner_cannot_drive_the_terminal() {
+    let w = Workspace::with(
+        r#"resource "terraform_data" "a" {
+          provisioner "local-exec" { command = "printf '\\033[2Jhello\\a'; exit 3" }
+        }"#,
+    );
+    w.env("CLICOLOR_FORCE", "1")
+        .fails("apply -auto-approve")
+        .says("(local-exec): hello")
+        .never_says("\x1b[2J")
+        .never_says("\x07");
+}
+
+#[test]
+fn the_json_stream_tells_of_parking_and_retrying() {
+    let w = Workspace::with(
+        r#"
+        resource "terraform_data" "a" {
+          provisioner "local-exec" { command = "[ -e warm ] || { touch warm; echo warming up; exit 1; }" }
+        }
+        output "secret" {
+          value     = "hunter2"
+          sensitive = true
+        }
+        "#,
+    );
+    w.write("settle.hcl", "retry \"warm\" {\n  action = \"provision\"\n  error_message_regex = \"warming up\"\n}\n");
+    let messages = w.ok("apply -auto-approve -json").never_says("hunter2").messages();
+    let kinds = messages.iter().map(|each| each["type"].as_str().unwrap());
+    assert_eq!(
+        kinds.filter(|kind| !kind.starts_with("provision") && *kind != "log").collect::<Vec<_>>().join(" "),
+        "version planned_change change_summary outputs apply_start parked retry_start apply_complete retry_summary \
+         change_summary outputs"
+    );
+    let parked = &messages.iter().find(|each| each["type"] == "parked").unwrap()["hook"];
+    assert_eq!((&parked["resource"]["addr"], &parked["reason"]), (&json!("terraform_data.a"), &json!("propagating")));
+
+    let failed = w.write("main.tf", "output \"o\" { value = var.absent }").fails("plan -json");
+    assert_eq!((failed.messages().last().unwrap()["@level"].as_str(), &*failed.stderr), (Some("error"), ""));
+}
