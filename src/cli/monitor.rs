@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::view::{Format, View};
-use crate::engine::{Event, Observer, Verb};
+use crate::engine::{Event, Observer, Task, Verb};
 use crate::render::progress::{self, Board};
 use crate::render::stream;
 
@@ -61,7 +61,11 @@ impl Monitor {
         self.view.terminal.show_live("");
     }
 
-    fn observe(&self, now: Duration, event: Event) {
+    fn observe(&self, now: Duration, mut event: Event) {
+        // OpenTofu's messages give no id for an object that is gone.
+        if let Event::Done { task: Task { verb: Verb::Delete, .. }, label, .. } = &mut event {
+            *label = None;
+        }
         tracing::debug!("{}", progress::line(now, &event).unwrap_or_else(|| "applying".into()));
         if self.view.format == Format::Stream {
             if self.manner == Manner::Stream || matches!(event, Event::Parked { .. }) {

@@ -13,7 +13,7 @@ use crate::address::{InstanceAddr, InstanceKey};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Event, Label, Report, Retried, Task, Verb};
 use crate::plan::{Action, Change, Plan, PlanMode, Why};
-use crate::value::{Marks, Type, Value};
+use crate::value::{Marks, Type, Value, ValueError};
 use crate::{COMPATIBLE_VERSION, Str};
 
 /// The version of OpenTofu's format that this follows.
@@ -267,9 +267,30 @@ pub struct Output {
     sensitive: bool,
     #[serde(rename = "type")]
     ty: Type,
-    /// Kept as text, since a number may not fit a float.
     #[serde(skip_serializing_if = "Option::is_none")]
-    value: Option<Box<RawValue>>,
+    value: Option<Tree>,
+}
+
+/// A value whose collections a serializer can indent. Leaves stay text, since a number may not fit a float.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Tree {
+    Leaf(Box<RawValue>),
+    Items(Vec<Tree>),
+    Fields(BTreeMap<Str, Tree>),
+}
+
+impl Tree {
+    fn of(value: &Value) -> Result<Self, ValueError> {
+        if let Some(items) = value.items() {
+            items.iter().map(Self::of).collect::<Result<_, _>>().map(Self::Items)
+        } else if let Some(fields) = value.fields() {
+            let field = |(name, value): &(Str, Value)| Ok((name.clone(), Self::of(value)?));
+            fields.iter().map(field).collect::<Result<_, _>>().map(Self::Fields)
+        } else {
+            Ok(Self::Leaf(RawValue::from_string(value.to_plain_json()?).expect("a value's JSON is valid")))
+        }
+    }
 }
 
 impl Output {
@@ -279,11 +300,9 @@ impl Output {
 
     fn new(name: &str, value: &Value, show_sensitive: bool) -> Result<Self> {
         let sensitive = value.marks().contains(Marks::SENSITIVE);
-        let json = value
-            .to_plain_json()
+        let tree = Tree::of(value)
             .map_err(|error| Diagnostic::error(format!("Cannot write output {name:?} as JSON"), error.to_string()))?;
-        let raw = RawValue::from_string(json).expect("a value's JSON is valid");
-        Ok(Self { sensitive, ty: value.ty(), value: (show_sensitive || !sensitive).then_some(raw) })
+        Ok(Self { sensitive, ty: value.ty(), value: (show_sensitive || !sensitive).then_some(tree) })
     }
 }
 

@@ -49,6 +49,12 @@ fn an_undeclared_variable_is_an_error_in_a_flag_and_a_warning_in_a_file() {
 }
 
 #[test]
+fn a_comment_cannot_hide_lines_that_end_in_a_carriage_return_alone() {
+    let w = Workspace::with("variable \"region\" { default = \"eu\" }");
+    w.write("terraform.tfvars", "# notes\rregion = \"us\"\r").fails("plan").says("carriage return");
+}
+
+#[test]
 fn a_missing_value_is_asked_for_unless_input_is_off() {
     let w =
         Workspace::with("variable \"name\" { description = \"Whom to greet.\" }\noutput \"name\" { value = var.name }");

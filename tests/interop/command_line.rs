@@ -79,7 +79,7 @@ fn what_scripts_read_is_the_same() {
 #[test]
 fn the_json_stream_has_its_messages() {
     /// Without what differs from run to run, and in a fixed order.
-    fn comparable(mut messages: Vec<Json>) -> Vec<Json> {
+    fn comparable(mut messages: Vec<Json>) -> Vec<String> {
         messages.retain(|each| each["type"] != "version" && each["type"] != "log");
         for each in &mut messages {
             let each = each.as_object_mut().unwrap();
@@ -89,8 +89,9 @@ fn the_json_stream_has_its_messages() {
             }
         }
         messages.iter_mut().for_each(Json::sort_all_objects);
-        messages.sort_by_key(Json::to_string);
-        messages
+        let mut lines: Vec<_> = messages.iter().map(Json::to_string).collect();
+        lines.sort();
+        lines
     }
     let (ours, theirs) = (Workspace::with(STACK), Workspace::with(STACK).tofu());
     for args in [
@@ -99,7 +100,9 @@ fn the_json_stream_has_its_messages() {
         "destroy -auto-approve",
     ] {
         let stream = |w: &Workspace| comparable(w.ok(&format!("{args} -json")).messages());
-        assert_eq!(stream(&ours), stream(&theirs), "{args}");
+        let (ours, theirs) = (stream(&ours), stream(&theirs));
+        assert_eq!(ours.iter().zip(&theirs).find(|(a, b)| a != b), None, "{args}");
+        assert_eq!(ours.len(), theirs.len(), "{args}");
     }
 }
 

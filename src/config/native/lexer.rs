@@ -200,7 +200,9 @@ impl<'a> Lexer<'a> {
             '.' if rest.starts_with("...") => self.push(Kind::Ellipsis, 3),
             '<' if rest.starts_with("<<") => self.begin_heredoc()?,
             '#' | '/' if first == '#' || rest.starts_with("//") => {
-                self.push(Kind::Comment, rest.lines().next().unwrap_or(rest).len());
+                // A carriage return alone ends the comment and is refused, or it would hide all that looks like later lines.
+                let line = rest.lines().next().unwrap_or(rest);
+                self.push(Kind::Comment, line.trim_end().find('\r').unwrap_or(line.len()));
             }
             '/' if rest.starts_with("/*") => match rest[2..].find("*/") {
                 Some(inner) => self.push(Kind::Comment, inner + 4),
