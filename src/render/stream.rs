@@ -90,6 +90,9 @@ fn hook(kind: &str, text: &str, task: &Task, label: Option<&Label>, more: Json) 
     }
     if let (Json::Object(hook), Json::Object(more)) = (&mut hook, more) {
         hook.extend(more);
+        if kind.starts_with("refresh_") || kind.starts_with("provision_") {
+            hook.shift_remove("action");
+        }
     }
     info(kind, text, json!({"hook": hook}))
 }
