@@ -221,7 +221,7 @@ pub fn plan(plan: &Plan) -> String {
 
     if !plan.outputs.is_empty() {
         let outputs = plan.outputs.iter().map(|(name, output)| {
-            let sensitive = output.after.marks().contains(Marks::SENSITIVE);
+            let sensitive = (output.before.marks() | output.after.marks()).contains(Marks::SENSITIVE);
             (name, json!({"sensitive": sensitive, "action": action_name(output.action)}))
         });
         let fields = json!({"outputs": outputs.collect::<BTreeMap<_, _>>()});
