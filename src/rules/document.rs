@@ -10,7 +10,7 @@ use super::packs::{self, Topic};
 use super::reader::{Labels, Reader};
 use crate::Str;
 use crate::config;
-use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span};
 
 /// The newest format that this release reads.
 const VERSION: u32 = 1;
@@ -28,7 +28,7 @@ pub struct Document {
     pub providers: BTreeMap<Str, ProviderEntry>,
     pub types: BTreeMap<Str, TypeEntry>,
     /// Logical locations, by provider configuration: `postgresql`, `postgresql.alias`, `module.m.postgresql`.
-    pub locations: BTreeMap<Str, Str>,
+    pub locations: BTreeMap<Str, (Str, Span)>,
     pub checks: Vec<Levels>,
 }
 
@@ -71,7 +71,7 @@ impl Document {
                 block.refuse(block.span(), "Invalid location", "The name of a location must be printable text.");
             }
             let configurations: Vec<Str> = block.texts("provider").into_iter().map(|(text, _)| text).collect();
-            define(&mut document.locations, &configurations, name, block)
+            define(&mut document.locations, &configurations, &(name.clone(), block.span().clone()), block)
         });
         reader.finish().or(document)
     }

@@ -37,7 +37,8 @@ pub struct Fact {
 
 #[derive(Clone)]
 pub struct TypeEntry {
-    pub(super) from_user: bool,
+    /// Each `self.name` that the user wrote. A pack may name what only other versions of the provider have.
+    pub(super) users_attributes: Vec<(Str, Span)>,
     pub(super) repeatable: Option<bool>,
     pub(super) lagging: Option<bool>,
     pub(super) id: Option<Formula>,
@@ -144,8 +145,8 @@ impl TypeEntry {
             let read = |_, block: &mut Reader<'_>| Some(Relation { tie, contains: false, id: related_id(block)? });
             relations.extend(reader.blocks(kind, Labels::None, read));
         }
-        Self {
-            from_user: origin == Origin::User,
+        let mut entry = Self {
+            users_attributes: Vec::new(),
             repeatable: reader.flag("repeatable"),
             lagging: reader.flag("lagging"),
             id: reader.formula("id"),
@@ -163,7 +164,11 @@ impl TypeEntry {
                 let (found, id) = (block.formula("found"), block.formula("id"));
                 Some(Lookup { data_source: labels.first()?.clone(), ignore, arguments, found: found?, id: id? })
             }),
+        };
+        if origin == Origin::User {
+            entry.users_attributes = entry.attributes().map(|(name, span)| (name.clone(), span.clone())).collect();
         }
+        entry
     }
 
     /// Each argument, and each kind of block, that this entry leaves out is taken from `base`.

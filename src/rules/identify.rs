@@ -9,8 +9,8 @@ use super::Rules;
 use super::entry::{Fact, Lookup, ProviderEntry, Tie, TypeEntry};
 use super::formula::{Formula, Texts};
 use crate::Str;
-use crate::address::{ProviderInstanceAddr, ProviderSource};
-use crate::diagnostic::{Diagnostic, did_you_mean};
+use crate::address::{ProviderConfigAddr, ProviderInstanceAddr, ProviderSource};
+use crate::diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use crate::schema::Block;
 use crate::value::{Marks, Type, Value};
 
@@ -88,12 +88,31 @@ impl Rules {
     }
 
     fn named_location(&self, provider: &ProviderInstanceAddr) -> Option<&Str> {
-        let config = &provider.config;
-        let module = if config.module.is_root() { String::new() } else { format!("{}.", config.module) };
-        let alias = config.alias.as_ref().map(|alias| format!(".{alias}")).unwrap_or_default();
-        let name = format!("{module}{}{alias}{}", config.source.name, provider.key);
-        self.user.locations.get(name.as_str())
+        let name = format!("{}{}", short_name(&provider.config), provider.key);
+        self.user.locations.get(name.as_str()).map(|(location, _)| location)
     }
+
+    /// A warning for each `location` that names none of these provider configurations.
+    pub fn unused_locations<'c>(&self, configurations: impl Iterator<Item = &'c ProviderConfigAddr>) -> Diagnostics {
+        let known: BTreeSet<String> = configurations.map(short_name).collect();
+        let unused = self
+            .user
+            .locations
+            .iter()
+            .filter(|(name, _)| !name.split('[').next().is_some_and(|name| known.contains(name)));
+        let warn = |(name, (_, span)): (&Str, &(Str, _))| {
+            let detail = format!("There is no provider configuration {name:?}.{}", did_you_mean(name, &known));
+            Diagnostic::warning("Location is not used", detail).at(span)
+        };
+        unused.map(warn).collect()
+    }
+}
+
+/// Such as `module.db.postgresql.admin`.
+fn short_name(config: &ProviderConfigAddr) -> String {
+    let module = if config.module.is_root() { String::new() } else { format!("{}.", config.module) };
+    let alias = config.alias.as_ref().map(|alias| format!(".{alias}")).unwrap_or_default();
+    format!("{module}{}{alias}", config.source.name)
 }
 
 impl<'a> Site<'a> {
@@ -274,12 +293,11 @@ impl TypeEntry {
         !self.named_by.is_empty() || self.import_id.is_some()
     }
 
-    /// The attributes that a user's entry names but the type lacks. A pack's may belong to another provider version.
+    /// The attributes that a user's entry names but the type lacks.
     pub fn misspelt_attributes(&self, type_name: &str, object: &Value) -> Vec<Diagnostic> {
-        let Some(fields) = object.fields().filter(|_| self.from_user) else { return Vec::new() };
-        let missing =
-            self.attributes().filter(|(name, span)| span.source.name.ends_with(".hcl") && fields.get(name).is_none());
-        let explain = |(name, span): (&Str, _)| {
+        let Some(fields) = object.fields() else { return Vec::new() };
+        let missing = self.users_attributes.iter().filter(|(name, _)| fields.get(name).is_none());
+        let explain = |(name, span): &(Str, _)| {
             let detail = format!("{type_name} has no attribute named {name:?}.{}", did_you_mean(name, fields.keys()));
             Diagnostic::error("Unsupported attribute", detail).at(span)
         };

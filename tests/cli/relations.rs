@@ -155,6 +155,9 @@ fn foreign_contents_stop_the_plan_unless_they_are_forced_out() {
         .fails("destroy -no-color -auto-approve")
         .says("sim_bucket.site")
         .says("site/index");
+    let script = "resource \"terraform_data\" \"empty\" {\n depends_on = [sim_bucket.site]\n provisioner \"local-exec\" {\n when = destroy\n command = \"true\"\n }\n}";
+    workspace.write("script.tf", script).apply("");
+    workspace.ok("plan -no-color -destroy").says("Warning: Container holds foreign objects");
     workspace.write("main.tf", BUCKET.replace("{ name = \"site\" }", "{\n name = \"site\"\n force_destroy = true\n}"));
     workspace.apply("");
     workspace.destroy("");
@@ -211,4 +214,12 @@ fn a_misspelt_attribute_in_the_users_entry_is_refused() {
     let workspace = stack(BUCKET);
     workspace.write("settle.hcl", "type \"sim_bucket\" { id = self.nmae }");
     workspace.fails("plan -no-color").says("settle.hcl").says("Did you mean \"name\"?");
+}
+
+#[test]
+fn a_logical_location_is_part_of_the_id() {
+    let workspace = applied(BUCKET);
+    workspace.write("settle.hcl", r#"location "lab" { provider = ["sim", "sin"] }"#);
+    workspace.ok("state show sim_bucket.site").says("sim:lab/bucket/site");
+    workspace.ok("plan -no-color").says(r#"no provider configuration "sin". Did you mean "sim"?"#);
 }

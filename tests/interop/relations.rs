@@ -7,6 +7,7 @@ use regex::Regex;
 use serde_json::Value as Json;
 
 use crate::moto::Moto;
+use crate::postgres::Postgres;
 use crate::workspace::Workspace;
 
 fn pack_files(dir: &Path) -> Vec<hcl::Body> {
@@ -147,4 +148,41 @@ fn containers_replace_our_contents_and_refuse_those_of_others() {
     workspace.ok("state rm aws_route53_record.www aws_security_group.web");
     let refusal = workspace.fails("plan -no-color -destroy").says("aws_route53_zone.main").says("www.shop.test/A");
     refusal.says("aws_vpc.main").says("sg-").never_says("subnet-").never_says("/SOA");
+}
+
+#[test]
+fn a_postgresql_database_takes_its_schemas_along() {
+    let server = Postgres::start();
+    let provider = |alias: &str, host: &str| {
+        let (port, password) = (server.port, Postgres::PASSWORD);
+        format!(
+            "provider \"postgresql\" {{\n {alias}\n host = {host:?}\n port = {port}\n username = \"postgres\"\n \
+             password = {password:?}\n sslmode = \"disable\"\n}}\n"
+        )
+    };
+    let workspace = Workspace::with(
+        r#"
+        resource "postgresql_role" "app" { name = "app" }
+        resource "postgresql_database" "shop" { name = "shop" }
+        resource "postgresql_schema" "orders" {
+          name     = "orders"
+          database = postgresql_database.shop.name
+        }"#,
+    );
+    workspace.write("providers.tf", provider("", "127.0.0.1") + &provider("alias = \"other\"", "localhost"));
+    workspace.init_from_mirror("");
+    workspace.apply("");
+    workspace.apply("-replace=postgresql_database.shop").says("2 added, 0 changed, 2 destroyed");
+    workspace.expect_no_changes("");
+
+    workspace.write(
+        "again.tf",
+        "resource \"postgresql_role\" \"again\" {\n provider = postgresql.other\n name = \"app\"\n}",
+    );
+    workspace.ok("plan");
+    workspace.write("settle.hcl", r#"location "main" { provider = ["postgresql", "postgresql.other"] }"#);
+    workspace.fails("plan -no-color").says("postgresql_role.again postgresql_role.app");
+
+    workspace.ok("state rm postgresql_schema.orders");
+    workspace.fails("plan -no-color -destroy").says("postgresql_database.shop").says("orders");
 }

@@ -1,6 +1,6 @@
 //! Looks into each container that is about to go, for contents that are not ours.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
@@ -13,7 +13,8 @@ use super::web::{Member, Web};
 use crate::Str;
 use crate::diagnostic::Diagnostic;
 use crate::engine::world::World;
-use crate::rules::{Check, GlobalId, Lookup, View};
+use crate::plan::Change;
+use crate::rules::{Check, GlobalId, Lookup, Rules};
 
 /// How many containers are looked into at once, unless `-parallelism` says.
 const LOOKS_AT_ONCE: usize = 10;
@@ -27,11 +28,19 @@ struct Ours<'w> {
     web: &'w Web<'w>,
     /// What they say that they contain, such as a default security group.
     contained: HashSet<&'w str>,
-    /// The strings in the objects that go, each with the object if only one has it. Those may take it along.
-    mentioned: HashMap<&'w str, Option<usize>>,
+    /// The strings in the objects that go, by the container that each is tied to. Those may take along what they name.
+    mentioned: HashSet<(usize, &'w str)>,
+    /// The same for types that the rules do not describe, which may be tied to anything.
+    mentioned_loosely: HashSet<&'w str>,
 }
 
-pub async fn check(world: &World<'_>, web: &Web<'_>, sites: &Sites<'_>, findings: &mut Findings<'_>) {
+pub async fn check(
+    world: &World<'_>,
+    web: &Web<'_>,
+    changes: &[Change],
+    sites: &Sites<'_>,
+    findings: &mut Findings<'_>,
+) {
     let has_lookups =
         |member: &Member<'_>| member.goes() && member.entry.is_some_and(|entry| !entry.lookups.is_empty());
     let is_checked = |&index: &usize| {
@@ -42,7 +51,8 @@ pub async fn check(world: &World<'_>, web: &Web<'_>, sites: &Sites<'_>, findings
     if containers.is_empty() {
         return;
     }
-    let ours = &Ours::new(web);
+    let ours = &Ours::new(web, changes, sites.rules);
+    let scripted = scripted_blocks(world, changes);
     let at_once = world.engine.setup.policy.parallelism.map_or(LOOKS_AT_ONCE, NonZeroUsize::get);
     let looks = stream::iter(&containers).map(|&container| strangers_in(world, sites, ours, container));
     let outcomes: Vec<_> = looks.buffered(at_once).collect().await;
@@ -59,7 +69,12 @@ pub async fn check(world: &World<'_>, web: &Web<'_>, sites: &Sites<'_>, findings
                     container.with_name(),
                     listed(strangers.iter()),
                 );
-                findings.report(Check::ForeignContents, &[container], "Container holds foreign objects", detail);
+                let summary = "Container holds foreign objects";
+                if scripted.contains(container.address.resource.block().to_string().as_str()) {
+                    findings.push(Diagnostic::warning(summary, detail), &[container]);
+                } else {
+                    findings.report(Check::ForeignContents, &[container], summary, detail);
+                }
             }
             Err(error) => unseen.push((container, error)),
         }
@@ -70,6 +85,19 @@ pub async fn check(world: &World<'_>, web: &Web<'_>, sites: &Sites<'_>, findings
             format!("These may hold objects that are not in this state:\n{containers}\nThe lookup failed: {error}");
         findings.push(Diagnostic::warning("Cannot check for foreign objects", detail), &[first]);
     }
+}
+
+/// The blocks whose delete comes after a destroy-time provisioner, which may be there to empty them.
+fn scripted_blocks(world: &World<'_>, changes: &[Change]) -> HashSet<Str> {
+    let deleted: BTreeMap<_, _> = changes
+        .iter()
+        .filter(|it| it.action.deletes())
+        .map(|it| (it.address.resource.block(), &it.dependencies))
+        .collect();
+    let has_script =
+        |block: &_| world.config.resource(block).is_some_and(|it| it.provisioners.iter().any(|it| it.on_destroy));
+    let scripted = deleted.into_iter().filter(|(block, _)| has_script(block));
+    scripted.flat_map(|(block, dependencies)| dependencies.iter().cloned().chain([block.to_string().into()])).collect()
 }
 
 async fn strangers_in(
@@ -84,7 +112,7 @@ async fn strangers_in(
     else {
         return Ok(BTreeSet::new());
     };
-    let view: View<'_> = site.view(entry, &member.value);
+    let view = site.view(entry, &member.value);
     if view.force_destroy() {
         return Ok(BTreeSet::new());
     }
@@ -116,25 +144,30 @@ async fn strangers_in(
 }
 
 impl<'w> Ours<'w> {
-    fn new(web: &'w Web<'w>) -> Self {
+    fn new(web: &'w Web<'w>, changes: &'w [Change], rules: &Rules) -> Self {
         let links = web.members.iter().flat_map(|member| &member.before.links);
         let contained =
             links.filter(|link| link.contains).filter_map(|link| Some(&*link.other.as_ref()?.text)).collect();
-        let mut mentioned = HashMap::new();
-        for (index, member) in web.members.iter().enumerate().filter(|(_, member)| member.goes()) {
-            each_string(&member.value, &mut |text| {
-                mentioned
-                    .entry(text)
-                    .and_modify(|only: &mut Option<usize>| *only = only.filter(|&it| it == index))
-                    .or_insert(Some(index));
-            });
+        let (mut mentioned, mut mentioned_loosely) = (HashSet::new(), HashSet::new());
+        let is_looked_into = |member: &Member<'_>| member.entry.is_some_and(|entry| !entry.lookups.is_empty());
+        for bond in web.stored_bonds().into_iter().filter(|bond| is_looked_into(&web.members[bond.target])) {
+            let dependent = &web.members[bond.dependent];
+            if dependent.goes() {
+                each_string(&dependent.value, &mut |text| _ = mentioned.insert((bond.target, text)));
+            }
         }
-        Self { web, contained, mentioned }
+        for change in changes.iter().filter(|change| change.action.deletes()) {
+            if rules.type_entry(&change.provider.config.source, change.address.type_name()).is_none() {
+                each_string(&change.before, &mut |text| _ = mentioned_loosely.insert(text));
+            }
+        }
+        Self { web, contained, mentioned, mentioned_loosely }
     }
 
     fn accounts_for(&self, container: usize, name: &str, ids: &[GlobalId]) -> bool {
         ids.is_empty()
             || ids.iter().any(|id| !self.web.stored.get(&id.text).is_empty() || self.contained.contains(&*id.text))
-            || self.mentioned.get(name).is_some_and(|only| *only != Some(container))
+            || self.mentioned.contains(&(container, name))
+            || self.mentioned_loosely.contains(name)
     }
 }

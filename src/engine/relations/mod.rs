@@ -31,6 +31,8 @@ use crate::value::Value;
 
 /// Checks and completes the plan, or else gives the instances that it must also replace.
 pub async fn review(world: &World<'_>, plan: &mut Plan) -> BTreeMap<InstanceAddr, Why> {
+    let configurations = world.config.modules.values().flat_map(|module| module.providers.keys());
+    world.report(world.engine.setup.rules.unused_locations(configurations));
     let sites = Sites::of_plan(world, plan).await;
     if sites.is_empty() {
         return BTreeMap::new();
@@ -55,7 +57,7 @@ pub async fn review(world: &World<'_>, plan: &mut Plan) -> BTreeMap<InstanceAddr
         collisions::check(&web, &mut findings);
         containment::check(&web, &mut findings);
         if !findings.diagnostics.has_errors() {
-            foreign::check(world, &web, &sites, &mut findings).await;
+            foreign::check(world, &web, &plan.changes, &sites, &mut findings).await;
         }
         plan.inferred = ordering::infer(&web, &plan.changes, &findings);
     }
