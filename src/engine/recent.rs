@@ -47,16 +47,20 @@ impl Recent {
         token(name).is_some_and(|name| self.contains(!name))
     }
 
-    /// A delete is also remembered under the complement of each token, which tells it from a write.
-    pub fn add_deleted(&self, names: &[Token]) {
-        self.add(names.iter().map(|name| !name).collect());
-    }
-
-    pub fn add(&self, names: Vec<Token>) {
+    /// A delete is also remembered under the complement of each token, until that name is written again.
+    pub fn add(&self, names: Vec<Token>, deleted: bool) {
         self.written.set(true);
         if !names.is_empty() {
             let now = jiff::Timestamp::now().as_second();
-            self.names().borrow_mut().extend(names.into_iter().map(|name| (name, now)));
+            let mut known = self.names().borrow_mut();
+            for name in names {
+                known.insert(name, now);
+                if deleted {
+                    known.insert(!name, now);
+                } else {
+                    known.remove(&!name);
+                }
+            }
             self.unsaved.set(true);
         }
     }

@@ -22,7 +22,7 @@ use std::sync::Arc;
 pub use checks::{Check, Level};
 use document::Document;
 pub use entry::{Fact, Lookup, ProviderEntry, Tie, TypeEntry};
-pub use identify::{GlobalId, Link, Site, View};
+pub use identify::{GlobalId, Link, Site};
 use packs::Topic;
 
 use crate::Str;

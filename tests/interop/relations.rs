@@ -147,7 +147,8 @@ fn containers_replace_our_contents_and_refuse_those_of_others() {
 
     workspace.ok("state rm aws_route53_record.www aws_security_group.web");
     let refusal = workspace.fails("plan -no-color -destroy").says("aws_route53_zone.main").says("www.shop.test/A");
-    refusal.says("aws_vpc.main").says("sg-").never_says("subnet-").never_says("/SOA");
+    let errors = refusal.says("deletes aws_vpc.main").stderr;
+    assert!(errors.contains("sg-") && !errors.contains("subnet-") && !errors.contains("/SOA"), "{errors}");
 }
 
 #[test]

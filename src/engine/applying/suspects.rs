@@ -41,10 +41,7 @@ impl Applier<'_, '_> {
         }
         let names =
             if self.is_repeatable(change) { Vec::new() } else { mentions::names(change.address.type_name(), object) };
-        if self.ops[attempt.op.index()] == Some(Op::Delete(attempt.index)) {
-            self.world.engine.recent.add_deleted(&names);
-        }
-        self.world.engine.recent.add(names);
+        self.world.engine.recent.add(names, self.ops[attempt.op.index()] == Some(Op::Delete(attempt.index)));
         if self.ops[attempt.op.index()] == Some(Op::Write(attempt.index)) {
             self.suspects.written.borrow_mut().push((attempt.op, attempt.index, object.clone()));
         }
