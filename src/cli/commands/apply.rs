@@ -264,9 +264,12 @@ fn conclude(session: &Session<'_>, applied: Applied, mode: PlanMode, deferred: u
 
 fn show_outputs(session: &Session<'_>, state: &State) -> Result<()> {
     let view = &session.workdir.view;
+    if state.outputs.is_empty() {
+        return Ok(());
+    }
     if view.format == Format::Stream {
         view.terminal.print(&stream::outputs(&state.outputs, session.show_sensitive)?);
-    } else if !state.outputs.is_empty() {
+    } else {
         let outputs = report::outputs(&state.outputs, session.show_sensitive);
         view.terminal.print(&format!("\n{GOOD}Outputs:{GOOD:#}\n\n{outputs}"));
     }
