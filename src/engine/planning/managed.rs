@@ -107,7 +107,8 @@ impl<'e> Planner<'_, 'e> {
         };
         let old = stored.as_ref().map(|(object, _)| &**object);
         let exists = !prior.value.is_null();
-        let forced = if exists { self.forced_replacement(desired, site, old)? } else { None };
+        let is_triggered = self.is_triggered(desired, site)?;
+        let forced = self.forced_replacement(address, old, is_triggered).filter(|_| exists);
 
         let create_before_destroy = self.world.references.creates_before_destroy(*block);
         let ignore = prepared.ignore.as_deref();
@@ -140,6 +141,8 @@ impl<'e> Planner<'_, 'e> {
         }
         let cannot_update = (!diff.replace_paths.is_empty()).then_some(Why::CannotUpdate);
         let why = match forced {
+            // OpenTofu gives this reason before any other, and also for a create.
+            _ if is_triggered => Some(Why::Triggered),
             Some(Why::ContainerReplaced(_) | Why::AttachmentReplaced(_)) if cannot_update.is_some() => cannot_update,
             forced => forced.or(cannot_update),
         };
@@ -159,16 +162,16 @@ impl<'e> Planner<'_, 'e> {
         })
     }
 
-    fn forced_replacement(&self, desired: &Desired<'e>, site: &Site, old: Option<&Object>) -> Result<Option<Why>> {
-        Ok(if old.is_some_and(|old| old.tainted) {
+    fn forced_replacement(&self, address: &InstanceAddr, old: Option<&Object>, is_triggered: bool) -> Option<Why> {
+        if old.is_some_and(|old| old.tainted) {
             Some(Why::Tainted)
-        } else if self.is_triggered(desired, site)? {
+        } else if is_triggered {
             Some(Why::Triggered)
-        } else if self.brief.request.replace.contains(&desired.address) {
+        } else if self.brief.request.replace.contains(address) {
             Some(Why::Requested)
         } else {
-            self.brief.forced.get(&desired.address).cloned()
-        })
+            self.brief.forced.get(address).cloned()
+        }
     }
 }
 
