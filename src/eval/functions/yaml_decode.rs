@@ -14,13 +14,17 @@ const MAX_NODES: usize = 10_000_000;
 const CORE_TAGS: &str = "tag:yaml.org,2002:";
 
 pub fn decode(text: &str) -> Result<Value, String> {
-    let parser = Parser::new_from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
-    let mut reader = Reader { parser, line: 1, anchors: HashMap::new(), nodes: 0 };
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let open_end = (!text.trim_end_matches(' ').ends_with(['\n', '\r'])).then(|| text.chars().count());
+    let mut reader =
+        Reader { parser: Parser::new_from_str(text), open_end, line: 1, anchors: HashMap::new(), nodes: 0 };
     reader.document().map_err(|cause| format!("on line {}: {cause}", reader.line))
 }
 
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
+    /// The length in characters of a text whose last line has no line break.
+    open_end: Option<usize>,
     line: usize,
     /// Each with the number of nodes in it.
     anchors: HashMap<usize, (Value, usize)>,
@@ -30,7 +34,14 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<Event<'a>, String> {
         match self.parser.next().ok_or("the text ends too soon")? {
-            Ok((event, span)) => {
+            Ok((mut event, span)) => {
+                // The parser ends a block scalar with a line break even where the text has none. OpenTofu does not.
+                if let Event::Scalar(text, ScalarStyle::Literal | ScalarStyle::Folded, ..) = &mut event
+                    && self.open_end == Some(span.end.index())
+                    && text.ends_with('\n')
+                {
+                    text.to_mut().pop();
+                }
                 self.line = span.start.line();
                 Ok(event)
             }

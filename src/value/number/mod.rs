@@ -227,13 +227,16 @@ impl Number {
         if other.is_zero() {
             return Some(self.clone());
         }
-        let remainder = self.quickly(other, i64::checked_rem).or_else(|| {
-            let ratio = self.over(other).filter(|ratio| !ratio.is_infinite())?;
-            let whole = if ratio.has_minus_sign() { ratio.ceil() } else { ratio.floor() };
-            self.minus(&other.times(&whole)?)
-        });
-        let (significand, exponent) = remainder?.to_binary()?;
-        Some(Self::rounded(significand, exponent, self.precision))
+        if self.precision >= INTEGER_PRECISION
+            && let Some(remainder) = self.quickly(other, i64::checked_rem)
+        {
+            return Some(Self { precision: self.precision, ..remainder });
+        }
+        let narrowed =
+            |number: Self| number.to_binary().map(|(bits, power)| Self::rounded(bits, power, self.precision));
+        let ratio = self.over(other).filter(|ratio| !ratio.is_infinite())?;
+        let whole = if ratio.has_minus_sign() { ratio.ceil() } else { ratio.floor() };
+        narrowed(self.minus(&narrowed(other.times(&whole)?)?)?)
     }
 
     pub fn negated(&self) -> Self {
