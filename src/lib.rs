@@ -8,6 +8,9 @@ mod config;
 mod diagnostic;
 mod engine;
 mod eval;
+#[cfg(any(test, feature = "fuzzing"))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod install;
 mod lifecycle;
 mod order;

@@ -3,7 +3,7 @@
 mod backends;
 mod disk;
 mod held;
-mod journal;
+pub mod journal;
 mod lock;
 mod recovery;
 mod simulated;

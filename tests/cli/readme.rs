@@ -1,0 +1,23 @@
+//! The README's commands work as written.
+
+use crate::workspace::Workspace;
+
+const README: &str = include_str!("../../README.md");
+
+#[test]
+fn the_first_command_applies_the_quickstart() {
+    let args = README.lines().find_map(|line| line.strip_prefix("cargo run --release -- ")).unwrap();
+    let checkout = Workspace::new();
+    checkout.write("examples/quickstart/main.tf", include_str!("../../examples/quickstart/main.tf"));
+    checkout.ok(args).says("Apply complete!");
+}
+
+#[test]
+fn the_commands_for_an_empty_folder_work_in_order() {
+    let commands: Vec<&str> = README.split("```sh").skip(1).flat_map(|block| block.split("```").next().unwrap().lines()).filter_map(|line| line.strip_prefix("settle ")).collect();
+    assert!(commands.len() > 2);
+    let empty = Workspace::new();
+    for args in commands {
+        empty.ok(args);
+    }
+}
