@@ -104,7 +104,8 @@ pub fn state(bytes: &[u8]) {
 
 /// The journal, as given and with each line under a good checksum, which the fuzzer would never find.
 pub fn journal(bytes: &[u8]) {
-    let line = |json: &[u8]| [format!("{:08x} {:08x} ", json.len(), crc32fast::hash(json)).as_bytes(), json, b"\n"].concat();
+    let line =
+        |json: &[u8]| [format!("{:08x} {:08x} ", json.len(), crc32fast::hash(json)).as_bytes(), json, b"\n"].concat();
     let framed = [b"settle journal 1\n".to_vec()].into_iter().chain(bytes.split(|&byte| byte == b'\n').map(line));
     for bytes in [bytes, &framed.flatten().collect::<Vec<_>>()] {
         let mut state = State::default();
@@ -128,7 +129,13 @@ pub fn saved_plan(bytes: &[u8]) {
 /// `settle.hcl`, and the same bytes as an error to classify.
 pub fn rules(bytes: &[u8]) {
     let source = source("settle.hcl", bytes);
-    let failure = Failure { provider: "sim", type_name: "sim_role", address: None, activity: Activity::Create, message: &source.text };
+    let failure = Failure {
+        provider: "sim",
+        type_name: "sim_role",
+        address: None,
+        activity: Activity::Create,
+        message: &source.text,
+    };
     Rules::new(Some(&source)).or_else(|_| Rules::new(None)).expect("the built-in rules are valid").classify(&failure);
 }
 

@@ -46,14 +46,17 @@ pub fn scheduler(bytes: &[u8]) {
                     5 => Outcome::Unexplained(suspects),
                     6 | 7 => Outcome::Done,
                     reason => {
-                        let reason = [Reason::Propagating, Reason::Blocked, Reason::Throttled, Reason::Transient][reason];
+                        let reason =
+                            [Reason::Propagating, Reason::Blocked, Reason::Throttled, Reason::Transient][reason];
                         Outcome::NotReadyYet(Refusal { suspects, needs_suspect: pick(2) == 0, ..Refusal::new(reason) })
                     }
                 };
                 done.extend((outcome == Outcome::Done).then_some(op));
                 scheduler.handle(now, op, outcome);
             }
-            Step::Stop(report) => return assert!(running.is_empty() && report.converged() == (done.len() == ops.len())),
+            Step::Stop(report) => {
+                return assert!(running.is_empty() && report.converged() == (done.len() == ops.len()));
+            }
         }
     }
     panic!("the run does not end");

@@ -18,7 +18,8 @@ fn no_seed_breaks_its_target() {
         ("state", super::state),
     ];
     for (name, target) in targets {
-        let seeds = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/fuzz").join(name)).unwrap();
+        let seeds =
+            std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/fuzz").join(name)).unwrap();
         let run = |seed: std::io::Result<std::fs::DirEntry>| target(&std::fs::read(seed.unwrap().path()).unwrap());
         assert!(seeds.map(run).count() > 0, "{name} has no seeds");
     }

@@ -6,6 +6,7 @@ mod install_modules;
 mod install_providers;
 mod lifecycle;
 mod plugins;
+mod readme;
 mod reads;
 mod relations;
 mod retries;

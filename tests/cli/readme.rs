@@ -14,7 +14,12 @@ fn the_first_command_applies_the_quickstart() {
 
 #[test]
 fn the_commands_for_an_empty_folder_work_in_order() {
-    let commands: Vec<&str> = README.split("```sh").skip(1).flat_map(|block| block.split("```").next().unwrap().lines()).filter_map(|line| line.strip_prefix("settle ")).collect();
+    let commands: Vec<&str> = README
+        .split("```sh")
+        .skip(1)
+        .flat_map(|block| block.split("```").next().unwrap().lines())
+        .filter_map(|line| line.strip_prefix("settle "))
+        .collect();
     assert!(commands.len() > 2);
     let empty = Workspace::new();
     for args in commands {

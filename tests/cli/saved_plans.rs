@@ -94,3 +94,11 @@ fn a_file_in_format_1_is_still_applied() {
     assert_eq!(w.instances(), ["module.app.terraform_data.a"]);
     assert_eq!(w.outputs()["name"], "planned");
 }
+
+#[test]
+fn a_failed_plan_leaves_no_older_one_to_apply() {
+    let w = Workspace::with("resource \"terraform_data\" \"a\" {}");
+    w.ok("plan -out=next.plan");
+    w.write("main.tf", "resource \"terraform_data\" \"a\" { input = [][0] }").fails("plan -out=next.plan");
+    assert!(!w.exists("next.plan"));
+}

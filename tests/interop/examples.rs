@@ -6,11 +6,16 @@ use crate::moto::Moto;
 use crate::workspace::Workspace;
 
 #[test]
-fn opentofu_finds_nothing_to_change_in_our_state_of_the_aws_example() {
+fn the_aws_example_converges_under_lag_and_opentofu_finds_nothing_to_change() {
     let moto = Moto::start();
     let ours = moto.serve(&Workspace::with(include_str!("../../examples/aws/main.tf")));
     ours.init_from_mirror("");
-    ours.apply("").says("8 added");
+
+    // A create that fails halfway, and one that meets lag, as EC2 reports them.
+    moto.refuse_once("ModifyVpcAttribute", "InvalidVpcID.NotFound");
+    moto.refuse_once("CreateSubnet", "InvalidVpcID.NotFound");
+    let applied = ours.apply("").says("8 added, 0 changed, 0 destroyed");
+    applied.says("aws_vpc.main (create): propagating, 2 attempts").says("\"] (create): propagating, 2 attempts");
     ours.tofu().expect_no_changes("");
     ours.destroy("").says("8 destroyed");
     assert_eq!(ours.instances(), [""; 0]);

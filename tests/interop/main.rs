@@ -9,6 +9,7 @@ mod backends;
 mod differential;
 mod examples;
 mod install;
+mod language;
 mod moto;
 mod plan_output;
 mod plugins;

@@ -7,14 +7,27 @@ use crate::workspace::Workspace;
 
 /// Serves one request at a time, because moto's conditional writes are not atomic, and ends with its stdin.
 const SERVER: &str = r#"
-import sys, threading
+import io, sys, threading
 from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
 
 moto, turn, down = DomainDispatcherApplication(create_backend_app), threading.Lock(), False
+refusals = []
 
 def app(environ, respond):
     global down
+    if environ["PATH_INFO"].startswith("/_refuse/"):
+        refusals.append(environ["PATH_INFO"].split("/")[2:])
+        respond("200 OK", [("Content-Length", "0")])
+        return []
+    if refusals and environ.get("CONTENT_LENGTH"):
+        body = environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"]))
+        environ["wsgi.input"] = io.BytesIO(body)
+        for action, code in refusals:
+            if body.startswith(f"Action={action}&".encode()):
+                refusals.remove([action, code])
+                respond("400 Bad Request", [("Content-Type", "text/xml")])
+                return [f"<Response><Errors><Error><Code>{code}</Code></Error></Errors></Response>".encode()]
     if environ["PATH_INFO"] in ("/_down/true", "/_down/false"):
         down = environ["PATH_INFO"].endswith("true")
     elif not down:
@@ -61,6 +74,11 @@ impl Moto {
     /// While it is down, it answers everything with 503 and forgets nothing.
     pub fn set_down(&self, down: bool) {
         self.request("s3", "GET", &format!("/_down/{down}"), &[], "");
+    }
+
+    /// Answers one more call of this EC2 action with this error code.
+    pub fn refuse_once(&self, action: &str, code: &str) {
+        self.request("ec2", "GET", &format!("/_refuse/{action}/{code}"), &[], "");
     }
 
     /// Sends a request to one service. Moto finds the service in the signature, which it does not check.

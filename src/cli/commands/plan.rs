@@ -42,7 +42,8 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
     let providers = workdir.providers(&project.config)?;
 
     let work = async |session: &Session<'_>, state| {
-        let (plan, warnings) = session.plan(state, &request).await?;
+        let (plan, warnings) =
+            session.plan(state, &request).await.inspect_err(|_| discard_older(flags.out.as_deref()))?;
         session.show(&plan, &warnings);
         let has_changes = plan.has_changes();
         if let Some(path) = &flags.out {
@@ -76,6 +77,13 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
         session.run(async |session| work(session, state).await).await
     })
     .await
+}
+
+/// After a failed plan, an older one at the same path must not be applied in its place.
+fn discard_older(out: Option<&Path>) {
+    if let Some(path) = out.filter(|path| path.is_file() && read_saved(path).is_ok()) {
+        std::fs::remove_file(path).ok();
+    }
 }
 
 /// The project, ready to plan.

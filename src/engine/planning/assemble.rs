@@ -146,7 +146,8 @@ impl Planner<'_, '_> {
             }
         }
         let mut relevant = Vec::new();
-        for (id, path) in reads.into_iter().filter(|_| self.mode() == PlanMode::Normal && !self.world.has_errors()) {
+        for (id, path) in reads.into_iter().filter(|_| self.mode() != PlanMode::RefreshOnly && !self.world.has_errors())
+        {
             let block = self.block(id);
             let instances = self.world.instances_of(&block.module).ok();
             relevant.extend(
