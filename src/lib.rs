@@ -3,7 +3,9 @@
 //! The library offers its [`scheduler`], which knows nothing of Terraform, and the whole command line as [`run`].
 
 mod address;
+mod chaos;
 mod cli;
+mod compare;
 mod config;
 mod diagnostic;
 mod engine;

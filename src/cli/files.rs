@@ -25,6 +25,11 @@ pub fn create_dir(path: &Path) -> Result<()> {
     fs::create_dir_all(path).map_err(|error| failure("create", path, error))
 }
 
+/// For a file that holds no secrets.
+pub fn write(path: &Path, text: &str) -> Result<()> {
+    fs::write(path, text).map_err(|error| failure("write", path, error))
+}
+
 /// Replaces the file whole or not at all, with one that only its owner can read.
 pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {

@@ -6,6 +6,7 @@ mod args;
 mod backend;
 mod commands;
 mod environment;
+mod experiment;
 mod files;
 mod interrupt;
 mod monitor;

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::view::{Format, View};
+use crate::compare::Timeline;
+use crate::diagnostic::Diagnostic;
 use crate::engine::{Event, Observer, Task, Verb};
 use crate::render::progress::{self, Board};
 use crate::render::stream;
@@ -28,6 +30,8 @@ pub struct Monitor {
     board: RefCell<Board>,
     /// When the engine's clock read zero.
     origin: Cell<Instant>,
+    /// With when it began.
+    timeline: RefCell<Option<(Instant, Timeline)>>,
 }
 
 impl Monitor {
@@ -39,8 +43,13 @@ impl Monitor {
             _ if view.terminal.live_width().is_some() => Manner::Live,
             _ => Manner::Lines,
         };
-        let monitor =
-            Rc::new(Self { view: view.clone(), manner, board: RefCell::default(), origin: Instant::now().into() });
+        let monitor = Rc::new(Self {
+            view: view.clone(),
+            manner,
+            board: RefCell::default(),
+            origin: Instant::now().into(),
+            timeline: RefCell::default(),
+        });
         let weak = Rc::downgrade(&monitor);
         tokio::task::spawn_local(async move {
             while weak.upgrade().map(|monitor| monitor.tick()).is_some() {
@@ -61,7 +70,21 @@ impl Monitor {
         self.view.terminal.show_live("");
     }
 
+    /// Keeps the events from now on, for [`Self::take_timeline`].
+    pub fn begin_timeline(&self) {
+        self.timeline.replace(Some((Instant::now(), Timeline::default())));
+    }
+
+    pub fn take_timeline(&self, diagnostics: &[Diagnostic]) -> Timeline {
+        let Some((began, mut timeline)) = self.timeline.take() else { return Timeline::default() };
+        timeline.end_command(began.elapsed(), diagnostics);
+        timeline
+    }
+
     fn observe(&self, now: Duration, mut event: Event) {
+        if let Some((began, timeline)) = &mut *self.timeline.borrow_mut() {
+            timeline.note(began.elapsed(), &event);
+        }
         // OpenTofu's messages give no id for an object that is gone.
         if let Event::Done { task: Task { verb: Verb::Delete, .. }, label, .. } = &mut event {
             *label = None;

@@ -27,7 +27,8 @@ const SIM_FILE: &str = "sim.json";
 /// Serves the simulated cloud to the engine that has started us as a plugin. It is the one that `settle` sees here.
 pub fn serve_sim() -> std::io::Result<()> {
     let file = super::environment::data_dir().join(super::workdir::OWN_DIR).join(SIM_FILE);
-    crate::plugin::serve(sim::Cloud::on_disk(file).provider(), sim::schemas())
+    let cloud = crate::compare::cloud_for_plugin()?.unwrap_or_else(|| sim::Cloud::on_disk(file));
+    crate::plugin::serve(cloud.provider(), sim::schemas())
 }
 
 pub struct ProviderSet {

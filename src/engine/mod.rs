@@ -141,6 +141,11 @@ impl Engine {
         value.map_err(|own| world.take_diagnostics().into_iter().chain(own).collect())
     }
 
+    /// `text` without any of the secrets that this engine has met.
+    pub fn redact(&self, text: &str) -> String {
+        self.secrets.redact(text)
+    }
+
     /// Shuts the providers down in order.
     pub async fn close(&self) {
         self.connections.close().await;

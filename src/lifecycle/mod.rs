@@ -125,8 +125,15 @@ fn unmarked(object: &Remote) -> Remote {
     Remote { value: object.value.unmarked_deep(), ..object.clone() }
 }
 
+const PROVIDER_BUG: &str = "This is a bug in the provider.";
+
+/// Whether the diagnostic reports that a provider broke the contract.
+pub fn blames_provider(diagnostic: &crate::diagnostic::Diagnostic) -> bool {
+    diagnostic.detail.contains(PROVIDER_BUG)
+}
+
 fn broken(summary: &str, detail: impl Into<String>) -> Trouble {
-    Trouble::Broken(Problem::error(summary, format!("{}\n\nThis is a bug in the provider.", detail.into())))
+    Trouble::Broken(Problem::error(summary, format!("{}\n\n{PROVIDER_BUG}", detail.into())))
 }
 
 /// Fails if the provider has broken the contract in any of these ways.

@@ -1,7 +1,10 @@
 //! Plans, events and reports as text, JSON and HTML.
 
+pub mod chaos;
+pub mod comparison;
 pub mod diagnostics;
 mod diff;
+pub mod html;
 mod json;
 mod objects;
 mod plan;

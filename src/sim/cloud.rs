@@ -62,6 +62,11 @@ impl Cloud {
         self.transact(|world, _| (None, world.ledger()))
     }
 
+    /// How long until every replica shows every write so far.
+    pub fn lag_left(&self) -> Result<Duration, FileError> {
+        self.transact(|world, now| (None, world.settled_at.saturating_sub(now)))
+    }
+
     /// The weather for a provider whose block says `configured`.
     pub(super) fn weather(&self, configured: &Weather) -> Weather {
         self.lock().weather.over(configured)

@@ -51,6 +51,13 @@ pub struct CallKey {
     pub attempt: u32,
 }
 
+impl CallKey {
+    /// With a digest in place of the identity, whose name may be a secret. A script takes either form.
+    pub fn anonymous(&self) -> Self {
+        Self { identity: format!("{:08x}", super::hash(&self.identity)), ..*self }
+    }
+}
+
 impl fmt::Display for CallKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?} {} of {}", self.action, self.attempt, self.identity)

@@ -20,4 +20,4 @@ pub use cloud::Cloud;
 pub use file::FileError;
 pub use ledger::{Action, ApiCall, CallKey, Ledger, Object};
 pub use schema::schemas;
-pub use weather::{Bug, Fault, Weather};
+pub use weather::{Bug, Fault, Weather, hash};

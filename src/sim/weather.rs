@@ -103,7 +103,7 @@ impl Weather {
     pub(super) fn fault(&self, call: &CallKey) -> Option<Fault> {
         let strikes = |fault: &Fault| fault.can_strike(call.action);
         match &self.script {
-            Some(script) => script.get(call).copied().filter(strikes),
+            Some(script) => script.get(call).or_else(|| script.get(&call.anonymous())).copied().filter(strikes),
             None => (self.fault_rates.iter())
                 .filter(|&(fault, &rate)| self.roll(call, format_args!("{fault:?}")) < rate)
                 .map(|(&fault, _)| fault)

@@ -95,6 +95,8 @@ pub struct World {
     /// When the latest calls that were not throttled arrived.
     admitted: VecDeque<Duration>,
     calls: Vec<ApiCall>,
+    /// When the last replica shows the last write.
+    pub settled_at: Duration,
 }
 
 impl World {
@@ -117,6 +119,7 @@ impl World {
             self.admitted.drain(..self.admitted.len() - self.recent_calls(call.at));
             self.admitted.push_back(call.at);
         }
+        self.settled_at = shows_at.into_iter().fold(self.settled_at, Duration::max);
         self.calls.push(call);
     }
 

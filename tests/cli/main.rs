@@ -1,9 +1,11 @@
 //! Black-box tests of the binary that need nothing installed.
 
 mod architecture;
+mod chaos;
 mod commands;
 mod install_modules;
 mod install_providers;
+mod kills;
 mod lifecycle;
 mod plugins;
 mod readme;

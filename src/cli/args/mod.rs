@@ -13,8 +13,8 @@ pub use flags::*;
 pub use spelling::{Parsed, completions, parse};
 
 use super::commands::{
-    apply, console, example, fmt, graph, import, init, output, plan, providers, rules, show, state, taint, validate,
-    version, workspace,
+    apply, chaos, compare, console, example, fmt, graph, import, init, output, plan, providers, rules, show, state,
+    taint, validate, version, workspace,
 };
 
 /// A Terraform-compatible engine that converges on eventually consistent clouds.
@@ -84,6 +84,10 @@ pub enum Command {
     /// Try out the rules that decide which errors are retried
     #[command(subcommand)]
     Rules(rules::Command),
+    /// Apply, change and destroy many times under faults, and report what breaks
+    Chaos(chaos::Flags),
+    /// Measure how each strategy converges on this configuration
+    Compare(compare::Flags),
     /// Write the quickstart, a small stack for the simulated cloud
     Example(example::Flags),
     /// Print a completion script for a shell

@@ -12,14 +12,14 @@ use crate::cli::args::{ModeFlags, RunFlags, StateFlags};
 use crate::cli::session::Session;
 use crate::cli::view::Format;
 use crate::cli::workdir::{Project, Workdir};
-use crate::cli::{Exit, variables};
+use crate::cli::{Exit, files, variables};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::Applied;
 use crate::eval;
 use crate::plan::saved::{SavedPlan, Stale};
 use crate::plan::{Plan, PlanMode, Request};
 use crate::render::text::{BAD, CAUTION, GOOD, counted};
-use crate::render::{report, stream};
+use crate::render::{html, report, stream};
 use crate::scheduler::Ending;
 use crate::state::State;
 use crate::store::Store;
@@ -35,6 +35,9 @@ pub struct Flags {
     /// Do not ask before changing anything
     #[arg(long)]
     auto_approve: bool,
+    /// Write a page with the timeline of every attempt, refusal and wait
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     #[command(flatten)]
     mode: ModeFlags,
     #[command(flatten)]
@@ -49,6 +52,9 @@ pub struct DestroyFlags {
     /// Do not ask before deleting anything
     #[arg(long)]
     auto_approve: bool,
+    /// Write a page with the timeline of every attempt, refusal and wait
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// With =false, trust the state and read no existing object
     #[arg(long, default_value_t = true)]
     refresh: bool,
@@ -68,8 +74,15 @@ pub struct RefreshFlags {
 }
 
 impl From<DestroyFlags> for Flags {
-    fn from(DestroyFlags { auto_approve, refresh, run, state }: DestroyFlags) -> Self {
-        Self { plan: None, auto_approve, mode: ModeFlags { refresh, ..ModeFlags::only(PlanMode::Destroy) }, run, state }
+    fn from(DestroyFlags { auto_approve, html, refresh, run, state }: DestroyFlags) -> Self {
+        Self {
+            plan: None,
+            auto_approve,
+            html,
+            mode: ModeFlags { refresh, ..ModeFlags::only(PlanMode::Destroy) },
+            run,
+            state,
+        }
     }
 }
 
@@ -100,7 +113,7 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
             return Err(unanswered.take());
         }
         let approve = &mut |plan, warnings| review(plan, warnings).boxed_local();
-        let mut applied = session.engine.apply(plan, store, Some(approve)).await;
+        let mut applied = drawn(session, &flags, session.engine.apply(plan, store, Some(approve))).await;
         applied.diagnostics.extend(unanswered.take());
         conclude(session, applied, request.mode, 0)
     })
@@ -120,6 +133,16 @@ pub async fn refresh(flags: RefreshFlags, workdir: Workdir) -> Result<()> {
         show_outputs(session, &applied.state)
     })
     .await
+}
+
+/// Applies and, however that ends, writes the page that `-html` asks for.
+async fn drawn(session: &Session<'_>, flags: &Flags, apply: impl Future<Output = Applied>) -> Applied {
+    let Some(path) = &flags.html else { return apply.await };
+    session.monitor.begin_timeline();
+    let mut applied = apply.await;
+    let page = html::apply_page(&session.monitor.take_timeline(&applied.diagnostics));
+    applied.diagnostics.keep(files::write(path, &page));
+    applied
 }
 
 /// Loads, locks and plans, and leaves the rest to `then`.
@@ -176,7 +199,7 @@ async fn apply_saved(path: &Path, request: &Request, flags: &Flags, workdir: &Wo
             if workdir.view.format == Format::Stream {
                 workdir.view.terminal.print(&stream::plan(plan));
             }
-            let applied = session.engine.apply(plan.clone(), store, None).await;
+            let applied = drawn(session, flags, session.engine.apply(plan.clone(), store, None)).await;
             conclude(session, applied, plan.request.mode, plan.deferred.len())
         };
         session.run(work).await

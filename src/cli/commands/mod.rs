@@ -1,6 +1,8 @@
 //! One file for each command: its flags and what it does.
 
 pub mod apply;
+pub mod chaos;
+pub mod compare;
 pub mod console;
 pub mod example;
 pub mod fmt;
@@ -45,6 +47,7 @@ pub async fn run(command: Command, workdir: Workdir) -> Result<Exit> {
         Command::Plan(flags) => return plan::run(flags, workdir).await,
         Command::Apply(flags) => return apply::run(flags, workdir).await,
         Command::Destroy(flags) => return apply::run(flags.into(), workdir).await,
+        Command::Chaos(flags) => return chaos::run(flags, workdir).await,
         Command::Fmt(flags) => return Ok(fmt::run(&flags, &workdir.view)),
         Command::Init(flags) => init::run(flags, workdir).await,
         Command::Refresh(flags) => apply::refresh(flags, workdir).await,
@@ -61,6 +64,7 @@ pub async fn run(command: Command, workdir: Workdir) -> Result<Exit> {
         Command::Get(flags) => init::get(&flags, workdir),
         Command::Providers(flags) => providers::run(flags, workdir).await,
         Command::Rules(command) => rules::run(command, &workdir),
+        Command::Compare(flags) => compare::run(flags, workdir).await,
         Command::Example(flags) => example::run(&flags, &workdir.view),
         Command::Version(flags) => version::run(&flags, &workdir),
         Command::Completions { shell } => {

@@ -1,0 +1,231 @@
+//! Runs many lives, and turns what they violate into findings.
+//!
+//! Invariant: on the virtual clock the report depends only on the subject and the search, not on the number of threads.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::faults::{Conditions, Fault, Faults, Injection, Layer, Step};
+use super::life::Life;
+use super::oracles::{Oracle, Violation};
+use super::shrink::shrink;
+use super::subject::{Clock, Subject};
+use crate::diagnostic::Result;
+
+/// Which lives to run.
+pub enum Search {
+    /// One for each seed, in which each fault strikes each call with a chance of `rate`.
+    Sample {
+        seeds: Range<u64>,
+        rate: f64,
+    },
+    /// One for each fault at each call of a life without faults.
+    Sweep {
+        seed: u64,
+    },
+    Replay {
+        seed: u64,
+        faults: Vec<Injection>,
+    },
+}
+
+pub struct Campaign<'a> {
+    pub subject: &'a Subject,
+    pub search: Search,
+    /// The faults to sample or sweep.
+    pub kinds: BTreeSet<(Layer, Fault)>,
+    /// The most lives to spend on shrinking one finding.
+    pub shrink_runs: usize,
+    /// Returns whether to go on.
+    pub progress: &'a dyn Fn(Progress) -> bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub done: u64,
+    pub total: u64,
+    pub findings: usize,
+    pub shrinking: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    /// The lives that were searched. Those spent on shrinking do not count.
+    pub runs: u64,
+    /// The faults that struck in them.
+    pub faults: usize,
+    /// How many of them ended early, at a create in doubt that was reported by name.
+    pub doubtful_runs: u64,
+    pub findings: Vec<Finding>,
+    /// The kinds of API object that the oracles passed over.
+    pub untracked: BTreeSet<String>,
+    pub stopped: Option<Stopped>,
+}
+
+/// Why a campaign did not run all its lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stopped {
+    Interrupted,
+    /// A life left objects in the API, and there is no way to empty it.
+    ObjectsLeft,
+    FailsWithoutFaults,
+}
+
+/// One oracle's complaint about one resource, as the first life to earn it showed it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub oracle: Oracle,
+    pub resource: Option<String>,
+    /// The call that is most to blame.
+    pub call: Option<String>,
+    pub step: Step,
+    pub message: String,
+    pub seed: u64,
+    pub faults: Vec<Injection>,
+    /// How many faults struck before shrinking.
+    pub shrunk_from: usize,
+    /// Whether just these faults were seen to cause it again.
+    pub reproduced: bool,
+    /// How many of the lives met it.
+    pub runs: u64,
+    /// Where it has been saved.
+    pub replay: Option<PathBuf>,
+}
+
+fn scripted(seed: u64, faults: Vec<Injection>) -> Conditions {
+    Conditions { seed, faults: Faults::Scripted(faults), lag: true }
+}
+
+impl Finding {
+    fn of(life: &Life, seed: u64) -> Option<Self> {
+        let (step, Violation { oracle, resource, message }) = life.violation.clone()?;
+        let faults = life.faults();
+        let struck = faults.iter().rfind(|it| it.resource == resource).or(faults.last()).map(|it| &it.call);
+        let last = || life.seen.iter().rfind(|it| resource.is_some() && it.resource == resource).map(|it| &it.call);
+        let (call, shrunk_from) = (struck.or_else(last).map(ToString::to_string), faults.len());
+        let (reproduced, runs, replay) = (false, 1, None);
+        Some(Self { oracle, resource, call, step, message, seed, faults, shrunk_from, reproduced, runs, replay })
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        self.oracle == other.oracle && self.resource == other.resource
+    }
+}
+
+impl Campaign<'_> {
+    pub fn run(&self) -> Result<Report> {
+        let (mut report, clock) = (Report::default(), self.subject.clock());
+        let seed = match &self.search {
+            Search::Sample { seeds, .. } => seeds.start,
+            Search::Sweep { seed } | Search::Replay { seed, .. } => *seed,
+        };
+        // A life without faults gives a sweep its calls, and shows which of an API's objects can be followed.
+        let mut calls = Vec::new();
+        if clock == Clock::Wall || matches!(self.search, Search::Sweep { .. }) {
+            let clean = self.live(scripted(seed, Vec::new()))?;
+            if let Some(finding) = Finding::of(&clean, seed) {
+                let stopped = Some(Stopped::FailsWithoutFaults);
+                return Ok(Report { runs: 1, findings: vec![finding], stopped, ..report });
+            }
+            (calls, report.untracked) = (clean.seen, clean.untracked);
+        }
+        let (total, mut jobs): (u64, Box<dyn Iterator<Item = Conditions>>) = match &self.search {
+            Search::Sample { seeds, rate } => {
+                let faults = Faults::Sampled { kinds: self.kinds.clone(), rate: *rate };
+                let sampled = move |seed| Conditions { seed, faults: faults.clone(), lag: true };
+                (seeds.end.saturating_sub(seeds.start), Box::new(seeds.clone().map(sampled)))
+            }
+            Search::Sweep { .. } => {
+                let mut each: Vec<Injection> =
+                    calls.iter().flat_map(|seen| seen.possible.iter().map(|&fault| seen.injection(fault))).collect();
+                each.retain(|it| self.kinds.contains(&(it.call.layer, it.fault)));
+                (each.len() as u64, Box::new(each.into_iter().map(|it| scripted(seed, vec![it]))))
+            }
+            Search::Replay { faults, .. } => (1, Box::new([scripted(seed, faults.clone())].into_iter())),
+        };
+
+        while let Some(batch) = clock.batch(&mut jobs) {
+            if !self.goes_on(&mut report, total, false) {
+                return Ok(report);
+            }
+            let lives = clock.run(&batch, async |conditions| Life::live(self.subject, conditions).await)?;
+            for (conditions, life) in batch.iter().zip(lives) {
+                self.judge(&life, conditions.seed, &mut report, total)?;
+            }
+        }
+        Ok(report)
+    }
+
+    fn goes_on(&self, report: &mut Report, total: u64, shrinking: bool) -> bool {
+        if !(self.progress)(Progress { done: report.runs, total, findings: report.findings.len(), shrinking }) {
+            report.stopped.get_or_insert(Stopped::Interrupted);
+        }
+        report.stopped.is_none()
+    }
+
+    fn live(&self, conditions: Conditions) -> Result<Life> {
+        let mut lives = self.subject.clock().run(&[conditions], async |it| Life::live(self.subject, it).await)?;
+        Ok(lives.pop().expect("one job gives one result"))
+    }
+
+    fn judge(&self, life: &Life, seed: u64, report: &mut Report, total: u64) -> Result<()> {
+        report.runs += 1;
+        report.faults += life.faults().len();
+        report.doubtful_runs += u64::from(life.doubtful);
+        report.stopped = report.stopped.or(life.littered.then_some(Stopped::ObjectsLeft));
+        let Some(finding) = Finding::of(life, seed) else { return Ok(()) };
+        if let Some(known) = report.findings.iter_mut().find(|known| known.is_like(&finding)) {
+            known.runs += 1;
+            return Ok(());
+        }
+        let finding = match self.search {
+            Search::Replay { .. } => Finding { reproduced: true, ..finding },
+            _ => self.shrunk(finding, report, total)?,
+        };
+        report.findings.push(finding);
+        Ok(())
+    }
+
+    fn shrunk(&self, found: Finding, report: &mut Report, total: u64) -> Result<Finding> {
+        let mut best = found.clone();
+        // On the wall clock, a life without faults is known to pass.
+        let mut tried: BTreeSet<Vec<Injection>> =
+            (self.subject.clock() == Clock::Wall).then(Vec::new).into_iter().collect();
+        let mut runs_left = self.shrink_runs;
+        let mut fails = |faults: &[Injection]| -> Result<bool> {
+            if runs_left == 0 || !tried.insert(faults.to_vec()) || !self.goes_on(report, total, true) {
+                return Ok(false);
+            }
+            runs_left -= 1;
+            let life = self.live(scripted(found.seed, faults.to_vec()))?;
+            report.stopped = report.stopped.or(life.littered.then_some(Stopped::ObjectsLeft));
+            let again = Finding::of(&life, found.seed).filter(|again| again.is_like(&found));
+            Ok(again
+                .map(|again| best = Finding { reproduced: true, shrunk_from: found.shrunk_from, ..again })
+                .is_some())
+        };
+
+        // The resource's own faults are the likeliest cause, so trying those first saves many lives.
+        let own: Vec<Injection> = found.faults.iter().filter(|it| it.resource == found.resource).cloned().collect();
+        let start = if fails(&own)? { Some(own) } else { fails(&found.faults)?.then(|| found.faults.clone()) };
+        let fewest = start.map(|start| shrink(start, &mut fails)).transpose()?.unwrap_or_default();
+        if fewest.len() > 1 {
+            // Some faults may only be there to bring about the retry that another strikes.
+            let sooner = |it: &Injection, attempt| {
+                let mut sooner = it.clone();
+                sooner.call.attempt = attempt;
+                sooner
+            };
+            for alone in fewest.iter().flat_map(|it| (1..it.call.attempt).map(move |attempt| sooner(it, attempt))) {
+                if fails(&[alone])? {
+                    break;
+                }
+            }
+        }
+        Ok(best)
+    }
+}

@@ -1,0 +1,293 @@
+//! The faults, the calls that they strike, and who gets which.
+//!
+//! Invariant: a fault depends only on the seed and on the call's key, never on the order in which calls arrive. No key
+//! holds a value from the configuration, so keys can be saved and shown.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize};
+
+use crate::sim::{self, Weather};
+
+/// Long enough for other work to overtake the call.
+pub const DELAY: Duration = Duration::from_secs(3);
+/// Only the few reads that follow a write can lag, so those are struck this many times as often.
+const LAG_WEIGHT: f64 = 10.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fault {
+    Stale,
+    NotFound,
+    StillListed,
+    Throttle,
+    ServerError,
+    Delay,
+    Reset,
+    LostReply,
+    Refusal,
+    Crash,
+}
+
+/// Where a call is struck.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Layer {
+    /// Between the engine and any provider.
+    Provider,
+    /// Between a provider and its HTTP API.
+    Api,
+    /// Inside the simulated cloud.
+    Sim,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Step {
+    #[default]
+    Apply,
+    Change,
+    Destroy,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Call {
+    pub step: Step,
+    pub layer: Layer,
+    pub action: String,
+    /// An address, or a digest of the names that the call gives.
+    pub subject: String,
+    /// From 1. The simulated cloud counts over the whole life, the others within the step.
+    pub attempt: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Injection {
+    pub fault: Fault,
+    pub call: Call,
+    /// The instance that made the call. It is for the reader, and no part of the key.
+    pub resource: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Faults {
+    /// Each of these strikes each call that it can with a chance of `rate`.
+    Sampled {
+        kinds: BTreeSet<(Layer, Fault)>,
+        rate: f64,
+    },
+    Scripted(Vec<Injection>),
+}
+
+/// All that decides what one run meets.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Conditions {
+    pub seed: u64,
+    pub faults: Faults,
+    /// Whether the simulated cloud lags and limits calls as its provider block says, or not at all.
+    pub lag: bool,
+}
+
+/// A call that was made, with the faults that could have struck it.
+#[derive(Clone, Debug)]
+pub struct Seen {
+    pub call: Call,
+    pub resource: Option<String>,
+    pub possible: Vec<Fault>,
+    pub fault: Option<Fault>,
+}
+
+const IN_SIM: [(Fault, sim::Fault); 4] = [
+    (Fault::Stale, sim::Fault::Stale),
+    (Fault::Throttle, sim::Fault::Throttle),
+    (Fault::ServerError, sim::Fault::Unavailable),
+    (Fault::LostReply, sim::Fault::LostReply),
+];
+
+/// The name that a variant without fields has in JSON.
+pub(super) fn name_of(variant: &impl Serialize) -> String {
+    serde_json::json!(variant).as_str().expect("the variant has no fields").to_owned()
+}
+
+impl Fault {
+    pub const ALL: [Self; 10] = [
+        Self::Stale,
+        Self::NotFound,
+        Self::StillListed,
+        Self::Throttle,
+        Self::ServerError,
+        Self::Delay,
+        Self::Reset,
+        Self::LostReply,
+        Self::Refusal,
+        Self::Crash,
+    ];
+    /// What a replica that is behind does.
+    pub const LAG: [Self; 3] = [Self::Stale, Self::NotFound, Self::StillListed];
+
+    fn in_sim(self) -> Option<sim::Fault> {
+        IN_SIM.iter().find(|(ours, _)| *ours == self).map(|(_, theirs)| *theirs)
+    }
+}
+
+impl Layer {
+    pub const ALL: [Self; 3] = [Self::Provider, Self::Api, Self::Sim];
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&name_of(self))
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&name_of(self))
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} call {} #{} in the {}", name_of(&self.layer), self.action, self.attempt, self.step)
+    }
+}
+
+impl Faults {
+    pub const NONE: Self = Self::Scripted(Vec::new());
+
+    pub fn is_none(&self) -> bool {
+        matches!(self, Self::Scripted(script) if script.is_empty())
+    }
+}
+
+impl Conditions {
+    /// The same, in the simulated cloud's terms.
+    pub fn weather(&self) -> Weather {
+        let mut weather = Weather { seed: Some(self.seed), ..Weather::default() };
+        if !self.lag {
+            (weather.lag, weather.rate_limit) = (Some(Duration::ZERO), Some(0));
+        }
+        match &self.faults {
+            Faults::Sampled { kinds, rate } => {
+                let kinds = kinds.iter().filter(|(layer, _)| *layer == Layer::Sim);
+                weather.fault_rates = kinds.filter_map(|(_, fault)| Some((fault.in_sim()?, *rate))).collect();
+            }
+            Faults::Scripted(script) => {
+                let entry = |Injection { fault, call, .. }: &Injection| {
+                    let action: Result<_, serde::de::value::Error> =
+                        sim::Action::deserialize(call.action.as_str().into_deserializer());
+                    let key =
+                        sim::CallKey { identity: call.subject.clone(), action: action.ok()?, attempt: call.attempt };
+                    Some((key, fault.in_sim()?))
+                };
+                let ours = script.iter().filter(|it| it.call.layer == Layer::Sim);
+                weather.script = Some(ours.filter_map(entry).collect::<BTreeMap<_, _>>().into());
+            }
+        }
+        weather
+    }
+}
+
+impl Seen {
+    pub fn injection(&self, fault: Fault) -> Injection {
+        Injection { fault, call: self.call.clone(), resource: self.resource.clone() }
+    }
+}
+
+/// Numbers one run's calls, gives each its fault, and remembers them.
+pub struct Dealer {
+    conditions: Conditions,
+    script: BTreeMap<Call, Fault>,
+    table: Mutex<Table>,
+}
+
+#[derive(Default)]
+struct Table {
+    step: Step,
+    calm: bool,
+    /// The calls so far, by the key of the first.
+    attempts: BTreeMap<Call, u32>,
+    seen: Vec<Seen>,
+}
+
+impl Dealer {
+    pub fn new(conditions: Conditions) -> Self {
+        let script = match &conditions.faults {
+            Faults::Scripted(script) => script.iter().map(|it| (it.call.clone(), it.fault)).collect(),
+            Faults::Sampled { .. } => BTreeMap::new(),
+        };
+        Self { conditions, script, table: Mutex::default() }
+    }
+
+    pub fn conditions(&self) -> &Conditions {
+        &self.conditions
+    }
+
+    pub fn begin(&self, step: Step) {
+        let mut table = self.table();
+        (table.step, table.calm) = (step, false);
+    }
+
+    /// No more faults until the next step.
+    pub fn calm(&self) {
+        self.table().calm = true;
+    }
+
+    pub fn step(&self) -> Step {
+        self.table().step
+    }
+
+    pub fn deal(
+        &self,
+        layer: Layer,
+        action: &str,
+        subject: &str,
+        resource: Option<String>,
+        possible: &[Fault],
+    ) -> Option<Fault> {
+        let mut table = self.table();
+        let first = Call { step: table.step, layer, action: action.into(), subject: subject.into(), attempt: 1 };
+        let attempt = *table.attempts.entry(first.clone()).and_modify(|made| *made += 1).or_insert(1);
+        let call = Call { attempt, ..first };
+        let possible = if table.calm { Vec::new() } else { possible.to_vec() };
+        let fault = possible.iter().copied().find(|&fault| self.strikes(fault, &call));
+        table.seen.push(Seen { call, resource, possible, fault });
+        fault
+    }
+
+    fn strikes(&self, fault: Fault, call: &Call) -> bool {
+        let Faults::Sampled { kinds, rate } = &self.conditions.faults else {
+            return self.script.get(call) == Some(&fault);
+        };
+        let weight = if Fault::LAG.contains(&fault) { LAG_WEIGHT } else { 1.0 };
+        let roll = || sim::hash(format_args!("{} {call:?} {fault:?}", self.conditions.seed));
+        kinds.contains(&(call.layer, fault)) && f64::from(roll()) / 2_f64.powi(32) < rate * weight
+    }
+
+    /// Adds a call to the simulated cloud, which deals its own faults.
+    pub fn note(&self, made: &sim::ApiCall) {
+        let mut table = self.table();
+        let sim::CallKey { identity, action, attempt } = made.key.anonymous();
+        let call = Call { step: table.step, layer: Layer::Sim, action: name_of(&action), subject: identity, attempt };
+        let possible = IN_SIM.iter().filter(|(_, it)| !table.calm && it.can_strike(action)).map(|it| it.0).collect();
+        let fault = IN_SIM.iter().find(|(_, it)| Some(*it) == made.fault).map(|it| it.0);
+        table.seen.push(Seen { call, resource: made.address.clone(), possible, fault });
+    }
+
+    /// How many calls the APIs have had, simulated or not.
+    pub fn api_calls(&self) -> usize {
+        self.table().seen.iter().filter(|it| it.call.layer != Layer::Provider).count()
+    }
+
+    pub fn take_seen(&self) -> Vec<Seen> {
+        std::mem::take(&mut self.table().seen)
+    }
+
+    fn table(&self) -> MutexGuard<'_, Table> {
+        self.table.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

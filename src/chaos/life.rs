@@ -1,0 +1,202 @@
+//! One life of a configuration: apply, change and destroy, each under faults and then judged in the calm.
+//!
+//! Invariant: however a life on real processes ends, what its state holds is destroyed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::faults::{Conditions, Injection, Seen, Step};
+use super::oracles::{Oracle, Violation};
+use super::rig::{Ran, Rig};
+use super::subject::{Clock, Inputs, Subject};
+use crate::address::ProviderSource;
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::engine::Engine;
+use crate::lifecycle;
+use crate::plan::{Action, Change, Plan, PlanMode, Request};
+use crate::state::State;
+
+pub struct Life {
+    /// Its message holds no secret.
+    pub violation: Option<(Step, Violation)>,
+    /// It ended early, at a create in doubt that was reported by name and that only a person could resolve.
+    pub doubtful: bool,
+    pub seen: Vec<Seen>,
+    /// It may have left objects in an API that the next life will use.
+    pub littered: bool,
+    /// The kinds of API object that the oracles pass over, without secrets.
+    pub untracked: BTreeSet<String>,
+}
+
+/// Why a life ends before its time.
+enum End {
+    Violated(Violation),
+    Doubtful,
+    Error(Diagnostics),
+}
+
+impl<D: Into<Diagnostics>> From<D> for End {
+    fn from(diagnostics: D) -> Self {
+        Self::Error(diagnostics.into())
+    }
+}
+
+fn blamed(oracle: Oracle, error: &Diagnostic) -> End {
+    let message = format!("{}\n{}", error.summary, error.detail).trim().to_owned();
+    End::Violated(Violation { oracle, resource: error.subject.clone(), message })
+}
+
+fn first_error(oracle: Oracle, diagnostics: &Diagnostics) -> End {
+    let silent = Diagnostic::error("The run stopped before its end.", "");
+    blamed(oracle, diagnostics.iter().find(|it| it.is_error()).unwrap_or(&silent))
+}
+
+impl Life {
+    pub async fn live(subject: &Subject, conditions: &Conditions) -> Result<Self> {
+        let rig = Rig::new(subject, conditions).await?;
+        let state = State::default();
+        let engine = engine_for(&rig, &subject.inputs, &state).await?;
+        let mut course = Course { rig: &rig, engine, state, step: Step::Apply };
+        let end = course.all_steps().await.err();
+
+        let Course { engine, mut state, step, .. } = course;
+        if end.is_some() && subject.clock() == Clock::Wall && !state.resources.is_empty() {
+            rig.calm().await?;
+            state = rig.run(&engine, state, PlanMode::Destroy).await.state;
+        }
+        engine.close().await;
+        rig.check_permitted()?;
+        let doubtful = matches!(end, Some(End::Doubtful));
+        let violation = match end {
+            Some(End::Error(diagnostics)) => return Err(diagnostics),
+            Some(End::Violated(it)) => Some((step, Violation { message: engine.redact(&it.message), ..it })),
+            Some(End::Doubtful) | None => None,
+        };
+        let is_loss = |oracle| matches!(oracle, Oracle::NoDuplicate | Oracle::NoLeak | Oracle::NoLostObject);
+        let left = doubtful || !state.resources.is_empty() || violation.as_ref().is_some_and(|it| is_loss(it.1.oracle));
+        let untracked = subject.untracked.lock().iter().flat_map(|it| it.iter()).map(|it| engine.redact(it)).collect();
+        Ok(Self { violation, doubtful, seen: rig.take_seen()?, littered: left && rig.shares_an_api(), untracked })
+    }
+
+    /// The faults that struck.
+    pub fn faults(&self) -> Vec<Injection> {
+        self.seen.iter().filter_map(|seen| Some(seen.injection(seen.fault?))).collect()
+    }
+}
+
+async fn engine_for(rig: &Rig<'_>, inputs: &Inputs, state: &State) -> Result<Engine> {
+    rig.engine(inputs, rig.subject.policy.strategy, state, Box::new(|_, _| {})).await
+}
+
+/// A life under way.
+struct Course<'a> {
+    rig: &'a Rig<'a>,
+    engine: Engine,
+    state: State,
+    step: Step,
+}
+
+impl Course<'_> {
+    async fn all_steps(&mut self) -> Result<(), End> {
+        self.take(Step::Apply).await?;
+        if let Some(inputs) = &self.rig.subject.changed {
+            self.engine.close().await;
+            self.engine = engine_for(self.rig, inputs, &self.state).await?;
+            self.take(Step::Change).await?;
+        }
+        self.take(Step::Destroy).await
+    }
+
+    async fn take(&mut self, step: Step) -> Result<(), End> {
+        self.step = step;
+        self.rig.begin(step)?;
+        let mut ran = self.run().await?;
+        if !ran.converged {
+            ran = self.run().await?;
+        }
+        if !ran.named_doubts().is_empty() {
+            self.resolve_doubts().await?;
+            ran = self.run().await?;
+        }
+        if !ran.planned && self.state.resources.is_empty() {
+            // Nothing exists and no fault strikes, so the configuration itself is wrong.
+            return Err(End::Error(ran.diagnostics));
+        }
+        if !ran.converged {
+            return Err(first_error(Oracle::Converges, &ran.diagnostics));
+        }
+        if step == Step::Destroy { Ok(()) } else { self.plan_again().await }
+    }
+
+    /// Does what the reports ask of a user: looks in the cloud, and imports the object or clears the doubt.
+    async fn resolve_doubts(&mut self) -> Result<(), End> {
+        let unheld = self.rig.audit_ledger(&self.state)?;
+        let made: BTreeMap<_, _> =
+            unheld.lost.iter().filter_map(|thing| thing.resource.as_ref().zip(thing.ids.first())).collect();
+        for (address, doubt) in std::mem::take(&mut self.state.doubts) {
+            let (id, is_taken) = (made.get(&address.to_string()), self.state.instance(&address).is_some());
+            // Traffic does not say by which id a provider imports, and an import cannot depose an object.
+            if doubt.provider.config.source != ProviderSource::sim() || is_taken {
+                return Err(End::Doubtful);
+            }
+            if let Some(id) = id {
+                let imported = self.engine.import(self.state.clone(), &address, id).await;
+                self.state = imported.map_err(|errors| first_error(Oracle::Converges, &errors))?.0;
+            }
+        }
+        Ok(())
+    }
+
+    /// One command, after which the faults have ended.
+    async fn run(&mut self) -> Result<Ran, End> {
+        let destroys = self.step == Step::Destroy;
+        let mode = if destroys { PlanMode::Destroy } else { PlanMode::Normal };
+        let ran = self.rig.run(&self.engine, std::mem::take(&mut self.state), mode).await;
+        self.state = ran.state.clone();
+        self.rig.calm().await?;
+        self.check_provider(&ran.diagnostics)?;
+        self.rig.audit(&ran)?.violation(ran.converged, destroys).map_or(Ok(ran), |it| Err(End::Violated(it)))
+    }
+
+    fn check_provider(&self, diagnostics: &Diagnostics) -> Result<(), End> {
+        self.rig.check_permitted()?;
+        if let Some((resource, words)) = self.rig.crash().cloned() {
+            return Err(End::Violated(Violation { oracle: Oracle::NoCrash, resource, message: words.trim().into() }));
+        }
+        let breach = diagnostics.iter().find(|it| lifecycle::blames_provider(it));
+        breach.map_or(Ok(()), |breach| Err(blamed(Oracle::PlanContract, breach)))
+    }
+
+    async fn plan_again(&self) -> Result<(), End> {
+        let (plan, diagnostics) = self.engine.plan(self.state.clone(), &Request::default()).await;
+        self.check_provider(&diagnostics)?;
+        if plan.errored {
+            return Err(first_error(Oracle::EmptyPlan, &diagnostics));
+        }
+        unwanted_change(&plan).map_or(Ok(()), |violation| Err(End::Violated(violation)))
+    }
+}
+
+fn unwanted_change(plan: &Plan) -> Option<Violation> {
+    let acts = |change: &&Change| !matches!(change.action, Action::NoOp | Action::Read);
+    let (resource, message) = if let Some(change) = plan.changes.iter().find(acts) {
+        let verb = match change.action {
+            Action::Create => "create",
+            Action::Update => "update",
+            Action::Delete => "delete",
+            Action::Forget => "forget",
+            _ => "replace",
+        };
+        let fields = change.after.fields().into_iter().flat_map(|fields| fields.iter());
+        let differing = fields.filter(|(name, after)| {
+            after.is_wholly_known() && change.before.get(name).is_some_and(|before| before != after)
+        });
+        let names: Vec<&str> = differing.map(|(name, _)| &**name).collect();
+        let names = if names.is_empty() { String::new() } else { format!(" ({})", names.join(", ")) };
+        (Some(change.address.to_string()), format!("The next plan would {verb} {}{names}.", change.address))
+    } else if let Some((name, _)) = plan.outputs.iter().find(|(_, output)| output.action != Action::NoOp) {
+        (None, format!("The next plan would change the output {name:?}."))
+    } else {
+        (None, format!("The next plan still defers {}.", plan.deferred.first()?.target))
+    };
+    Some(Violation { oracle: Oracle::EmptyPlan, resource, message })
+}

@@ -1,0 +1,29 @@
+//! Runs a configuration's life under seeded faults, judges it by oracles, and shrinks what they find.
+//!
+//! Invariants: no stored state is read or written, and nothing reaches an API that is not known to be on loopback unless
+//! the [`Subject`] allows it.
+
+mod campaign;
+#[cfg(test)]
+mod crash_tests;
+mod endpoints;
+mod faults;
+mod life;
+mod oracles;
+mod proxy;
+mod replay;
+mod rig;
+mod scratch;
+mod shrink;
+mod subject;
+#[cfg(test)]
+mod tests;
+mod wrapper;
+
+pub use campaign::{Campaign, Finding, Progress, Report, Search, Stopped};
+pub use faults::{Conditions, Fault, Faults, Injection, Layer, Step};
+pub use oracles::Oracle;
+pub use replay::Replay;
+pub use rig::{Ran, Rig};
+pub use scratch::Scratch;
+pub use subject::{Clock, Subject};

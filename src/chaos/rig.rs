@@ -1,0 +1,223 @@
+//! The surroundings of one run: its own simulated cloud and proxy, and engines whose providers go through them.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock, PoisonError};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+
+use super::endpoints::Endpoints;
+use super::faults::{Conditions, Dealer, Faults, Seen, Step};
+use super::oracles::Audit;
+use super::proxy::{Proxy, direct_client};
+use super::subject::{Inputs, Subject};
+use super::wrapper::{FaultyProviders, Junction};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::engine::{Engine, Observer, Setup};
+use crate::plan::{PlanMode, Request};
+use crate::scheduler::{Ending, Strategy};
+use crate::sim::{Cloud, FileError, Weather};
+use crate::state::{Record, State};
+use crate::store::Recorder;
+
+/// Emptying a mock takes a moment.
+const RESET_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub struct Rig<'a> {
+    pub subject: &'a Subject,
+    junction: Arc<Junction>,
+    /// How many of the simulated cloud's calls the dealer knows of.
+    noted: Cell<usize>,
+}
+
+/// The end of one command.
+pub struct Ran {
+    pub state: State,
+    pub diagnostics: Diagnostics,
+    /// The plan had no errors.
+    pub planned: bool,
+    pub converged: bool,
+}
+
+/// A life's state is passed from command to command in memory.
+struct Unrecorded;
+
+impl Recorder for Unrecorded {
+    fn save(&self, _: &State) -> LocalBoxFuture<'_, Result<()>> {
+        async { Ok(()) }.boxed_local()
+    }
+
+    fn append(&self, _: &Record) {}
+
+    fn sync(&self) -> LocalBoxFuture<'_, Result<()>> {
+        async { Ok(()) }.boxed_local()
+    }
+
+    fn save_interval(&self) -> Option<Duration> {
+        None
+    }
+}
+
+fn unreadable(error: FileError) -> Diagnostic {
+    Diagnostic::error("Cannot read the simulated cloud", format!("{error}."))
+}
+
+impl Ran {
+    /// Plans and applies every round without asking.
+    pub(super) async fn by(engine: &Engine, state: State, mode: PlanMode, recorder: &dyn Recorder) -> Self {
+        let (plan, mut diagnostics) = engine.plan(state.clone(), &Request { mode, ..Request::default() }).await;
+        if plan.errored || diagnostics.has_errors() {
+            return Self { state, diagnostics, planned: false, converged: false };
+        }
+        let applied = engine.apply(Arc::new(plan), recorder, Some(&mut |_, _| async { true }.boxed_local())).await;
+        diagnostics.extend(applied.diagnostics);
+        let converged = !diagnostics.has_errors() && applied.report.ending == Ending::Finished;
+        Self { state: applied.state, diagnostics, planned: true, converged }
+    }
+
+    /// The creates that are in doubt, and that this command reported by name.
+    pub fn named_doubts(&self) -> BTreeSet<String> {
+        let named: BTreeSet<&String> = self.diagnostics.iter().filter_map(|it| it.subject.as_ref()).collect();
+        self.state.doubts.keys().map(ToString::to_string).filter(|address| named.contains(address)).collect()
+    }
+}
+
+impl<'a> Rig<'a> {
+    pub async fn new(subject: &'a Subject, conditions: &Conditions) -> Result<Self> {
+        Self::around(subject, conditions, Cloud::in_memory(Weather::default())).await
+    }
+
+    /// With this as the simulated cloud. An API is emptied first, if the subject says how.
+    pub async fn around(subject: &'a Subject, conditions: &Conditions, cloud: Cloud) -> Result<Self> {
+        subject.check_reach()?;
+        if let Some(url) = &subject.reset {
+            let post =
+                async { direct_client()?.post(url.clone()).timeout(RESET_TIMEOUT).send().await?.error_for_status() };
+            post.await
+                .map_err(|error| Diagnostic::error("Cannot reset the API", format!("{}.", error.without_url())))?;
+        }
+        let dealer = Arc::new(Dealer::new(conditions.clone()));
+        let junction = Junction {
+            providers: subject.providers.clone(),
+            cloud,
+            proxy: Proxy::new(dealer.clone()),
+            dealer,
+            endpoints: Endpoints { allow_remote: subject.allow_remote, variables: subject.endpoint_variables.clone() },
+            forbidden: OnceLock::new(),
+            crash: OnceLock::new(),
+        };
+        Ok(Self { subject, junction: Arc::new(junction), noted: Cell::new(0) })
+    }
+
+    pub fn conditions(&self) -> &Conditions {
+        self.junction.dealer.conditions()
+    }
+
+    pub async fn engine(
+        &self,
+        inputs: &Inputs,
+        strategy: Strategy,
+        state: &State,
+        observer: Box<Observer>,
+    ) -> Result<Engine> {
+        let subject = self.subject;
+        let mut policy = subject.policy.clone();
+        (policy.strategy, policy.seed) = (strategy, self.conditions().seed);
+        let setup = Setup {
+            config: subject.config.clone(),
+            inputs: inputs.clone(),
+            providers: Arc::new(FaultyProviders(self.junction.clone())),
+            rules: subject.rules.clone(),
+            policy,
+            dir: subject.dir.clone(),
+            cwd: subject.dir.clone(),
+            workspace: subject.workspace.clone(),
+            recent_file: None,
+            observer,
+            // A run that has begun goes on to its destroy.
+            interrupt: tokio::sync::watch::channel(false).1,
+        };
+        Engine::new(setup, state).await
+    }
+
+    pub async fn run(&self, engine: &Engine, state: State, mode: PlanMode) -> Ran {
+        Ran::by(engine, state, mode, &Unrecorded).await
+    }
+
+    /// Fails if a provider has been kept from an API that it may not use.
+    pub fn check_permitted(&self) -> Result<()> {
+        self.junction.forbidden.get().map_or(Ok(()), |refusal| Err(refusal.clone().into()))
+    }
+
+    /// Lets the faults of this step loose.
+    pub fn begin(&self, step: Step) -> Result<()> {
+        self.note_calls()?;
+        self.junction.dealer.begin(step);
+        self.junction.cloud.set_weather(self.conditions().weather());
+        Ok(())
+    }
+
+    /// Ends the faults, and waits until every replica of the simulated cloud has caught up.
+    pub async fn calm(&self) -> Result<()> {
+        self.note_calls()?;
+        self.junction.dealer.calm();
+        self.junction.cloud.set_weather(Conditions { faults: Faults::NONE, ..self.conditions().clone() }.weather());
+        tokio::time::sleep(self.junction.cloud.lag_left().map_err(unreadable)?).await;
+        Ok(())
+    }
+
+    fn note_calls(&self) -> Result<()> {
+        let calls = self.junction.cloud.ledger().map_err(unreadable)?.calls;
+        calls.iter().skip(self.noted.replace(calls.len())).for_each(|call| self.junction.dealer.note(call));
+        Ok(())
+    }
+
+    /// How many calls the APIs have had, simulated or not.
+    pub fn api_calls(&self) -> Result<usize> {
+        self.note_calls().map(|()| self.junction.dealer.api_calls())
+    }
+
+    pub(super) fn take_seen(&self) -> Result<Vec<Seen>> {
+        self.note_calls().map(|()| self.junction.dealer.take_seen())
+    }
+
+    /// The instance and the last words of the first provider that crashed by itself.
+    pub(super) fn crash(&self) -> Option<&(Option<String>, String)> {
+        self.junction.crash.get()
+    }
+
+    /// The proxy's URL for the API that `AWS_ENDPOINT_URL` names, for an engine that is not ours.
+    pub fn aws_endpoint(&self) -> Result<Option<String>> {
+        let api = self.junction.endpoints.aws_from_environment();
+        Ok(api.map(|api| self.junction.proxy.front(&api)).transpose()?)
+    }
+
+    /// Whether what this run leaves behind would be in the way of the next.
+    pub fn shares_an_api(&self) -> bool {
+        self.subject.reset.is_none() && (self.junction.proxy.is_in_use() || self.subject.allow_remote)
+    }
+
+    pub(super) fn audit_ledger(&self, state: &State) -> Result<Audit> {
+        Ok(Audit::of_ledger(state, &self.junction.cloud.ledger().map_err(unreadable)?.live))
+    }
+
+    /// Compares the state with the truth. Creates that were reported as in doubt are excused.
+    pub fn audit(&self, ran: &Ran) -> Result<Audit> {
+        let mut audit = self.audit_ledger(&ran.state)?;
+        if self.junction.proxy.is_in_use() {
+            let mut untracked = self.subject.untracked.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut things = self.junction.proxy.things();
+            things.retain(|thing| !untracked.contains(&thing.kind));
+            let of_api = Audit::of_traffic(&ran.state, things);
+            if !self.conditions().faults.is_none() {
+                audit.add(of_api);
+            } else if ran.converged {
+                untracked.extend(of_api.things().map(|thing| thing.kind.clone()));
+            }
+        }
+        audit.excuse(&ran.named_doubts());
+        Ok(audit)
+    }
+}

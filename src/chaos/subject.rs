@@ -1,0 +1,113 @@
+//! The configuration under test, and the threads and clocks that its runs get.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+use url::Url;
+
+use super::endpoints;
+use crate::Str;
+use crate::address::ProviderSource;
+use crate::config::{Config, Resource};
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::provider::Providers;
+use crate::rules::Rules;
+use crate::scheduler::Policy;
+use crate::value::Value;
+
+/// As much as a command has, since values and syntax are walked by recursion. Only the pages that are used cost memory.
+const STACK_BYTES: usize = 256 << 20;
+/// Runs for each thread between two reports of progress, on the virtual clock.
+const RUNS_PER_BATCH: usize = 25;
+
+pub type Inputs = BTreeMap<Str, (Value, Option<Span>)>;
+
+pub struct Subject {
+    pub config: Arc<Config>,
+    pub inputs: Inputs,
+    /// The inputs of a second apply.
+    pub changed: Option<Inputs>,
+    pub rules: Arc<Rules>,
+    /// All but `sim`, of which each run gets its own.
+    pub providers: Arc<dyn Providers>,
+    /// Each run sets the seed.
+    pub policy: Policy,
+    /// The root module's directory: a scratch copy, if anything could write to it.
+    pub dir: PathBuf,
+    pub workspace: Str,
+    /// The process's `AWS_ENDPOINT_URL*` variables.
+    pub endpoint_variables: BTreeMap<String, String>,
+    pub allow_remote: bool,
+    /// A POST to this empties the API.
+    pub reset: Option<Url>,
+    /// The kinds of API object whose traffic a run without faults could not account for, such as those that go with
+    /// their container. The oracles pass over them.
+    pub untracked: Mutex<BTreeSet<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Clock {
+    /// Jumps to the next timer. Runs share nothing, so they go side by side.
+    Virtual,
+    /// Runs share an API and a directory, so they go one at a time.
+    Wall,
+}
+
+impl Clock {
+    /// Virtual if all that `config` does happens in this process.
+    pub fn of(config: &Config) -> Self {
+        let is_contained = |it: &Resource| it.provisioners.is_empty() && !endpoints::reaches_out(&it.name);
+        let contained = config.provider_requirements().keys().all(ProviderSource::is_built_in)
+            && config.modules.values().flat_map(|module| module.resources.values()).all(is_contained);
+        if contained { Self::Virtual } else { Self::Wall }
+    }
+
+    fn threads(self) -> usize {
+        match self {
+            Self::Virtual => std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
+            Self::Wall => 1,
+        }
+    }
+
+    /// The next few of `jobs`: enough to keep the threads busy, and few enough to show progress.
+    pub fn batch<J>(self, jobs: &mut impl Iterator<Item = J>) -> Option<Vec<J>> {
+        let size = if self == Self::Virtual { self.threads() * RUNS_PER_BATCH } else { 1 };
+        Some(jobs.take(size).collect::<Vec<_>>()).filter(|batch| !batch.is_empty())
+    }
+
+    /// Does each job on a runtime of its own, and gives the results in the jobs' order.
+    pub fn run<J: Sync, T: Send>(self, jobs: &[J], work: impl AsyncFn(&J) -> Result<T> + Sync) -> Result<Vec<T>> {
+        let no_resources = |error: std::io::Error| Diagnostic::error("Cannot start a run", format!("{error}."));
+        let one = |job| {
+            let mut builder = tokio::runtime::Builder::new_current_thread();
+            match self {
+                Self::Virtual => builder.enable_time().start_paused(true),
+                Self::Wall => builder.enable_all(),
+            };
+            tokio::task::LocalSet::new().block_on(&builder.build().map_err(no_resources)?, work(job))
+        };
+        std::thread::scope(|scope| {
+            let mut threads = Vec::new();
+            for share in jobs.chunks(jobs.len().div_ceil(self.threads()).max(1)) {
+                let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+                let results = || share.iter().map(&one).collect::<Result<Vec<T>>>();
+                threads.push(thread.spawn_scoped(scope, results).map_err(no_resources)?);
+            }
+            let mut results = Vec::new();
+            for thread in threads {
+                results.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            }
+            Ok(results)
+        })
+    }
+}
+
+impl Subject {
+    pub fn clock(&self) -> Clock {
+        Clock::of(&self.config)
+    }
+}

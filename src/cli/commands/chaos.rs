@@ -1,0 +1,150 @@
+//! `chaos`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::chaos::{Campaign, Fault, Finding, Layer, Progress, Replay, Search};
+use crate::cli::experiment::{ExperimentFlags, Ticker, rate};
+use crate::cli::workdir::Workdir;
+use crate::cli::{Exit, args, files};
+use crate::config;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::render::chaos;
+use crate::render::text::counted;
+use crate::scheduler::{Policy, Strategy};
+
+const DEFAULT_CHANGE: &str = "change.tfvars";
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  settle chaos -seeds=1000
+  settle chaos -sweep -faults=lost-reply,crash
+  settle chaos -replay=findings/no-leak-1f0c33a7.json")]
+pub struct Flags {
+    #[command(flatten)]
+    shared: ExperimentFlags,
+    /// A var file for a second apply [default: change.tfvars, if there is one]
+    #[arg(long, value_name = "FILE")]
+    change: Option<PathBuf>,
+    /// Try each fault once at each call of the first seed's run, and sample none
+    #[arg(long, conflicts_with = "rate")]
+    sweep: bool,
+    /// Run a saved finding again
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["sweep", "seeds", "faults", "layers", "rate", "strategy"])]
+    replay: Option<PathBuf>,
+    /// The faults to inject [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = fault())]
+    faults: Vec<Fault>,
+    /// Where to inject them: between the engine and a provider, at an HTTP API, or in the simulated cloud [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = layer())]
+    layers: Vec<Layer>,
+    /// The chance that each fault strikes each call
+    #[arg(long, value_name = "CHANCE", default_value = "0.01", value_parser = rate)]
+    rate: f64,
+    /// The strategy of the engine
+    #[arg(long, default_value = "hybrid", value_parser = args::strategy())]
+    strategy: Strategy,
+    /// The most runs to spend on shrinking each finding
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    shrink: usize,
+    /// Save findings here [default: .terraform/settle/chaos]
+    #[arg(long, value_name = "DIR", conflicts_with = "replay")]
+    out: Option<PathBuf>,
+    /// Also write a JUnit XML report
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+}
+
+fn fault() -> impl TypedValueParser<Value = Fault> {
+    PossibleValuesParser::new(Fault::ALL.map(|it| it.to_string())).try_map(|name| serde_json::from_value(name.into()))
+}
+
+fn layer() -> impl TypedValueParser<Value = Layer> {
+    PossibleValuesParser::new(["provider", "api", "sim"]).try_map(|name| serde_json::from_value(name.into()))
+}
+
+impl Flags {
+    fn kinds(&self) -> BTreeSet<(Layer, Fault)> {
+        let faults = if self.faults.is_empty() { &Fault::ALL[..] } else { &self.faults };
+        let layers = if self.layers.is_empty() { &Layer::ALL[..] } else { &self.layers };
+        layers.iter().flat_map(|&layer| faults.iter().map(move |&fault| (layer, fault))).collect()
+    }
+}
+
+fn name_of(strategy: Strategy) -> String {
+    format!("{strategy:?}").to_lowercase()
+}
+
+fn policy_of(replay: &Replay) -> Result<Policy> {
+    let mut known = [Strategy::Hybrid, Strategy::Strict, Strategy::Random].into_iter();
+    let unknown = || Diagnostic::error("Cannot replay", format!("There is no strategy {:?}.", replay.strategy));
+    let strategy = known.find(|&it| name_of(it) == replay.strategy).ok_or_else(unknown)?;
+    Ok(Policy { strategy, patience: Duration::from_secs(replay.patience_seconds.into()), ..Policy::default() })
+}
+
+pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
+    let workdir = &workdir.with_variables(&flags.shared.variables);
+    let read = |path: &PathBuf| Ok(Replay::read(&*config::read_source(path, &path.to_string_lossy())?)?);
+    let replay: Option<Replay> = flags.replay.as_ref().map(|path| -> Result<_> { read(path) }).transpose()?;
+    let (policy, usual_change) = match &replay {
+        Some(replay) => (policy_of(replay)?, replay.change.clone()),
+        None => {
+            let usual_change = Some(PathBuf::from(DEFAULT_CHANGE)).filter(|path| path.exists());
+            (Policy { strategy: flags.strategy, ..Policy::default() }, usual_change)
+        }
+    };
+    let change = flags.change.clone().or(usual_change);
+    let (subject, _scratch) = flags.shared.subject(workdir, change.as_deref(), policy).await?;
+    let seeds = flags.shared.seeds(subject.clock());
+    let search = match replay {
+        Some(Replay { seed, faults, .. }) => Search::Replay { seed, faults },
+        None if flags.sweep => Search::Sweep { seed: seeds.start },
+        None => Search::Sample { seeds, rate: flags.rate },
+    };
+
+    let ticker = Ticker::new(workdir);
+    let progress = &|Progress { done, total, findings, shrinking }| {
+        let doing = if shrinking { ", shrinking another" } else { "" };
+        ticker.show(format!("{done} of {total} runs, {}{doing}", counted(findings, "finding")))
+    };
+    let mut report =
+        Campaign { subject: &subject, search, kinds: flags.kinds(), shrink_runs: flags.shrink, progress }.run()?;
+    drop(ticker);
+
+    // Whatever cannot be written, the findings are still shown.
+    let mut troubles = crate::diagnostic::Diagnostics::default();
+    let out = flags.out.clone().unwrap_or_else(|| workdir.own_file("chaos"));
+    for finding in report.findings.iter_mut().filter(|_| flags.replay.is_none()) {
+        let saved = save(finding, &subject.policy, change.clone(), &workdir.dir.join(&out));
+        finding.replay = troubles.keep(saved).map(|path| path.strip_prefix(&workdir.dir).unwrap_or(&path).to_owned());
+    }
+    if let Some(path) = &flags.junit {
+        troubles.keep(files::write(&workdir.dir.join(path), &chaos::junit(&report)));
+    }
+    if flags.shared.json {
+        workdir.view.json(&report)
+    } else {
+        workdir.view.say(&chaos::text(&report))
+    }
+    troubles.or(if report.findings.is_empty() && report.stopped.is_none() { Exit::Success } else { Exit::Failure })
+}
+
+fn save(finding: &Finding, policy: &Policy, change: Option<PathBuf>, dir: &Path) -> Result<PathBuf> {
+    let replay = Replay {
+        oracle: finding.oracle,
+        resource: finding.resource.clone(),
+        seed: finding.seed,
+        strategy: name_of(policy.strategy),
+        patience_seconds: policy.patience.as_secs().try_into().unwrap_or(u32::MAX),
+        change,
+        faults: finding.faults.clone(),
+    };
+    let text = replay.to_json().map_err(|error| files::failure("write to", dir, error))?;
+    let path = dir.join(format!("{}-{:08x}.json", finding.oracle, crc32fast::hash(text.as_bytes())));
+    files::create_dir(dir)?;
+    files::write(&path, &text).map(|()| path)
+}

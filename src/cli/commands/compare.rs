@@ -1,0 +1,122 @@
+//! `compare`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+
+use crate::chaos::{Clock, Fault, Scratch};
+use crate::cli::args::duration;
+use crate::cli::experiment::{ExperimentFlags, Ticker, rate};
+use crate::cli::files;
+use crate::cli::workdir::Workdir;
+use crate::compare::{Contender, Contest, Peer, Runner};
+use crate::diagnostic::Result;
+use crate::render::{comparison, html};
+use crate::scheduler::{Policy, Strategy};
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  settle compare -seeds=200 -html=report.html
+  settle compare -faults=lag,throttle,lost-reply
+  settle compare -seeds=5 -with=tofu")]
+pub struct Flags {
+    #[command(flatten)]
+    shared: ExperimentFlags,
+    /// What the cloud does, besides keeping its hidden dependencies
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "lag,throttle")]
+    faults: Vec<Trouble>,
+    /// The chance that each fault strikes each call
+    #[arg(long, value_name = "CHANCE", default_value = "0.02", value_parser = rate)]
+    rate: f64,
+    /// Which of our own to run
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "strict,strict-rerun,hybrid,random")]
+    strategies: Vec<Own>,
+    /// Also run this tofu or terraform, once and rerun
+    #[arg(long, value_name = "PROGRAM")]
+    with: Option<PathBuf>,
+    /// The time between a failed command and its rerun
+    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = duration)]
+    rerun_pause: Duration,
+    /// Also write a page with convergence curves and timelines
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Trouble {
+    None,
+    Lag,
+    Throttle,
+    ServerError,
+    LostReply,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+enum Own {
+    Strict,
+    StrictRerun,
+    Hybrid,
+    Random,
+}
+
+impl Flags {
+    fn contenders<'a>(&self, peer: Option<&'a Peer>) -> Vec<Contender<'a>> {
+        let pause = Some(self.rerun_pause);
+        let own = |own: &Own| {
+            let (name, strategy, rerun_after) = match own {
+                Own::Strict => ("strict", Strategy::Strict, None),
+                Own::StrictRerun => ("strict-rerun", Strategy::Strict, pause),
+                Own::Hybrid => ("hybrid", Strategy::Hybrid, None),
+                Own::Random => ("random", Strategy::Random, None),
+            };
+            Contender { name: name.into(), runner: Runner::Own(strategy), rerun_after }
+        };
+        let mut all: Vec<_> = self.strategies.iter().collect::<BTreeSet<_>>().into_iter().map(own).collect();
+        if let Some((peer, program)) = peer.zip(self.with.as_ref()) {
+            let (name, runner) = (program.file_name().unwrap_or_default().display(), Runner::Peer(peer));
+            all.push(Contender { name: name.to_string(), runner, rerun_after: None });
+            all.push(Contender { name: format!("{name}-rerun"), runner, rerun_after: pause });
+        }
+        all
+    }
+}
+
+pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
+    let workdir = &workdir.with_variables(&flags.shared.variables);
+    let (subject, _scratch) = flags.shared.subject(workdir, None, Policy::default()).await?;
+    let prepare = |program: &PathBuf| {
+        // A bare name is looked for on the PATH.
+        let program = if program.components().count() > 1 { workdir.dir.join(program) } else { program.clone() };
+        let scratch = Scratch::of(&workdir.dir, &subject.config)?;
+        Peer::prepare(program, scratch, &subject, &workdir.data_dir.join("providers"))
+    };
+    let peer = flags.with.as_ref().map(prepare).transpose()?;
+    let seeds = flags.shared.seeds(if peer.is_some() { Clock::Wall } else { subject.clock() });
+    let fault = |trouble: &Trouble| match trouble {
+        Trouble::Throttle => Some(Fault::Throttle),
+        Trouble::ServerError => Some(Fault::ServerError),
+        Trouble::LostReply => Some(Fault::LostReply),
+        Trouble::None | Trouble::Lag => None,
+    };
+
+    let ticker = Ticker::new(workdir);
+    let contest = Contest {
+        subject: &subject,
+        contenders: flags.contenders(peer.as_ref()),
+        seeds,
+        lag: flags.faults.contains(&Trouble::Lag),
+        faults: flags.faults.iter().filter_map(fault).collect(),
+        rate: flags.rate,
+        progress: &|name, done| ticker.show(format!("{name}: run {}", done + 1)),
+    };
+    let compared = contest.run()?;
+    drop(ticker);
+    if flags.shared.json {
+        workdir.view.json(&compared)
+    } else {
+        workdir.view.say(&comparison::text(&compared))
+    }
+    flags.html.map_or(Ok(()), |path| files::write(&workdir.dir.join(path), &html::comparison_page(&compared)))
+}

@@ -1,0 +1,138 @@
+//! What `chaos` and `compare` share: their flags, the way from a directory to a subject, and a line of progress.
+
+use std::cell::Cell;
+use std::io::IsTerminal;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use url::Url;
+
+use super::args::{Assignment, VariableFlags, duration};
+use super::workdir::Workdir;
+use super::{files, variables};
+use crate::chaos::{Clock, Scratch, Subject};
+use crate::diagnostic::Result;
+use crate::scheduler::Policy;
+
+/// Seconds of work on the virtual clock, and minutes with real providers.
+const DEFAULT_SEEDS: (u64, u64) = (200, 5);
+/// Often enough that CI does not take the job for dead.
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
+
+#[derive(Args)]
+pub struct ExperimentFlags {
+    #[command(flatten)]
+    pub variables: VariableFlags,
+    /// N seeds from 0, or those from A up to but not including B [default: 200, or 5 with real providers]
+    #[arg(long, value_name = "N|A..B", value_parser = seeds)]
+    seeds: Option<Range<u64>>,
+    /// How long to keep retrying after the last progress [default: 2m]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub patience: Option<Duration>,
+    /// Make and destroy objects in APIs that are not known to be on loopback
+    #[arg(long)]
+    allow_remote: bool,
+    /// POST to this before each run, to empty the API
+    #[arg(long, value_name = "URL")]
+    reset: Option<Url>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+fn seeds(text: &str) -> Result<Range<u64>, &'static str> {
+    let (start, end) = text.split_once("..").unwrap_or(("0", text));
+    let range = start.parse().ok().zip(end.parse().ok()).map(|(start, end)| start..end);
+    range.filter(|range| !range.is_empty()).ok_or("expected a count above 0, or a range such as 100..200")
+}
+
+pub fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|rate| (0.0..=1.0).contains(rate)).ok_or("expected a number from 0 to 1")
+}
+
+impl ExperimentFlags {
+    pub fn seeds(&self, clock: Clock) -> Range<u64> {
+        self.seeds.clone().unwrap_or(0..if clock == Clock::Virtual { DEFAULT_SEEDS.0 } else { DEFAULT_SEEDS.1 })
+    }
+
+    /// If anything could write files, the process moves into the scratch copy, since providers write where they are
+    /// started. From then on, a path from a flag must be joined to `workdir.dir`.
+    pub async fn subject(
+        &self,
+        workdir: &Workdir,
+        change: Option<&Path>,
+        mut policy: Policy,
+    ) -> Result<(Subject, Option<Scratch>)> {
+        let project = workdir.load_with_inputs().await?;
+        let mut changed = None;
+        if let Some(file) = change {
+            let flags = VariableFlags(vec![Assignment::File(file.into())]);
+            let changes = variables::gather_flags(project.config.root(), &flags, &workdir.view)?;
+            changed = Some(project.inputs.clone().into_iter().chain(changes).collect());
+        }
+        let mut providers = super::providers::ProviderSet::new(workdir);
+        providers.add(workdir, project.config.provider_requirements())?;
+        let writes = Clock::of(&project.config) == Clock::Wall;
+        let scratch = writes.then(|| Scratch::of(&workdir.dir, &project.config)).transpose()?;
+        let dir = scratch.as_ref().map_or(&workdir.dir, |scratch| &scratch.dir).clone();
+        std::env::set_current_dir(&dir).map_err(|error| files::failure("change into", &dir, error))?;
+
+        policy.patience = self.patience.unwrap_or(policy.patience);
+        let environment =
+            std::env::vars_os().map(|(name, value)| (name.display().to_string(), value.display().to_string()));
+        let subject = Subject {
+            config: project.config,
+            inputs: project.inputs,
+            changed,
+            rules: project.rules,
+            providers: Arc::new(providers),
+            policy,
+            dir,
+            workspace: project.workspace,
+            endpoint_variables: environment.filter(|(name, _)| name.starts_with("AWS_ENDPOINT_URL")).collect(),
+            allow_remote: self.allow_remote,
+            reset: self.reset.clone(),
+            untracked: Default::default(),
+        };
+        subject.check_reach()?;
+        workdir.interrupt.stop_in_order();
+        Ok((subject, scratch))
+    }
+}
+
+/// Progress on standard error: one line that is redrawn on a terminal, and a line now and then elsewhere.
+pub struct Ticker<'a> {
+    workdir: &'a Workdir,
+    live: Option<ProgressBar>,
+    logged: Cell<Instant>,
+}
+
+impl<'a> Ticker<'a> {
+    pub fn new(workdir: &'a Workdir) -> Self {
+        let style = ProgressStyle::with_template("{elapsed} {wide_msg}").expect("the template is valid");
+        let live = std::io::stderr().is_terminal().then(|| ProgressBar::no_length().with_style(style));
+        live.iter().for_each(|live| live.enable_steady_tick(Duration::from_millis(200)));
+        Self { workdir, live, logged: Instant::now().into() }
+    }
+
+    /// Returns whether to go on.
+    pub fn show(&self, text: String) -> bool {
+        if let Some(live) = &self.live {
+            live.set_message(text);
+        } else if self.logged.get().elapsed() >= LOG_INTERVAL {
+            self.logged.set(Instant::now());
+            self.workdir.view.terminal.complain(&(text + "\n"));
+        }
+        !self.workdir.interrupt.is_requested()
+    }
+}
+
+impl Drop for Ticker<'_> {
+    fn drop(&mut self) {
+        self.live.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}

@@ -1,0 +1,129 @@
+//! One contender's apply and destroy under one seed.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Contender, Runner, Timeline};
+use crate::chaos::{Conditions, Ran, Rig, Step, Subject};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::plan::PlanMode;
+use crate::scheduler::Strategy;
+use crate::state::State;
+
+/// More often than anyone would run a failing command.
+const MAX_COMMANDS: usize = 20;
+
+pub struct Trial {
+    pub apply: Leg,
+    pub destroy: Leg,
+    pub calls: usize,
+    pub wasted: usize,
+    pub duplicates: usize,
+    /// Live objects that the state has no record of after the destroy.
+    pub leaks: usize,
+    pub doubts: usize,
+    pub timeline: Timeline,
+}
+
+/// One command and its reruns.
+pub struct Leg {
+    pub converged: bool,
+    pub took: Duration,
+    pub commands: usize,
+}
+
+/// A timeline that is being drawn.
+#[derive(Clone)]
+pub struct Drawing {
+    pub timeline: Rc<RefCell<Timeline>>,
+    pub began: Instant,
+}
+
+impl Drawing {
+    fn new() -> Self {
+        Self { timeline: Rc::default(), began: Instant::now() }
+    }
+}
+
+impl Trial {
+    pub async fn run(subject: &Subject, contender: &Contender<'_>, conditions: &Conditions) -> Result<Self> {
+        let rig = match contender.runner {
+            Runner::Own(_) => Rig::new(subject, conditions).await?,
+            Runner::Peer(peer) => Rig::around(subject, conditions, peer.start_afresh()?).await?,
+        };
+        rig.begin(Step::Apply)?;
+        let drawing = Drawing::new();
+        let (apply, applied) = leg(&rig, contender, State::default(), PlanMode::Normal, &drawing).await?;
+        let calls = rig.api_calls()?;
+        rig.calm().await?;
+        let (duplicates, doubts) = (rig.audit(&applied)?.duplicates.len(), applied.named_doubts().len());
+
+        rig.begin(Step::Destroy)?;
+        let (destroy, mut last) = leg(&rig, contender, applied.state, PlanMode::Destroy, &Drawing::new()).await?;
+        rig.calm().await?;
+        let left = rig.audit(&last)?;
+        let leaks = left.lost.len() + left.duplicates.len();
+        if rig.shares_an_api() {
+            if !last.converged {
+                last = command(&rig, Strategy::Hybrid, last.state, PlanMode::Destroy, &Drawing::new()).await?;
+            }
+            if leaks + doubts > 0 || !last.converged {
+                let detail = format!(
+                    "The run of {} with seed {} left objects that would be in the way of the next. Remove them, and \
+                     give -reset a URL that empties the API.",
+                    contender.name, conditions.seed
+                );
+                return Err(Diagnostic::error("Objects were left in the API", detail).into());
+            }
+        }
+        rig.check_permitted()?;
+        if matches!(contender.runner, Runner::Peer(_)) && apply.converged && calls == 0 {
+            let detail = "It made no call to the simulated cloud or through AWS_ENDPOINT_URL, so it met no fault.";
+            return Err(Diagnostic::error(format!("{} cannot be compared", contender.name), detail).into());
+        }
+        let timeline = drawing.timeline.take();
+        Ok(Self { apply, destroy, calls, wasted: timeline.wasted(), duplicates, leaks, doubts, timeline })
+    }
+}
+
+async fn leg(
+    rig: &Rig<'_>,
+    contender: &Contender<'_>,
+    mut state: State,
+    mode: PlanMode,
+    drawing: &Drawing,
+) -> Result<(Leg, Ran)> {
+    let mut commands = 0;
+    loop {
+        let ran = match contender.runner {
+            Runner::Own(strategy) => command(rig, strategy, state, mode, drawing).await?,
+            Runner::Peer(peer) => peer.command(rig, mode, drawing).await?,
+        };
+        commands += 1;
+        let took = drawing.began.elapsed();
+        drawing.timeline.borrow_mut().end_command(took, &ran.diagnostics);
+        match contender.rerun_after.filter(|_| !ran.converged && commands < MAX_COMMANDS) {
+            Some(pause) => tokio::time::sleep(pause).await,
+            None => return Ok((Leg { converged: ran.converged, took, commands }, ran)),
+        }
+        state = ran.state;
+    }
+}
+
+/// With an engine and providers of its own, as a new process would have.
+async fn command(rig: &Rig<'_>, strategy: Strategy, state: State, mode: PlanMode, drawing: &Drawing) -> Result<Ran> {
+    let Drawing { timeline, began } = drawing.clone();
+    let observer = Box::new(move |_, event| timeline.borrow_mut().note(began.elapsed(), &event));
+    let engine = rig.engine(&rig.subject.inputs, strategy, &state, observer).await?;
+    let ran = rig.run(&engine, state, mode).await;
+    engine.close().await;
+    if ran.planned || !ran.state.resources.is_empty() {
+        return Ok(ran);
+    }
+    rig.check_permitted()?;
+    // With nothing made and no faults, it is the configuration that is wrong.
+    if rig.conditions().faults.is_none() { Err(ran.diagnostics) } else { Ok(ran) }
+}

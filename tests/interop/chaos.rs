@@ -1,0 +1,58 @@
+//! `chaos` on the stock AWS provider, and `compare` with the real OpenTofu.
+
+use crate::moto::Moto;
+use crate::workspace::{Workspace, peers};
+
+/// A type for each of the query, JSON and REST protocols.
+const STACK: &str = r#"
+provider "aws" {
+  region = "us-east-1"
+}
+resource "aws_iam_group" "operators" {
+  name = "operators"
+}
+resource "aws_cloudwatch_log_group" "app" {
+  name = "shop-app"
+}
+resource "aws_apigatewayv2_api" "shop" {
+  name          = "shop"
+  protocol_type = "HTTP"
+}
+"#;
+
+#[test]
+fn the_aws_provider_rides_out_throttling_and_makes_an_api_twice_when_a_reply_is_lost() {
+    let moto = Moto::start();
+    let ours = moto.serve(&Workspace::with(STACK));
+    ours.init_from_mirror("");
+    let chaos = format!("chaos -json -reset={}/moto-api/reset", moto.url);
+    let report = ours.ok(&format!("{chaos} -seeds=1 -faults=throttle,server-error -rate=0.1")).json();
+    assert!(report["faults"].as_u64().unwrap() > 0, "{report}");
+
+    ours.write("found.json", include_str!("../../examples/chaos-aws/findings/api-made-twice.json"));
+    ours.write("change.tfvars", "");
+    let finding = &ours.fails(&format!("{chaos} -replay=found.json")).json()["findings"][0];
+    assert_eq!((&finding["oracle"], &finding["resource"]), (&"no-duplicate".into(), &"aws_apigatewayv2_api.shop".into()));
+}
+
+#[test]
+fn a_provider_that_may_call_out_is_not_configured() {
+    let ours = Workspace::with("data \"http\" \"page\" {\n url = \"http://127.0.0.1:1\"\n}");
+    ours.init_from_mirror("");
+    ours.fails("chaos -seeds=1").says("cannot tell where provider http would send").says("-allow-remote");
+}
+
+#[test]
+fn opentofu_meets_the_same_simulated_cloud_and_never_sees_the_users_state() {
+    let quickstart = include_str!("../../examples/quickstart/main.tf").replace("lag_seconds = 0.8", "lag_seconds = 0");
+    let ours = Workspace::with(&quickstart);
+    let elsewhere = ours.path("users.tfstate");
+    ours.write("backend.tf", format!("terraform {{\n backend \"local\" {{ path = {elsewhere:?} }}\n}}"));
+    let tofu = peers().join("env/bin/tofu");
+    let report = ours.ok(&format!("compare -json -seeds=1 -faults=none -with={tofu:?}")).json();
+    for (strategy, converged) in [("strict", 0), ("tofu", 0), ("tofu-rerun", 1), ("hybrid", 1)] {
+        assert_eq!(report["strategies"][strategy]["converged"], converged, "{strategy} in {report}");
+        assert_eq!(report["strategies"][strategy]["leaks"], 0, "{strategy} in {report}");
+    }
+    assert!(!elsewhere.exists());
+}
