@@ -70,6 +70,16 @@ fn with(config: &Value, changes: Vec<(&str, Value)>) -> Value {
 }
 
 impl Subject {
+    /// The API that another engine's AWS provider is to reach. Only the environment can redirect all of its services.
+    pub fn aws_for_peer(&self) -> Result<Option<Url>> {
+        let api = self.endpoint_variables.get(AWS_ENDPOINT).filter(|it| is_loopback(it)).and_then(|it| http_url(it));
+        let uses_aws = self.config.provider_requirements().keys().any(|source| &*source.name == "aws");
+        if uses_aws && api.is_none() && !self.allow_remote {
+            return Err(forbidden(format!("For another engine, {AWS_ENDPOINT} must be set to loopback.")).into());
+        }
+        Ok(api)
+    }
+
     /// Refuses what can be seen to leave loopback before any provider is configured.
     pub fn check_reach(&self) -> Result<()> {
         if self.allow_remote {
@@ -153,11 +163,6 @@ impl Endpoints {
         let routed = with(&services.empty(), routed);
         let endpoints = Value::set(routed.ty(), [routed]);
         Ok(with(config, vec![("endpoints", endpoints), ("skip_metadata_api_check", "true".into())]))
-    }
-
-    /// The API that `AWS_ENDPOINT_URL` names.
-    pub fn aws_from_environment(&self) -> Option<Url> {
-        self.variables.get(AWS_ENDPOINT).filter(|place| is_loopback(place)).and_then(|place| http_url(place))
     }
 
     fn require(&self, holds: bool, cause: impl FnOnce() -> String) -> Result<(), Diagnostic> {

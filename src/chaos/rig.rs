@@ -190,7 +190,7 @@ impl<'a> Rig<'a> {
 
     /// The proxy's URL for the API that `AWS_ENDPOINT_URL` names, for an engine that is not ours.
     pub fn aws_endpoint(&self) -> Result<Option<String>> {
-        let api = self.junction.endpoints.aws_from_environment();
+        let api = self.subject.aws_for_peer()?;
         Ok(api.map(|api| self.junction.proxy.front(&api)).transpose()?)
     }
 

@@ -49,6 +49,7 @@ fn remove_if_present(path: &Path) -> io::Result<()> {
 impl Peer {
     /// Runs its `init`, with no providers but `sim` and those in the directory `installed`.
     pub fn prepare(program: PathBuf, scratch: Scratch, subject: &Subject, installed: &Path) -> Result<Self> {
+        subject.aws_for_peer()?;
         let peer = Self { program, scratch };
         peer.init(subject, installed).map_err(|error| peer.failure(error))?;
         Ok(peer)

@@ -15,6 +15,7 @@ fn details(finding: &Finding) -> String {
     let first = format!("Met in {}, first with seed {}.", counted(finding.runs as usize, "run"), finding.seed);
     lines.push(match (finding.faults.len(), finding.reproduced) {
         (0, _) => format!("{first} It takes no injected fault."),
+        (count, true) if count == finding.shrunk_from => format!("{first} It takes:"),
         (count, true) => format!("{first} It takes {} of the {} that struck:", count, finding.shrunk_from),
         (_, false) => format!("{first} It was not seen again, so these are all the faults that struck:"),
     });

@@ -8,8 +8,8 @@ const STACK: &str = r#"
 provider "aws" {
   region = "us-east-1"
 }
-resource "aws_iam_group" "operators" {
-  name = "operators"
+resource "aws_iam_instance_profile" "web" {
+  name = "web-profile"
 }
 resource "aws_cloudwatch_log_group" "app" {
   name = "shop-app"
@@ -21,7 +21,7 @@ resource "aws_apigatewayv2_api" "shop" {
 "#;
 
 #[test]
-fn the_aws_provider_rides_out_throttling_and_makes_an_api_twice_when_a_reply_is_lost() {
+fn the_aws_provider_rides_out_throttling_and_loses_an_object_when_a_reply_is_lost() {
     let moto = Moto::start();
     let ours = moto.serve(&Workspace::with(STACK));
     ours.init_from_mirror("");
@@ -29,10 +29,13 @@ fn the_aws_provider_rides_out_throttling_and_makes_an_api_twice_when_a_reply_is_
     let report = ours.ok(&format!("{chaos} -seeds=1 -faults=throttle,server-error -rate=0.1")).json();
     assert!(report["faults"].as_u64().unwrap() > 0, "{report}");
 
-    ours.write("found.json", include_str!("../../examples/chaos-aws/findings/api-made-twice.json"));
+    ours.write("found.json", include_str!("../../examples/chaos-aws/findings/instance-profile-lost.json"));
     ours.write("change.tfvars", "");
     let finding = &ours.fails(&format!("{chaos} -replay=found.json")).json()["findings"][0];
-    assert_eq!((&finding["oracle"], &finding["resource"]), (&"no-duplicate".into(), &"aws_apigatewayv2_api.shop".into()));
+    assert_eq!(
+        (&finding["oracle"], &finding["resource"]),
+        (&"no-lost-object".into(), &"aws_iam_instance_profile.web".into())
+    );
 }
 
 #[test]

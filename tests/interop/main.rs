@@ -6,6 +6,7 @@ mod workspace;
 
 mod backend_settings;
 mod backends;
+mod chaos;
 mod differential;
 mod examples;
 mod install;

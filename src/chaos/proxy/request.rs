@@ -78,7 +78,7 @@ impl Name {
 
 fn singular(word: &str) -> String {
     let word = word.to_ascii_lowercase().replace(['_', '-'], "");
-    word.strip_suffix('s').map_or_else(|| word.clone(), str::to_owned)
+    word.strip_suffix('s').filter(|stem| !stem.ends_with(['s', 'u'])).map_or_else(|| word.clone(), str::to_owned)
 }
 
 /// The names in a JSON or XML body, outermost first in JSON.

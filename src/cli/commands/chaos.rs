@@ -12,7 +12,7 @@ use crate::cli::experiment::{ExperimentFlags, Ticker, rate};
 use crate::cli::workdir::Workdir;
 use crate::cli::{Exit, args, files};
 use crate::config;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::render::chaos;
 use crate::render::text::counted;
 use crate::scheduler::{Policy, Strategy};
@@ -88,8 +88,8 @@ fn policy_of(replay: &Replay) -> Result<Policy> {
 
 pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
     let workdir = &workdir.with_variables(&flags.shared.variables);
-    let read = |path: &PathBuf| Ok(Replay::read(&*config::read_source(path, &path.to_string_lossy())?)?);
-    let replay: Option<Replay> = flags.replay.as_ref().map(|path| -> Result<_> { read(path) }).transpose()?;
+    let saved = flags.replay.as_ref().map(|path| config::read_source(path, &path.to_string_lossy())).transpose()?;
+    let replay = saved.map(|source| Replay::read(&source)).transpose()?;
     let (policy, usual_change) = match &replay {
         Some(replay) => (policy_of(replay)?, replay.change.clone()),
         None => {
@@ -116,7 +116,7 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
     drop(ticker);
 
     // Whatever cannot be written, the findings are still shown.
-    let mut troubles = crate::diagnostic::Diagnostics::default();
+    let mut troubles = Diagnostics::default();
     let out = flags.out.clone().unwrap_or_else(|| workdir.own_file("chaos"));
     for finding in report.findings.iter_mut().filter(|_| flags.replay.is_none()) {
         let saved = save(finding, &subject.policy, change.clone(), &workdir.dir.join(&out));
