@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fixedbitset::FixedBitSet;
 
 use super::references::{Node, NodeId, References};
-use crate::address::{InstanceAddr, InstanceKey, Target};
+use crate::address::{InstanceAddr, InstanceKey, ModuleAddr, Target};
 use crate::plan::{PlanMode, Request};
 use crate::state::State;
 
@@ -16,27 +16,28 @@ pub struct Selection {
     nodes: FixedBitSet,
     /// The blocks that a named one takes along, with all their instances.
     swept: FixedBitSet,
+    /// The same for a destroy: each block in one instance of its module, or under `None` in all of them.
+    swept_objects: BTreeSet<(NodeId, Option<ModuleAddr>)>,
 }
 
 impl Selection {
     pub fn new(graph: &References, state: &State, request: &Request) -> Self {
         let (targets, excludes) = (request.targets.clone(), request.excludes.clone());
-        let mut selection = Self { targets, excludes, nodes: graph.all().collect(), swept: FixedBitSet::new() };
-        if selection.targets.is_empty() && selection.excludes.is_empty() {
+        let (swept, swept_objects) = Default::default();
+        let mut selection = Self { targets, excludes, nodes: graph.all().collect(), swept, swept_objects };
+        if selection.is_everything() {
+            return selection;
+        }
+        if request.mode == PlanMode::Destroy {
+            selection.sweep_objects(graph, state);
             return selection;
         }
         let named: FixedBitSet = graph.all().filter(|&id| selection.names(graph.node(id))).collect();
-        let destroying = request.mode == PlanMode::Destroy;
         let targeting = !selection.targets.is_empty();
-        // A targeted write needs what it depends on, and a targeted delete what depends on it. An exclusion is the reverse.
-        let mut edges = dependency_edges(graph, state, destroying);
-        if targeting == destroying {
-            edges = edges.into_iter().map(|(from, to)| (to, from)).collect();
-        }
+        // A targeted write needs what it depends on. An exclusion is the reverse.
+        let edges = graph.all().flat_map(|id| graph.inputs(id).iter().map(move |&input| (id, input)));
+        let edges: BTreeSet<_> = edges.map(|(id, input)| if targeting { (id, input) } else { (input, id) }).collect();
         selection.swept = sweep(&edges, &named);
-        if destroying {
-            return selection;
-        }
         if targeting {
             selection.nodes = &selection.swept | &named;
             selection.add_outputs(graph);
@@ -44,6 +45,33 @@ impl Selection {
             selection.nodes.difference_with(&selection.swept);
         }
         selection
+    }
+
+    /// A targeted delete takes along what depends on it, and an exclusion spares what it depends on. Neither
+    /// crosses from one instance of a module to another.
+    fn sweep_objects(&mut self, graph: &References, state: &State) {
+        let targeting = !self.targets.is_empty();
+        let mut edges: BTreeSet<(NodeId, NodeId)> = BTreeSet::new();
+        let mut pending: Vec<(NodeId, Option<ModuleAddr>)> = Vec::new();
+        for (address, instance) in state.instances() {
+            let Some(id) = graph.block_id(address.resource.block()) else { continue };
+            let stored =
+                instance.current.iter().chain(instance.deposed.values()).flat_map(|object| &*object.dependencies);
+            let used = stored.filter_map(|name| graph.named(name)).chain(graph.reached(id));
+            edges.extend(used.map(|used| if targeting { (used, id) } else { (id, used) }));
+            if self.targets.iter().chain(&self.excludes).any(|target| covers(target, &address)) {
+                pending.push((id, Some(address.resource.module.clone())));
+            }
+        }
+        pending.dedup();
+        while let Some((from, scope)) = pending.pop() {
+            for &(_, to) in edges.range((from, 0)..=(from, NodeId::MAX)) {
+                let scope = scope.clone().filter(|_| graph.node(from).module() == graph.node(to).module());
+                if self.swept_objects.insert((to, scope.clone())) {
+                    pending.push((to, scope));
+                }
+            }
+        }
     }
 
     fn names(&self, node: &Node) -> bool {
@@ -70,7 +98,8 @@ impl Selection {
 
     /// Whether the run may act on an instance of the block `id`.
     pub fn includes(&self, id: NodeId, address: &InstanceAddr) -> bool {
-        let swept = self.swept.contains(id);
+        let is_swept_in = |scope: Option<ModuleAddr>| self.swept_objects.contains(&(id, scope));
+        let swept = self.swept.contains(id) || is_swept_in(None) || is_swept_in(Some(address.resource.module.clone()));
         if self.targets.is_empty() {
             !swept && !self.excludes.iter().any(|target| covers(target, address))
         } else {
@@ -90,18 +119,6 @@ fn covers(target: &Target, address: &InstanceAddr) -> bool {
     };
     target.contains(address)
         || matches!(target, Target::Resource(named) if keyless(named) && target.touches(&address.resource.block()))
-}
-
-/// Pairs of a node and one that it needs.
-fn dependency_edges(graph: &References, state: &State, with_stored: bool) -> BTreeSet<(NodeId, NodeId)> {
-    let mut edges: BTreeSet<_> =
-        graph.all().flat_map(|id| graph.inputs(id).iter().map(move |&input| (id, input))).collect();
-    for (address, instance) in state.instances().filter(|_| with_stored) {
-        let Some(id) = graph.block_id(address.resource.block()) else { continue };
-        let stored = instance.current.iter().chain(instance.deposed.values()).flat_map(|object| &*object.dependencies);
-        edges.extend(stored.filter_map(|name| Some((id, graph.named(name)?))));
-    }
-    edges
 }
 
 /// All that one or more edges lead to from `start`.

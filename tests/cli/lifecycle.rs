@@ -248,3 +248,20 @@ fn a_long_chain_of_locals_overflows_no_stack() {
     w.apply("");
     assert_eq!(w.outputs()["o"], 7);
 }
+
+/// Two instances of a module in which `b` uses `a`.
+fn twin_modules() -> Workspace {
+    let w = Workspace::with("module \"m\" {\n source = \"./m\"\n count = 2\n}\n");
+    w.write("m/main.tf", plain("a", "") + &plain("b", "input = terraform_data.a.id"));
+    w
+}
+
+#[test]
+fn a_targeted_destroy_stays_within_its_module_instance() {
+    let w = twin_modules();
+    w.apply("");
+    for args in ["-target=module.m[0]", "-target=module.m[0].terraform_data.a", "-exclude=module.m[1].terraform_data.b"]
+    {
+        assert_eq!(planned(&w, &format!("-destroy {args}")), "module.m[0].a delete, module.m[0].b delete", "{args}");
+    }
+}
