@@ -41,6 +41,8 @@ impl Selection {
         if targeting {
             selection.nodes = &selection.swept | &named;
             selection.add_outputs(graph);
+            // Of a block that is named, only the named instances count, even if another target depends on it.
+            selection.swept.difference_with(&named);
         } else {
             selection.nodes.difference_with(&selection.swept);
         }

@@ -265,3 +265,8 @@ fn a_targeted_destroy_stays_within_its_module_instance() {
         assert_eq!(planned(&w, &format!("-destroy {args}")), "module.m[0].a delete, module.m[0].b delete", "{args}");
     }
 }
+
+#[test]
+fn a_target_takes_along_no_other_instance_of_a_block_that_it_names() {
+    assert_eq!(planned(&twin_modules(), "-target=module.m[0]"), "module.m[0].a create, module.m[0].b create");
+}
