@@ -64,8 +64,15 @@ impl Client<'_> {
             Action::Update
         };
 
-        planned.value = self.marked_like(&planned.value, &block.without_write_only(wanted.config));
+        // An ignored value is as sensitive as it was, whatever the configuration now has in its place.
         let sensitive = |value: &Value| value.paths_marked(Marks::SENSITIVE);
+        let in_place = ignores && !action.is_replace();
+        let is_ignored =
+            |path: &Path| in_place && wanted.ignore.is_none_or(|all| all.iter().any(|it| path.0.starts_with(&it.0)));
+        let mut secret = sensitive(&block.without_write_only(wanted.config));
+        secret.retain(|path| !is_ignored(path));
+        secret.extend(sensitive(&prior.value).into_iter().filter(is_ignored));
+        planned.value = block.mark_sensitive(&planned.value.marked_at(&secret, Marks::SENSITIVE));
         let remarked = action == Action::NoOp && sensitive(&planned.value) != sensitive(&prior.value);
         Ok(Diff { action: if remarked { Action::Update } else { action }, planned, config, replace_paths })
     }

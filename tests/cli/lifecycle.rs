@@ -270,3 +270,15 @@ fn a_targeted_destroy_stays_within_its_module_instance() {
 fn a_target_takes_along_no_other_instance_of_a_block_that_it_names() {
     assert_eq!(planned(&twin_modules(), "-target=module.m[0]"), "module.m[0].a create, module.m[0].b create");
 }
+
+#[test]
+fn an_ignored_value_keeps_its_sensitivity() {
+    for (before, after) in [("sensitive(1)", "2"), ("1", "sensitive(2)")] {
+        let w = Workspace::with(&plain("a", &format!("input = {before}")));
+        w.apply("");
+        for ignored in ["[input]", "all"] {
+            let body = format!("input = {after}\nlifecycle {{ ignore_changes = {ignored} }}");
+            w.write("main.tf", plain("a", &body)).expect_no_changes("");
+        }
+    }
+}
