@@ -192,3 +192,24 @@ fn a_data_source_that_is_not_offered_is_named_with_near_names() {
         Workspace::with(config).fails("plan -no-color").says(words);
     }
 }
+
+#[test]
+fn configuring_a_provider_for_an_early_delete_leaves_no_unknown_in_a_for_each() {
+    const AFTER: &str = r#"
+provider "sim" {
+  lag_seconds     = 0
+  latency_seconds = terraform_data.b["x"].triggers_replace
+}
+resource "terraform_data" "first" {}
+resource "terraform_data" "a" { depends_on = [terraform_data.first] }
+resource "terraform_data" "b" {
+  for_each         = { x = terraform_data.a.id }
+  input            = each.value
+  triggers_replace = 0
+}
+"#;
+    under_each(&[CALM, "resource \"sim_bucket\" \"old\" { name = \"old\" }\n"].concat(), |w| {
+        w.apply("");
+        w.write("main.tf", AFTER).apply("").says("3 added, 0 changed, 1 destroyed");
+    });
+}

@@ -78,6 +78,22 @@ impl<'e> Frames<'e> {
         Self { root, made: Cell::new(1), instances: Cell::new(0), calls, modules, resources }
     }
 
+    /// Forgets the repetitions that have an unknown in them, and the module instances made from those.
+    pub fn forget_unknowns(&self) {
+        let is_known = |expansion: &Expansion| match expansion {
+            Expansion::Each(entries) => entries.values().all(Value::is_wholly_known),
+            Expansion::Single(_) | Expansion::Count(_) => true,
+            Expansion::Unknown => false,
+        };
+        self.resources.borrow_mut().retain(|_, expansion| expansion.as_deref().is_none_or(is_known));
+        let mut calls = self.calls.borrow_mut();
+        let before = calls.len();
+        calls.retain(|_, call| call.as_ref().is_none_or(|call| is_known(&call.expansion)));
+        if calls.len() < before {
+            self.modules.borrow_mut().clear();
+        }
+    }
+
     fn child(&self, parent: &Rc<Frame<'e>>, module: &'e Module, key: InstanceKey, each: Each) -> Rc<Frame<'e>> {
         let id = self.made.replace(self.made.get() + 1);
         let address = parent.address.child(module.path.0.last().expect("a child has a name"), key);

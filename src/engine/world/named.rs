@@ -51,6 +51,7 @@ impl<'e> World<'e> {
     /// Forgets what is not wholly known, after an evaluation that did not wait for its inputs.
     pub fn forget_unknowns(&self) {
         self.memo.named.borrow_mut().retain(|_, value| value.as_ref().is_none_or(Value::is_wholly_known));
+        self.frames.forget_unknowns();
     }
 
     /// Makes whatever reads the variable from now on fail.
