@@ -12,7 +12,7 @@ use super::references::{Node, NodeId, References};
 use crate::Str;
 use crate::address::{Mode, ModuleAddr, ProviderInstanceAddr};
 use crate::config::Config;
-use crate::plan::{Action, Change, Inferred, Plan, PlanMode, Step, Why};
+use crate::plan::{Action, Change, Inferred, Plan, PlanMode, Step};
 use crate::scheduler::{Graph, Lane, OpId};
 
 /// The numbers are positions in the plan's changes.
@@ -159,6 +159,7 @@ impl<'p> Builder<'p> {
             let has_conditions = config
                 .resource(&block)
                 .is_some_and(|it| !(it.preconditions.is_empty() && it.postconditions.is_empty()));
+            let in_check = config.resource(&block).is_some_and(|it| it.check.is_some());
             let block = self.references.block_id(block).expect("the graph has every block of the plan");
             let span = (self.graph.barrier(), self.graph.barrier());
             self.local_spans.insert((block, &resource.module), span);
@@ -170,7 +171,7 @@ impl<'p> Builder<'p> {
                     && !change.after.is_null();
                 if let Some(op) = write.or_else(|| verifies.then(|| self.add(Op::Verify(index), Lane::default()))) {
                     self.between(span, op);
-                    check_reads.extend((change.why == Some(Why::InCheckBlock)).then_some(op));
+                    check_reads.extend(in_check.then_some(op));
                 }
             }
             first += changes.len();

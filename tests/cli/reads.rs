@@ -213,3 +213,32 @@ resource "terraform_data" "b" {
         w.write("main.tf", AFTER).apply("").says("3 added, 0 changed, 1 destroyed");
     });
 }
+
+#[test]
+fn a_check_block_reads_after_every_write_even_if_it_could_not_read_while_planning() {
+    const STACK: &str = r#"
+resource "terraform_data" "quick" {}
+resource "terraform_data" "maker" {
+  depends_on = [terraform_data.quick]
+  provisioner "local-exec" { command = "cp ready.tfstate made.tfstate" }
+}
+check "made" {
+  data "terraform_remote_state" "made" {
+    backend    = "local"
+    config     = { path = "made.tfstate" }
+    depends_on = [AWAITED]
+  }
+  assert {
+    condition     = data.terraform_remote_state.made.outputs.n == 2
+    error_message = "n is ${data.terraform_remote_state.made.outputs.n}"
+  }
+}
+"#;
+    let other = Workspace::with("output \"n\" { value = 1 }\n");
+    other.apply("");
+    for awaited in ["", "terraform_data.quick"] {
+        under_each(&STACK.replace("AWAITED", awaited), |w| {
+            w.write("ready.tfstate", other.read("terraform.tfstate")).apply("").says("n is 1");
+        });
+    }
+}

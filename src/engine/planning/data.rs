@@ -13,7 +13,7 @@ use crate::engine::drive::Setback;
 use crate::engine::event::{Event, Task, Verb};
 use crate::engine::visit::Visit;
 use crate::engine::world::Site;
-use crate::lifecycle::Placement;
+use crate::lifecycle::{Placement, Trouble};
 use crate::order::{Node, NodeId};
 use crate::plan::{Action, Change, PlanMode, Why};
 use crate::value::Value;
@@ -33,17 +33,16 @@ impl<'e> Planner<'_, 'e> {
         match self.conclude(*block, &visit, planned) {
             // What a check block reads may fail without stopping anything.
             Err(setback) if resource.check.is_some() => {
-                self.world.report(
-                    setback
-                        .diagnostics
-                        .into_iter()
-                        .map(|it| crate::diagnostic::Diagnostic { severity: Severity::Warning, ..it })
-                        .collect::<Diagnostics>(),
-                );
+                self.warn(setback);
                 Ok(())
             }
             concluded => concluded,
         }
+    }
+
+    fn warn(&self, setback: Setback) {
+        let warning = |it| crate::diagnostic::Diagnostic { severity: Severity::Warning, ..it };
+        self.world.report(setback.diagnostics.into_iter().map(warning).collect::<Diagnostics>());
     }
 
     /// Outside a normal plan nothing can be postponed, so a read that is not ready keeps its stored value.
@@ -76,19 +75,25 @@ impl<'e> Planner<'_, 'e> {
         visit.refuse_ephemeral(config)?;
         visit.validate(config).await?;
         let awaited = self.awaited(desired);
-        let mut why = match () {
-            () if !config.is_wholly_known() => Some(Why::ConfigUnknown),
-            () if !awaited.is_empty() => Some(Why::DependencyPending),
-            () => None,
+        let reads_again = resource.check.is_some() && self.mode() == PlanMode::Normal;
+        let (why, found) = match () {
+            () if !config.is_wholly_known() => (Some(Why::ConfigUnknown), None),
+            () if !awaited.is_empty() => (Some(Why::DependencyPending), None),
+            () => match self.read(visit, config, attempt).await {
+                // What a check block looks for may be there once the plan has been applied.
+                Err(Stop::Provider(trouble @ Trouble::Refused(_))) if reads_again => {
+                    self.warn(self.setback(visit, trouble));
+                    (Some(Why::InCheckBlock), None)
+                }
+                read => (reads_again.then_some(Why::InCheckBlock), Some(read?)),
+            },
         };
-        let value = if why.is_some() {
+        let value = if let Some(value) = found {
+            self.keep(visit, None, &value.clone().into(), Placement::default(), None)?;
+            value
+        } else {
             self.world.state.borrow_mut().take(address);
             visit.marked_like(&visit.schema.block.propose_read(&config.unmarked_deep()), config)
-        } else {
-            let value = self.read(visit, config, attempt).await?;
-            self.keep(visit, None, &value.clone().into(), Placement::default(), None)?;
-            why = (resource.check.is_some() && self.mode() == PlanMode::Normal).then_some(Why::InCheckBlock);
-            value
         };
         self.world.set_instance(address, value.clone());
         let severity = if resource.check.is_some() { Severity::Warning } else { self.severity() };
