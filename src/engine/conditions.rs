@@ -214,6 +214,10 @@ impl<'e> World<'e> {
                 self.reject_variable(frame, name);
                 checked
             }
+            // Validation looks into blocks that the given value would leave without instances, so they must not see it.
+            Node::Variable(_, name) if self.phase == Phase::Validate => {
+                self.variable(frame, name).and_then(|_| self.blur_variable(frame, name))
+            }
             Node::Variable(_, name) => self.variable(frame, name).map(drop),
             Node::Local(_, name) => self.local(frame, name).map(drop),
             Node::Output(_, name) => checked.and_then(|()| self.output(frame, name)).map(drop),

@@ -282,3 +282,10 @@ fn an_ignored_value_keeps_its_sensitivity() {
         }
     }
 }
+
+#[test]
+fn validate_accepts_a_block_that_a_null_variable_turns_off() {
+    let optional = plain("a", "count = var.settings == null ? 0 : 1\ninput = var.settings.name");
+    let w = Workspace::with("module \"m\" { source = \"./m\" }\n");
+    w.write("m/main.tf", ["variable \"settings\" { default = null }\n", &optional].concat()).ok("validate");
+}

@@ -59,6 +59,13 @@ impl<'e> World<'e> {
         self.memo.named.borrow_mut().insert((frame.id, Name::Variable(name.clone())), None);
     }
 
+    /// Makes the variable unknown to whatever reads it from now on.
+    pub fn blur_variable(&self, frame: &Frame, name: &Str) -> Result<()> {
+        let unknown = eval::variable(&frame.module.variables[name], Some(Value::unknown(Type::Dynamic)), None)?;
+        self.memo.named.borrow_mut().insert((frame.id, Name::Variable(name.clone())), Some(unknown));
+        Ok(())
+    }
+
     pub fn variable(&self, frame: &Rc<Frame<'e>>, name: &Str) -> Result<Value> {
         self.named(frame, Name::Variable(name.clone()), || {
             let declared = frame.module.variables.get(name).ok_or_else(|| undeclared("variable", name))?;
