@@ -242,3 +242,11 @@ check "made" {
         });
     }
 }
+
+#[test]
+fn a_refresh_drops_a_data_source_that_has_left_the_configuration() {
+    let w = Workspace::with(&[CALM, "data \"sim_roles\" \"all\" {}\n"].concat());
+    w.apply("");
+    w.write("main.tf", CALM).apply("-refresh-only");
+    assert_eq!(w.instances(), Vec::<String>::new());
+}

@@ -77,7 +77,7 @@ impl<'e> Planner<'_, 'e> {
             {
                 let is_desired = expansion.is_some_and(|expansion| expansion.contains(&address.key));
                 if address.mode() != Mode::Managed {
-                    if !is_desired && self.mode() == PlanMode::Normal {
+                    if !is_desired && self.mode() != PlanMode::Destroy {
                         state.take(&address);
                     }
                     continue;
