@@ -73,7 +73,6 @@ pub struct TypeDefaults {
 
 #[derive(Clone, Debug)]
 pub struct Output {
-    pub name: Str,
     pub value: Arc<Expr>,
     pub description: Option<Str>,
     pub sensitive: bool,
@@ -212,7 +211,6 @@ pub struct Import {
 pub struct Check {
     pub name: Str,
     pub asserts: Vec<Condition>,
-    pub span: Span,
 }
 
 #[derive(Clone, Debug)]

@@ -63,10 +63,6 @@ impl Constraints {
         (version.pre.is_empty() || self.0.iter().any(is_named)) && self.0.iter().all(holds)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     /// Makes these demand what `other` does too.
     pub fn add(&mut self, other: &Self) {
         self.0.extend(other.0.iter().cloned());

@@ -289,3 +289,13 @@ fn validate_accepts_a_block_that_a_null_variable_turns_off() {
     let w = Workspace::with("module \"m\" { source = \"./m\" }\n");
     w.write("m/main.tf", ["variable \"settings\" { default = null }\n", &optional].concat()).ok("validate");
 }
+
+#[test]
+fn a_refresh_only_run_counts_the_instances_that_exist() {
+    let w = Workspace::with(
+        &[V, &plain("a", "count = var.v"), "output \"n\" { value = length(terraform_data.a) }"].concat(),
+    );
+    w.apply("");
+    w.apply("-refresh-only -var=v=2");
+    assert_eq!(w.outputs()["n"], 1);
+}

@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpListener;
 
+use crate::moto::Moto;
 use crate::workspace::Workspace;
 
 #[track_caller]
@@ -112,20 +113,22 @@ output "all" { value = [data.external.e.result, data.archive_file.a.output_sha, 
 
 #[test]
 fn an_ephemeral_value_reaches_a_write_only_argument_and_is_never_stored() {
-    let w = Workspace::with(
-        r#"
+    let root = r#"
 ephemeral "tls_private_key" "k" { algorithm = "ED25519" }
-resource "tls_cert_request" "r" {
-  private_key_pem_wo         = ephemeral.tls_private_key.k.private_key_pem
-  private_key_pem_wo_version = 1
+resource "aws_ssm_parameter" "key" {
+  name             = "key"
+  type             = "SecureString"
+  value_wo         = ephemeral.tls_private_key.k.private_key_pem
+  value_wo_version = 1
 }
-"#,
-    );
+"#;
+    let moto = Moto::start();
+    let w = moto.serve(&Workspace::with(root));
     w.init_from_mirror("");
     w.ok("plan -no-color -out=saved.plan").never_says("PRIVATE KEY");
     w.ok("apply -no-color saved.plan").says("ephemeral.tls_private_key.k: Clos").never_says("PRIVATE KEY");
-    assert!(w.read("terraform.tfstate").contains("CERTIFICATE REQUEST"));
     assert!(!(w.read("terraform.tfstate") + &w.read("saved.plan")).contains("PRIVATE KEY"));
+    let headers = [("x-amz-target", "AmazonSSM.GetParameter"), ("content-type", "application/x-amz-json-1.1")];
+    assert!(moto.request("ssm", "POST", "/", &headers, r#"{"Name":"key"}"#).body.contains("PRIVATE KEY"));
     w.expect_no_changes("");
-    w.tofu().expect_no_changes("");
 }

@@ -83,7 +83,6 @@ impl Decoder<'_> {
         let mut content = Content::new(block);
         let null = Expr { kind: ExprKind::Literal(Value::null(Type::Dynamic)), span: content.span() };
         let output = Output {
-            name: name.clone(),
             value: self.required_expr(&mut content, "value").unwrap_or_else(|| Arc::new(null)),
             description: self.text(&mut content, "description"),
             sensitive: self.flag(&mut content, "sensitive").unwrap_or(false),
@@ -107,7 +106,7 @@ impl Decoder<'_> {
             self.resource(data, Mode::Data, Some(name.clone()));
         }
         let asserts = self.conditions(&mut content, "assert", None);
-        self.declared.module.checks.insert(name.clone(), Check { name, asserts, span: content.span() });
+        self.declared.module.checks.insert(name.clone(), Check { name, asserts });
         content.finish(self.report);
     }
 

@@ -103,7 +103,7 @@ pub async fn plan(engine: &Engine, state: State, request: &Request, earlier: &Ea
     let (observed, mut forced) = (Observed::default(), BTreeMap::new());
     loop {
         let brief = Brief { request, earlier, observed: &observed, forced: &forced };
-        let (world, moves) = match begin(engine, state.clone(), planned_at) {
+        let (world, moves) = match begin(engine, state.clone(), request.mode, planned_at) {
             Ok(begun) => begun,
             Err(errors) => return (Plan { request: request.clone(), errored: true, ..Plan::default() }, errors),
         };
@@ -124,9 +124,10 @@ pub async fn plan(engine: &Engine, state: State, request: &Request, earlier: &Ea
     }
 }
 
-fn begin(engine: &Engine, mut state: State, planned_at: jiff::Timestamp) -> Result<(World<'_>, Moves)> {
+fn begin(engine: &Engine, mut state: State, mode: PlanMode, planned_at: jiff::Timestamp) -> Result<(World<'_>, Moves)> {
     let mut moves = Moves::apply(&engine.setup.config, &mut state)?;
-    let world = World::new(engine, Phase::Plan, state, planned_at)?;
+    let mut world = World::new(engine, Phase::Plan, state, planned_at)?;
+    world.only_stored = mode != PlanMode::Normal;
     world.report(std::mem::take(&mut moves.warnings));
     Ok((world, moves))
 }

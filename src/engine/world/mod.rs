@@ -56,6 +56,8 @@ pub struct World<'e> {
     pub leases: Leases,
     /// Root variables that a plan has fixed. They come before those that the engine was given.
     pub fixed_variables: std::collections::BTreeMap<crate::Str, Value>,
+    /// The run makes no instances, so a managed resource has those that are stored, whatever its repetition says.
+    pub only_stored: bool,
     environment: Environment,
     frames: Frames<'e>,
     memo: Memo,
@@ -78,6 +80,7 @@ impl<'e> World<'e> {
             links: Links::default(),
             leases: Leases::default(),
             fixed_variables: Default::default(),
+            only_stored: phase == Phase::Console,
             environment: Environment {
                 dir: engine.setup.dir.clone(),
                 planned_at: (phase != Phase::Validate).then_some(planned_at),

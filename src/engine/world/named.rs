@@ -10,6 +10,7 @@ use crate::address::{InstanceKey, Mode, ResourceAddr, ResourceName};
 use crate::config::Repetition;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::eval::{self, Expansion};
+use crate::schema::Schema;
 use crate::value::{Marks, Type, Value};
 
 /// A chain of locals recurses once for each link, so the stack is grown by the second size when less than the first is left.
@@ -158,6 +159,12 @@ impl<'e> World<'e> {
                 Repetition::Single => unknown(),
                 _ => Value::unknown(Type::Dynamic).marked(marks),
             },
+            _ if self.only_stored
+                && name.mode == Mode::Managed
+                && self.state.borrow().resources.contains_key(&address) =>
+            {
+                self.stored_instances(&address, &resource.repetition, schema)
+            }
             _ => {
                 let expansion = self.expansion(frame, resource)?;
                 let instance = |key| self.instance(&address.instance(key), schema).unwrap_or_else(unknown);
@@ -166,6 +173,27 @@ impl<'e> World<'e> {
         };
         self.memo.resources.borrow_mut().insert(address, value.clone());
         Ok(value)
+    }
+
+    /// Unknown if their keys do not fit the repetition.
+    fn stored_instances(&self, address: &ResourceAddr, repetition: &Repetition, schema: &Schema) -> Value {
+        let unknown = || Value::unknown(Type::Dynamic);
+        let value = |key: &InstanceKey| self.instance(&address.instance(key.clone()), schema).unwrap_or_else(unknown);
+        let state = self.state.borrow();
+        let keys = state.resources.get(address).into_iter().flat_map(|resource| resource.instances.keys());
+        let found = match repetition {
+            Repetition::Count(_) => {
+                let indexes: Vec<_> = keys.filter(|key| matches!(key, InstanceKey::Int(_))).collect();
+                let is_unbroken = indexes.last() == Some(&&InstanceKey::Int((indexes.len() as u64).saturating_sub(1)));
+                is_unbroken.then(|| Value::tuple(indexes.into_iter().map(value)))
+            }
+            Repetition::ForEach(_) => {
+                let named = keys.filter_map(|key| Some((Value::from(key).as_str()?.clone(), value(key))));
+                Some(named.collect::<Vec<_>>()).filter(|named| !named.is_empty()).map(Value::object)
+            }
+            Repetition::Single | Repetition::Enabled(_) => Some(value(&InstanceKey::None)),
+        };
+        found.unwrap_or_else(unknown)
     }
 }
 
