@@ -1,7 +1,8 @@
 //! Keeps sensitive values out of text that others wrote, such as a provider's error that quotes one.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -22,7 +23,31 @@ const ESCAPED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').r
 pub struct Secrets {
     /// Most runs never redact anything, so values are only taken apart then.
     unsorted: RefCell<Vec<Value>>,
-    texts: RefCell<HashSet<Str>>,
+    texts: RefCell<Texts>,
+}
+
+#[derive(Default)]
+struct Texts {
+    all: HashSet<Str>,
+    /// The lengths of the secrets that start with these bytes, so that a search does not cost a step for each secret.
+    lengths: HashMap<[u8; SHORTEST], BTreeSet<usize>>,
+}
+
+impl Texts {
+    fn add(&mut self, text: Str) {
+        if let Some(start) = text.as_bytes().first_chunk() {
+            self.lengths.entry(*start).or_default().insert(text.len());
+            self.all.insert(text);
+        }
+    }
+
+    /// Every place where a secret stands in `text`, from left to right.
+    fn find<'t>(&'t self, text: &'t str) -> impl Iterator<Item = Range<usize>> + 't {
+        let starts = text.as_bytes().windows(SHORTEST).enumerate();
+        let places = starts
+            .flat_map(|(at, start)| self.lengths.get(start).into_iter().flatten().map(move |length| at..at + length));
+        places.filter(|place| text.get(place.clone()).is_some_and(|part| self.all.contains(part)))
+    }
 }
 
 impl Secrets {
@@ -32,7 +57,7 @@ impl Secrets {
         }
     }
 
-    fn texts(&self) -> std::cell::Ref<'_, HashSet<Str>> {
+    fn texts(&self) -> std::cell::Ref<'_, Texts> {
         for value in self.unsorted.take() {
             collect(&value, false, &mut self.texts.borrow_mut());
         }
@@ -40,12 +65,8 @@ impl Secrets {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        let mut masked = Vec::new();
-        for secret in self.texts().iter() {
-            let found = text.match_indices(&**secret).map(|(at, _)| at..at + secret.len());
-            masked.extend(found.filter(|range| secret.len() >= MASKED_ANYWHERE_FROM || stands_alone(text, range)));
-        }
-        masked.sort_by_key(|range| range.start);
+        let texts = self.texts();
+        let masked = texts.find(text).filter(|range| range.len() >= MASKED_ANYWHERE_FROM || stands_alone(text, range));
         let (mut redacted, mut done) = (String::new(), 0);
         for range in masked {
             if range.start >= done {
@@ -58,17 +79,17 @@ impl Secrets {
 
     /// Masks a text that is itself a secret. Cheap enough for every id.
     pub fn redact_whole(&self, text: &Str) -> Str {
-        if self.texts().contains(text) { MASK.into() } else { text.clone() }
+        if self.texts().all.contains(text) { MASK.into() } else { text.clone() }
     }
 }
 
-fn stands_alone(text: &str, range: &std::ops::Range<usize>) -> bool {
+fn stands_alone(text: &str, range: &Range<usize>) -> bool {
     let neighbours = [text[..range.start].chars().next_back(), text[range.end..].chars().next()];
     !neighbours.into_iter().flatten().any(char::is_alphanumeric)
 }
 
 /// Adds each marked text in `value`, also in the spellings that messages give it.
-fn collect(value: &Value, inside_marked: bool, texts: &mut HashSet<Str>) {
+fn collect(value: &Value, inside_marked: bool, texts: &mut Texts) {
     let marked = inside_marked || !value.marks().is_empty();
     if !marked && value.marks_deep().is_empty() {
         return;
@@ -86,7 +107,7 @@ fn collect(value: &Value, inside_marked: bool, texts: &mut HashSet<Str>) {
     let in_url = utf8_percent_encode(&text, ESCAPED_IN_URLS).to_string();
     let lines = text.lines().map(str::trim).filter(|line| line.len() >= MASKED_ANYWHERE_FROM);
     let spellings = [text.trim(), &quoted[1..quoted.len() - 1], &in_url, &in_url.replace("%20", "+")].map(Str::from);
-    texts.extend(spellings.into_iter().chain(lines.map(Str::from)).filter(|spelling| spelling.len() >= SHORTEST));
+    spellings.into_iter().chain(lines.map(Str::from)).for_each(|spelling| texts.add(spelling));
 }
 
 #[cfg(test)]

@@ -157,18 +157,9 @@ fn reason_name(why: &Why) -> &'static str {
         Why::Requested => "requested",
         Why::Triggered => "replace_triggered_by",
         Why::CannotUpdate => "cannot_update",
-        Why::NoResourceConfig => "delete_because_no_resource_config",
-        Why::NoModule => "delete_because_no_module",
-        Why::WrongRepetition => "delete_because_wrong_repetition",
-        Why::CountIndex => "delete_because_count_index",
-        Why::EachKey => "delete_because_each_key",
-        Why::Disabled => "delete_because_enabled_false",
-        Why::NoMoveTarget => "delete_because_no_move_target",
-        Why::ConfigUnknown => "read_because_config_unknown",
-        Why::DependencyPending => "read_because_dependency_pending",
-        Why::InCheckBlock => "read_because_check_nested",
         // The format has no name for what is ours alone.
         Why::ContainerReplaced(_) | Why::AttachmentReplaced(_) | Why::SharedWith(_) => "unknown",
+        _ => super::json::action_reason(why),
     }
 }
 

@@ -62,7 +62,8 @@ fn a_package_that_the_registry_has_not_signed_for_is_not_installed() {
         server.json(&download, &document);
     };
     let (sums, signature) = ("/files/1.2.0/sums", "/files/1.2.0/signature");
-    let cases: [(&dyn Fn(&Server), &str); 7] = [
+    type Damage<'a> = &'a dyn Fn(&Server);
+    let cases: [(Damage, &str); 7] = [
         (&|server| server.file(&archive(), &other), "does not have the checksum"),
         (&|server| server.file(sums, &[server.body(sums), b"\n".into()].concat()), "not signed by any key"),
         (&|server| server.file(signature, &strangers_signature(&server.body(sums))), "not signed by any key"),

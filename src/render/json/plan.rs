@@ -114,7 +114,7 @@ fn resource_change(change: &Change) -> Json {
 }
 
 /// The format says that readers must pass over reasons that they do not know.
-fn action_reason(why: &Why) -> &'static str {
+pub fn action_reason(why: &Why) -> &'static str {
     match why {
         Why::Tainted => "replace_because_tainted",
         Why::Requested => "replace_by_request",
