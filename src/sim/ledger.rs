@@ -36,6 +36,7 @@ pub enum Action {
     Search,
 }
 
+#[cfg(test)]
 impl Action {
     pub fn mutates(self) -> bool {
         matches!(self, Self::Create | Self::Configure | Self::Update | Self::Delete)
@@ -89,6 +90,7 @@ pub struct Ledger {
     pub calls: Vec<ApiCall>,
 }
 
+#[cfg(test)]
 impl Ledger {
     /// The calls that asked for a change, whether or not they got it.
     pub fn mutating_calls(&self) -> impl Iterator<Item = &ApiCall> {

@@ -6,6 +6,7 @@ mod held;
 pub mod journal;
 mod lock;
 mod recovery;
+#[cfg(test)]
 mod simulated;
 mod slot;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use std::time::Duration;
 pub use backends::Backend;
 use futures_util::future::LocalBoxFuture;
 pub use held::Store;
+#[cfg(test)]
 pub use simulated::Simulated;
 
 use crate::diagnostic::Result;

@@ -5,8 +5,8 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -134,6 +134,7 @@ impl Writer {
 pub enum Pace {
     Thread,
     /// The caller, so that a simulation stays on one thread.
+    #[cfg(test)]
     Inline,
 }
 
@@ -141,13 +142,15 @@ pub struct Journal(Route);
 
 enum Route {
     Thread(mpsc::Sender<Request>),
-    Inline(Mutex<Writer>),
+    #[cfg(test)]
+    Inline(std::sync::Mutex<Writer>),
 }
 
 impl Journal {
     pub fn start(writer: Writer, pace: Pace) -> io::Result<Self> {
         Ok(Self(match pace {
-            Pace::Inline => Route::Inline(Mutex::new(writer)),
+            #[cfg(test)]
+            Pace::Inline => Route::Inline(writer.into()),
             Pace::Thread => {
                 let (sender, requests) = mpsc::channel();
                 std::thread::Builder::new().name("journal".into()).spawn(move || writer.run(&requests))?;
@@ -179,6 +182,7 @@ impl Journal {
     fn send(&self, request: Request) {
         match &self.0 {
             Route::Thread(sender) => drop(sender.send(request)),
+            #[cfg(test)]
             Route::Inline(writer) => writer.lock().expect("the writer does not panic").serve([request], false),
         }
     }
