@@ -118,7 +118,7 @@ output "ids" { value = data.sim_roles.all.ids }
 
 #[test]
 fn a_read_of_what_was_just_made_is_retried() {
-    let stack = "provider \"sim\" {\n lag_seconds = 0.4\n latency_seconds = 0\n}\n\
+    let stack = "provider \"sim\" {\n lag_seconds = 2\n latency_seconds = 0\n}\n\
         resource \"sim_role\" \"r\" {\n count = 8\n name = \"r${count.index}\"\n}\n\
         data \"sim_role\" \"r\" {\n count = 8\n id = sim_role.r[count.index].id\n}\n";
     let w = Workspace::with(stack);

@@ -32,7 +32,7 @@ fn a_typo_is_given_up_on_with_what_was_skipped_behind_it() {
 #[test]
 fn a_half_made_object_is_finished_in_place() {
     let w = sim(
-        "lag_seconds = 0.4",
+        "lag_seconds = 2",
         "resource \"sim_bucket\" \"b\" {\n count = 6\n name = \"b${count.index}\"\n versioning = true\n}\n",
     );
     w.apply("").says("configuring new bucket").says("6 added, 0 changed, 0 destroyed");
