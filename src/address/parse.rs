@@ -177,7 +177,7 @@ impl<'a> Cursor<'a> {
         let source = match self.key()? {
             InstanceKey::Str(source) => Cursor(&source).source()?,
             // States from before Terraform 0.13 say `provider.aws`.
-            _ => ProviderSource::implied(self.dot_name("a provider's name")?),
+            _ => ProviderSource::implied(&Cursor(self.dot_name("a provider's name")?).source()?.name),
         };
         let alias = if self.eat(".") { Some(self.name("an alias")?.into()) } else { None };
         let config = ProviderConfigAddr { module: without_keys(&module)?, source, alias };
