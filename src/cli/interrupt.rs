@@ -1,7 +1,7 @@
 //! What a request to stop does.
 //!
 //! Until a command has something to put in order, such as a lock or a muted terminal, the first signal ends the
-//! process. From then on the first only asks, and the second ends it.
+//! process. From then on the first only asks, and the second ends it, unless it is a hangup.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use tokio::sync::watch;
 
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::os::signals::Stop;
 
 #[derive(Clone, Default)]
 pub struct Interrupt {
@@ -23,8 +24,9 @@ impl Interrupt {
     }
 
     /// Passes a signal on. False if the process must exit at once.
-    pub fn request(&self) -> bool {
-        !self.requested.send_replace(true) && self.orderly.load(Ordering::SeqCst)
+    pub fn request(&self, stop: Stop) -> bool {
+        let is_first = !self.requested.send_replace(true);
+        (is_first || stop == Stop::HungUp) && self.orderly.load(Ordering::SeqCst)
     }
 
     pub fn subscribe(&self) -> watch::Receiver<bool> {

@@ -9,6 +9,7 @@ mod environment;
 mod experiment;
 mod files;
 mod interrupt;
+mod log;
 mod monitor;
 mod providers;
 mod session;
@@ -59,7 +60,7 @@ impl From<Exit> for ExitCode {
 
 /// Runs the command line, whose first argument is the program's name.
 ///
-/// This takes over the process: it handles SIGINT and SIGTERM, and `-chdir` changes the current directory. After a
+/// This takes over the process: it handles the signals that stop one, and `-chdir` changes the current directory. After a
 /// signal that allows no delay it returns while the command is still running, and the caller must exit.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     let args: Vec<_> = args.into_iter().skip(1).collect();
@@ -104,7 +105,7 @@ fn supervise(cli: Cli) -> io::Result<Exit> {
             tokio::select! {
                 // A panic has been printed by now.
                 exit = &mut ended => return exit.unwrap_or_else(|_| Err(io::Error::other("this is a bug in settle"))),
-                () = signals.next() => if !interrupt.request() {
+                stop = signals.next() => if !interrupt.request(stop) {
                     return Ok(Exit::Failure);
                 },
             }
@@ -118,7 +119,7 @@ fn execute(cli: Cli, interrupt: Interrupt) -> io::Result<Exit> {
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, async {
         tokio::task::spawn_local(acknowledge(interrupt.clone(), view.clone()));
         let workdir = Workdir::enter(cli.chdir.as_deref(), view.clone(), interrupt)?;
-        environment::start_logging()?;
+        log::start()?;
         commands::run(cli.command, workdir).await
     });
     // A name lookup that is still under way must not hold up the exit.

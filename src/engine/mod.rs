@@ -33,7 +33,7 @@ use self::connections::Connections;
 use self::prepare::Prepared;
 use self::recent::Recent;
 use self::rounds::Earlier;
-use self::secrets::Secrets;
+pub use self::secrets::Secrets;
 use self::world::{Phase, World};
 use crate::Str;
 use crate::address::{BlockAddr, InstanceAddr, ProviderSource};

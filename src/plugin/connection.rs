@@ -12,7 +12,7 @@ use http::uri::{PathAndQuery, Uri};
 use hyper::client::conn::http2::{self, SendRequest};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use prost::Message;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::time::timeout;
 use tonic::body::Body;
 use tonic::client::Grpc;
@@ -31,6 +31,8 @@ use crate::os;
 const START_LIMIT: Duration = Duration::from_secs(60);
 /// How long a plugin that was asked to exit may take, before it is killed.
 const EXIT_LIMIT: Duration = Duration::from_secs(2);
+/// How much of what a plugin prints may wait to be logged.
+const PRINTED_BYTES: usize = 8 << 10;
 
 pub struct Connection {
     pub source: ProviderSource,
@@ -137,9 +139,14 @@ impl Connection {
         tokio::spawn(async move {
             let codec = ProstCodec::<(), calls::Printed>::default();
             let Ok(mut stream) = client.server_streaming(Request::new(()), path, codec).await else { return };
-            while let Ok(Some(printed)) = stream.get_mut().message().await {
-                output.log(&String::from_utf8_lossy(&printed.data));
-            }
+            // The pieces end anywhere, and a secret is masked only if it is logged whole.
+            let (mut pieces, lines) = tokio::io::duplex(PRINTED_BYTES);
+            let receive = async move {
+                while let Ok(Some(printed)) = stream.get_mut().message().await {
+                    pieces.write_all(&printed.data).await.expect("the lines are read to their end");
+                }
+            };
+            tokio::join!(receive, output.pass_on(BufReader::new(lines)));
         });
     }
 

@@ -24,6 +24,7 @@ use tokio::task::JoinHandle;
 
 use self::client::Client;
 use self::connection::{CallError, Connection};
+pub use self::output::LOG_TARGET;
 use self::schemas::{Description, PluginSchemas};
 pub use self::serve::{is_started_as_plugin, serve};
 use self::wire::Method;

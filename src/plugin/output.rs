@@ -14,6 +14,9 @@ const KEPT_LINES: usize = 60;
 /// Longer lines are cut short, so that a plugin cannot fill our memory.
 const MAX_LINE_BYTES: u64 = 64 << 10;
 
+/// Tells what plugins print from our own records.
+pub const LOG_TARGET: &str = "provider";
+
 pub struct Output {
     provider: Str,
     kept: Mutex<Kept>,
@@ -52,19 +55,25 @@ impl Output {
         }
     }
 
-    /// Passes on text that comes in pieces, not lines, of which we cannot tell whether it is a log record.
-    pub fn log(&self, text: &str) {
-        tracing::debug!(provider = &*self.provider, "{}", text.trim_end());
+    /// Passes on a stream that may hold log records in any form, so nothing of it is kept.
+    pub async fn pass_on(&self, mut stream: impl AsyncBufRead + Unpin) {
+        while let Some(line) = read_line(&mut stream).await {
+            self.log(&line);
+        }
+    }
+
+    fn log(&self, line: &str) {
+        tracing::debug!(target: LOG_TARGET, provider = &*self.provider, "{line}");
     }
 
     fn note(&self, line: &str) {
         let provider = &*self.provider;
         match log_level(line) {
-            Some("error" | "ERROR") => tracing::error!(provider, "{line}"),
-            Some("warn" | "WARN") => tracing::warn!(provider, "{line}"),
-            Some("info" | "INFO") => tracing::info!(provider, "{line}"),
-            Some("debug" | "DEBUG") => tracing::debug!(provider, "{line}"),
-            Some(_) => tracing::trace!(provider, "{line}"),
+            Some("error" | "ERROR") => tracing::error!(target: LOG_TARGET, provider, "{line}"),
+            Some("warn" | "WARN") => tracing::warn!(target: LOG_TARGET, provider, "{line}"),
+            Some("info" | "INFO") => tracing::info!(target: LOG_TARGET, provider, "{line}"),
+            Some("debug" | "DEBUG") => tracing::debug!(target: LOG_TARGET, provider, "{line}"),
+            Some(_) => tracing::trace!(target: LOG_TARGET, provider, "{line}"),
             None => {
                 self.log(line);
                 self.kept().push(line);

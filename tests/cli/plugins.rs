@@ -89,6 +89,28 @@ fn a_plugin_that_does_not_start_is_reported_in_its_own_words() {
 }
 
 #[test]
+fn a_providers_log_is_passed_on_without_secrets() {
+    // The plugin logs a record when the provisioner tells it to.
+    let script = format!("(while [ ! -e speak ]; do sleep 0.02; done; cat record >&2) &\n{SERVE}");
+    let speak = r#"
+variable "password" {
+  default   = "hunter<2>"
+  sensitive = true
+}
+resource "terraform_data" "speak" {
+  input = [var.password, sim_network.main.id]
+  provisioner "local-exec" { command = "touch speak; for _ in $(seq 3000); do grep -qs '[t]he body' log && break; sleep 0.02; done" }
+}"#;
+    for variable in ["TF_LOG", "TF_LOG_PROVIDER"] {
+        let workspace = with_plugin(&(STACK.to_owned() + speak), &script);
+        workspace.write("record", "{\"@level\":\"debug\",\"@message\":\"the body p=hunter\\u003c2\\u003e\"}\n");
+        workspace.env(variable, "debug").env("TF_LOG_PATH", "log").apply("");
+        let log = workspace.read("log");
+        assert!(log.contains("the body p=(sensitive value)") && !log.contains("hunter"), "{log}");
+    }
+}
+
+#[test]
 fn a_provider_that_dies_is_reported_as_crashed() {
     let dies = r#"
 resource "terraform_data" "kill" {
