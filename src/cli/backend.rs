@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -21,11 +20,8 @@ use crate::config::syntax::Body;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::plan::saved::BackendChoice;
 use crate::state::State;
-use crate::store::{Backend, Locking, Store};
+use crate::store::{Backend, Locking, Store, Wait};
 use crate::value::{Marks, Value};
-
-/// After an interrupt, a request for the lock that is on its way gets this long, so that it is not left behind.
-const LOCK_REPLY_WAIT: Duration = Duration::from_secs(2);
 
 pub type Settings = BTreeMap<Str, Value>;
 
@@ -164,6 +160,15 @@ impl Workdir {
         }
     }
 
+    /// How to take a lock. From here on a signal does not end the process, which would leave the lock behind.
+    pub fn locking(&self, operation: &'static str, flags: &LockFlags) -> Locking {
+        self.interrupt.stop_in_order();
+        let view = self.view.clone();
+        let announce = Box::new(move |line: &str| view.say(line));
+        let wait = Wait { timeout: flags.lock_timeout, announce, interrupt: self.interrupt.subscribe() };
+        Locking { operation, enabled: flags.lock, wait: Some(wait) }
+    }
+
     pub async fn connect(&self, choice: BackendChoice) -> Result<StateHome> {
         let backend = Backend::new(&choice.kind, &choice.settings, &self.dir, &self.data_dir).await?;
         let workspace = if choice.single_file { DEFAULT_WORKSPACE.into() } else { self.workspace()? };
@@ -207,14 +212,7 @@ impl StateHome {
         flags: &LockFlags,
         work: impl AsyncFnOnce(&Store, State) -> Result<T>,
     ) -> Result<T> {
-        workdir.interrupt.stop_in_order();
-        let locking = Locking { operation, enabled: flags.lock, timeout: flags.lock_timeout };
-        let (store, state, warnings) = tokio::select! {
-            opened = self.backend.open(&self.workspace, &locking) => opened?,
-            () = async { workdir.interrupt.wait().await; tokio::time::sleep(LOCK_REPLY_WAIT).await } => {
-                return Err(Interrupt::error());
-            }
-        };
+        let (store, state, warnings) = self.backend.open(&self.workspace, &workdir.locking(operation, flags)).await?;
         workdir.view.report(&warnings);
         let outcome =
             if workdir.interrupt.is_requested() { Err(Interrupt::error()) } else { work(&store, state).await };

@@ -88,6 +88,16 @@ pub struct Doubt {
     pub sent_at: i64,
     /// The import id that the object would have, where that can be predicted.
     pub import_id: Option<String>,
+    /// The import id is made from a secret.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sensitive: bool,
+}
+
+impl Doubt {
+    /// The import id, unless it must not be shown.
+    pub fn shown_id(&self) -> Option<&str> {
+        self.import_id.as_deref().filter(|_| !self.sensitive)
+    }
 }
 
 /// The conditions of one resource block, output, variable or `check` block.

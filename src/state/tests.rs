@@ -102,7 +102,7 @@ fn records_create_depose_and_remove() {
         object: object(id),
         depose: depose.map(Str::from),
     };
-    let doubt = Doubt { provider: provider.clone(), sent_at: 0, import_id: None };
+    let doubt = Doubt { provider: provider.clone(), sent_at: 0, import_id: None, sensitive: false };
     let mut state = State::default();
     for (record, doubts, current, deposed) in [
         (Record::BeginCreate { address: address.clone(), doubt: doubt.clone() }, 1, None, None),

@@ -236,41 +236,25 @@ impl Store {
 
     /// Keeps a snapshot that the backend did not take, and says how to recover.
     fn rescue(&self, snapshot: &[u8], name: &str, failure: &Failure, journalled: bool) -> Diagnostic {
-        let mut detail = format!("{name}: {failure}.\n\n");
-        if self.saved.get() == self.appended.get() {
-            detail += "No applied change is missing from the stored state. Mend the cause, then run the command again.";
-            return Diagnostic::error("Could not save the state", detail);
-        }
-        let journal = self.around.journal.display();
-        detail += &if journalled {
-            format!(
-                "The journal, {journal}, has every change. Mend the cause, then run settle here again: it recovers by itself."
-            )
+        let advice = if self.saved.get() == self.appended.get() {
+            "No applied change is missing from the stored state. Mend the cause, then run the command again.".into()
         } else {
-            format!(
-                "The journal, {journal}, could not be written either. It names each create that was sent, but may lack the last results."
-            )
+            let copy = self.write_errored(snapshot);
+            self.errored.replace(copy.clone());
+            recovery::advice(&self.around.journal, journalled, copy.as_deref())
         };
+        Diagnostic::error("Could not save the state", format!("{name}: {failure}.\n\n{advice}"))
+    }
+
+    /// Gives the first place that takes the snapshot.
+    fn write_errored(&self, snapshot: &[u8]) -> Option<PathBuf> {
         let disk = &self.around.disk;
         let spare = std::env::temp_dir().join(format!("errored-{}.tfstate", uuid::Uuid::new_v4()));
-        let copy =
-            [self.errored.take(), Some(self.around.errored.clone()), Some(spare)].into_iter().flatten().find(|path| {
-                let written =
-                    disk.write(path, snapshot).and_then(|mut file| file.sync()).and_then(|()| disk.sync_name(path));
-                written.inspect_err(|_| drop(disk.remove(path))).is_ok()
-            });
-        if let Some(path) = &copy {
-            let path = path.display().to_string();
-            let (when, force) =
-                if journalled { ("If this directory will not last, keep", "") } else { ("Keep", "-force ") };
-            detail += &format!(
-                "\n\nThe whole state is in {path}. {when} that file, and store it before anything else is applied:\n  \
-                 settle state push {force}{}",
-                shell_words::quote(&path)
-            );
-        }
-        self.errored.replace(copy);
-        Diagnostic::error("Could not save the state", detail)
+        [self.errored.take(), Some(self.around.errored.clone()), Some(spare)].into_iter().flatten().find(|path| {
+            let written =
+                disk.write(path, snapshot).and_then(|mut file| file.sync()).and_then(|()| disk.sync_name(path));
+            written.inspect_err(|_| drop(disk.remove(path))).is_ok()
+        })
     }
 }
 

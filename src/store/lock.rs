@@ -5,13 +5,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::Locking;
 use super::slot::{Attempt, Failure, Slot};
+use super::{Locking, Wait};
 use crate::diagnostic::{Diagnostic, Result};
 
-/// The first wait for a held lock, which doubles up to the longest. Most runs are short, but each try may be a request.
-const FIRST_WAIT: Duration = Duration::from_millis(50);
-const LONGEST_WAIT: Duration = Duration::from_secs(2);
+/// The pause between tries, which doubles up to the longest. Most runs are short, but each try may be a request.
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
@@ -74,16 +74,27 @@ impl Lock {
 pub async fn acquire(slot: &mut dyn Slot, locking: &Locking, outlives_holder: bool) -> Result<Lock> {
     let started = Instant::now();
     let mut lock = Lock::new(locking.operation);
-    let mut wait = FIRST_WAIT;
+    let mut pause = FIRST_PAUSE;
     let holder = loop {
         lock.created = jiff::Timestamp::now().to_string();
-        match (slot.lock(&lock).await, locking.timeout.saturating_sub(started.elapsed())) {
-            (Ok(()), _) => return Ok(lock),
-            (Err(Failure::Locked(holder)), Duration::ZERO) => break holder,
-            (Err(Failure::Locked(_)), left) => tokio::time::sleep(wait.min(left)).await,
-            (Err(failure), _) => return Err(failure.report("lock the state", &slot.name())),
+        let holder = match slot.lock(&lock).await {
+            Ok(()) => return Ok(lock),
+            Err(Failure::Locked(holder)) => holder,
+            Err(failure) => return Err(failure.report("lock the state", &slot.name())),
+        };
+        let wait = locking.wait.as_ref().filter(|wait| started.elapsed() < wait.timeout);
+        let Some(Wait { timeout, announce, interrupt }) = wait else { break holder };
+        if pause == FIRST_PAUSE {
+            announce(&format!("Another run holds the lock on {}. Waiting for up to {timeout:?}...", slot.name()));
         }
-        wait = LONGEST_WAIT.min(wait * 2);
+        let mut interrupt = interrupt.clone();
+        tokio::select! {
+            Ok(_) = interrupt.wait_for(|interrupted| *interrupted) => {
+                return Err(Diagnostic::error("Interrupted", "A signal ended the wait for the state lock.").into());
+            }
+            () = tokio::time::sleep(pause.min(timeout.saturating_sub(started.elapsed()))) => {}
+        }
+        pause = LONGEST_PAUSE.min(pause * 2);
     };
     let mut detail = format!("Another run holds the lock on {}.", slot.name());
     detail.extend(holder.iter().map(|holder| format!("\n\nLock Info:{}", holder.describe())));

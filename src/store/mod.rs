@@ -38,10 +38,19 @@ pub trait Recorder {
 }
 
 /// How to take the lock.
-#[derive(Clone, Debug)]
 pub struct Locking {
     /// As OpenTofu names it in a lock, such as `OperationTypeApply`.
     pub operation: &'static str,
     pub enabled: bool,
+    /// Without this, a lock that another holds is an error at once.
+    pub wait: Option<Wait>,
+}
+
+/// How to wait for a lock that another holds.
+pub struct Wait {
     pub timeout: Duration,
+    /// Is given one line for the user when the wait begins.
+    pub announce: Box<dyn Fn(&str)>,
+    /// Once true, ends the wait. A request that is on its way is not abandoned, or it might leave the lock taken.
+    pub interrupt: tokio::sync::watch::Receiver<bool>,
 }

@@ -1,4 +1,4 @@
-//! Brings a snapshot up to date from the journal of an interrupted run, and says what that run left.
+//! Brings a snapshot up to date from the journal of an interrupted run, and says what a run has left.
 //!
 //! Invariant: records are applied only to the very snapshot that they were written on top of.
 
@@ -31,6 +31,34 @@ pub fn replay(
         None => warnings.push(compare(entries, &state, journal)?),
     }
     Ok(state)
+}
+
+/// What to do about changes that the backend did not take. `copy` is where the whole state could be put, if anywhere.
+pub fn advice(journal: &Path, is_complete: bool, copy: Option<&Path>) -> String {
+    let journal = journal.display();
+    let of_journal = if is_complete {
+        format!(
+            "The journal, {journal}, has every change. Mend the cause, then run settle here again: it recovers by itself."
+        )
+    } else {
+        format!(
+            "The journal, {journal}, could not be written either. It names each create that was sent, but may lack the last results."
+        )
+    };
+    let copy = copy.map(|path| path.display().to_string());
+    let (when, force) = if is_complete { ("If this directory will not last, keep", "") } else { ("Keep", "-force ") };
+    match copy {
+        Some(path) => format!(
+            "{of_journal}\n\nThe whole state is in {path}. {when} that file, and store it before anything else is \
+             applied:\n  settle state push {force}{}",
+            shell_words::quote(&path)
+        ),
+        None if is_complete => of_journal,
+        None => format!(
+            "{of_journal} No copy of the state could be written anywhere.\n\nMend the cause, then run settle here \
+             again: it recovers what the journal has, and reports the other creates as in doubt."
+        ),
+    }
 }
 
 fn records(entries: &[Entry]) -> impl Iterator<Item = &Record> {
@@ -95,7 +123,7 @@ fn compare(entries: &[Entry], state: &State, journal: &Path) -> Result<Diagnosti
         }
     }
     for (address, doubt) in held.doubts.iter().filter(|(address, _)| !state.doubts.contains_key(address)) {
-        imports += &import_line(address, doubt.import_id.as_deref(), "  # in flight: it may not exist");
+        imports += &import_line(address, doubt.shown_id(), "  # in flight: it may not exist");
     }
 
     let describe = |lineage: &str, serial| match lineage {

@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
@@ -57,7 +56,7 @@ impl Simulated {
             save_interval: None,
             lock_outlives_holder: false,
         };
-        let locking = Locking { operation: "OperationTypeApply", enabled: true, timeout: Duration::ZERO };
+        let locking = Locking { operation: "OperationTypeApply", enabled: true, wait: None };
         Store::open(Box::new(StateFile::new(disk, STATE_FILE.into())), around, &locking).await
     }
 

@@ -13,10 +13,10 @@ use super::*;
 use crate::diagnostic::Diagnostics;
 use crate::state::{Doubt, Object};
 
-const LOCKED: Locking = Locking { operation: "OperationTypeApply", enabled: true, timeout: Duration::ZERO };
+const LOCKED: Locking = Locking { operation: "OperationTypeApply", enabled: true, wait: None };
 
 fn begin(index: u32) -> Record {
-    let doubt = Doubt { provider: "provider.a".parse().unwrap(), sent_at: 0, import_id: None };
+    let doubt = Doubt { provider: "provider.a".parse().unwrap(), sent_at: 0, import_id: None, sensitive: false };
     Record::BeginCreate { address: format!("a.b[{index}]").parse().unwrap(), doubt }
 }
 
@@ -180,7 +180,9 @@ async fn a_live_run_keeps_others_out_and_is_not_taken_for_a_crash() {
     assert!(text(&unlocked.sync().await.unwrap_err()).contains("another run is applying"));
     unlocked.close().await.unwrap();
 
-    let patient = Locking { timeout: Duration::from_secs(60), ..LOCKED };
+    let interrupt = tokio::sync::watch::channel(false).1;
+    let wait = Wait { timeout: Duration::from_secs(60), announce: Box::new(|_| ()), interrupt };
+    let patient = Locking { wait: Some(wait), ..LOCKED };
     let (waited, closed) = tokio::join!(backend.open("default", &patient), store.close());
     closed.unwrap();
     assert_eq!(waited.unwrap().1.doubts, state_of(&[begin(0)]).doubts);
@@ -206,11 +208,33 @@ async fn a_failed_save_leaves_the_journal_and_a_copy_and_reading_sees_the_recove
 }
 
 #[tokio::test]
+async fn a_disk_that_takes_nothing_still_gets_advice() {
+    let disk = Simulated::default();
+    let (store, ..) = disk.open().await.unwrap();
+    disk.fail_after(0);
+    store.append(&put(0, 1));
+    let error = text(&store.save(&state_of(&[put(0, 1)])).await.unwrap_err());
+    assert!(error.contains("No copy of the state") && error.contains("run settle here again"), "{error}");
+}
+
+#[tokio::test]
+async fn an_empty_state_file_is_pointed_out_if_it_has_a_backup() {
+    let dir = tempfile::tempdir().unwrap();
+    let backend = local(dir.path()).await;
+    for (name, warns) in [("terraform.tfstate.backup", false), ("terraform.tfstate", true)] {
+        std::fs::write(dir.path().join(name), "").unwrap();
+        let (store, _, warnings) = backend.open("default", &LOCKED).await.unwrap();
+        assert_eq!(text(&warnings).contains("The state file is empty"), warns, "{name}");
+        store.close().await.unwrap();
+    }
+}
+
+#[tokio::test]
 async fn local_workspaces_are_directories() {
     let dir = tempfile::tempdir().unwrap();
     let backend = local(dir.path()).await;
     for name in ["b", "a"] {
-        backend.create_workspace(name).await.unwrap();
+        backend.create_workspace(name, &LOCKED).await.unwrap();
     }
     let (store, ..) = backend.open("a", &LOCKED).await.unwrap();
     store.save(&State::default()).await.unwrap();

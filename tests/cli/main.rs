@@ -3,6 +3,7 @@
 mod architecture;
 mod chaos;
 mod commands;
+mod doubts;
 mod install_modules;
 mod install_providers;
 mod kills;

@@ -113,6 +113,19 @@ fn creating_first_needs_a_new_name() {
 }
 
 #[test]
+fn a_tainted_object_that_cannot_be_created_first_has_two_ways_out() {
+    for way_out in ["untaint sim_role.app", "destroy -target=sim_role.app"] {
+        let workspace =
+            applied("resource \"sim_role\" \"app\" {\n name = \"app\"\n lifecycle { create_before_destroy = true }\n}");
+        workspace.ok("taint sim_role.app");
+        workspace.fails("plan -no-color").says(&format!("settle {way_out}"));
+        workspace.run_with_input(way_out, "yes\n").exits(0);
+        workspace.apply("");
+        workspace.expect_no_changes("");
+    }
+}
+
+#[test]
 fn a_name_is_given_up_before_it_is_taken() {
     for seed in 0..4 {
         let workspace = applied(&role("old", "app"));

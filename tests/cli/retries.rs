@@ -3,7 +3,7 @@
 use crate::strategies::take_log;
 use crate::workspace::Workspace;
 
-fn sim(weather: &str, stack: &str) -> Workspace {
+pub fn sim(weather: &str, stack: &str) -> Workspace {
     Workspace::with(&format!(
         "variable \"rate\" {{ default = 0 }}\nprovider \"sim\" {{\n latency_seconds = 0\n{weather}\n}}\n{stack}"
     ))
@@ -37,44 +37,6 @@ fn a_half_made_object_is_finished_in_place() {
     );
     w.apply("").says("configuring new bucket").says("6 added, 0 changed, 0 destroyed");
     w.expect_no_changes("");
-}
-
-#[test]
-fn a_doubtful_create_with_a_server_made_id_is_reported_until_it_is_cleared() {
-    let w = sim(
-        "lag_seconds = 0\nlost_reply_rate = var.rate",
-        "resource \"sim_network\" \"n\" {\n name = \"n\"\n cidr = \"10.0.0.0/16\"\n}\n",
-    );
-    w.fails("apply -auto-approve -var=rate=1")
-        .says("settle import sim_network.n ID")
-        .says("settle state rm sim_network.n");
-    w.ok("plan").says("A create is in doubt: sim_network.n");
-    w.fails("apply -auto-approve").says("does not send the create again");
-    w.write("count.tf", "data \"sim_networks\" \"all\" {}\noutput \"ids\" { value = data.sim_networks.all.ids }\n")
-        .apply("-refresh-only");
-    let ids = w.outputs()["ids"].take();
-    assert_eq!(ids.as_array().unwrap().len(), 1);
-    w.ok(&format!("import sim_network.n {}", ids[0]));
-    w.ok("plan -detailed-exitcode").never_says("doubt");
-}
-
-#[test]
-fn a_doubtful_create_with_a_known_name_is_adopted_only_if_it_matches() {
-    let parameter = |value| format!("resource \"sim_parameter\" \"p\" {{\n name = \"p\"\n value = \"{value}\"\n}}\n");
-    let w = sim("lag_seconds = 0\nlost_reply_rate = var.rate", "");
-    w.write("p.tf", parameter("first")).fails("apply -auto-approve -var=rate=1 -strategy=strict");
-    w.write("p.tf", parameter("other")).fails("apply -auto-approve").says("differs from the configuration in value");
-    w.write("p.tf", parameter("first")).apply("").says("1 added");
-    w.ok("plan -detailed-exitcode").never_says("doubt");
-}
-
-#[test]
-fn a_name_that_somebody_else_holds_is_not_retried_or_adopted() {
-    let w = sim("lag_seconds = 0", "resource \"sim_role\" \"r\" { name = \"r\" }");
-    w.apply("");
-    w.ok("state rm sim_role.r");
-    w.fails("apply -auto-approve").says("AlreadyExists").never_says("attempt 2");
-    assert_eq!(w.instances(), [""; 0]);
 }
 
 #[test]

@@ -138,6 +138,18 @@ fn a_changed_backend_needs_init_and_a_choice() {
 }
 
 #[test]
+fn a_migration_that_fails_halfway_leaves_every_old_state() {
+    let w = applied();
+    w.ok("workspace new other");
+    w.apply("");
+    w.ok("workspace select default");
+    w.write("backend.tf", local_backend("path = \"new.tfstate\"\nworkspace_dir = \"new\""));
+    w.write("new/other/terraform.tfstate", "damaged").fails("init -force-copy").says("Copied the state");
+    std::fs::remove_file(w.path("backend.tf")).unwrap();
+    w.expect_no_changes("");
+}
+
+#[test]
 fn the_data_directory_can_be_elsewhere() {
     let w = Workspace::with(STACK).env("TF_DATA_DIR", "data");
     w.write("backend.tf", local_backend("path = \"kept.tfstate\"")).ok("init");

@@ -60,6 +60,40 @@ fn a_second_signal_exits_at_once_and_loses_nothing() {
     assert_eq!(w.instances().len(), 3);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn hangups_stop_in_order_except_under_nohup() {
+    for (disposition, code, instances) in [("default", 1, 2), ("ignore", 0, 3)] {
+        let w = Workspace::with(HELD);
+        let settle = env!("CARGO_BIN_EXE_settle");
+        let mut apply =
+            w.with_program("env").start(&format!("--{disposition}-signal=HUP '{settle}' apply -auto-approve"));
+        w.wait_for("started");
+        signal(&apply, Signal::SIGHUP);
+        if disposition == "default" {
+            read_until(&mut apply, "Interrupt received");
+        }
+        signal(&apply, Signal::SIGHUP);
+        w.write("finish", "");
+        Run::finish(apply).exits(code);
+        assert!(!w.exists(".terraform.tfstate.lock.info") && !w.exists("terraform.tfstate.journal"));
+        assert_eq!(w.instances().len(), instances);
+    }
+}
+
+#[test]
+fn a_wait_for_the_lock_is_announced_and_a_signal_ends_it() {
+    let w = Workspace::with(HELD);
+    let apply = w.start("apply -auto-approve");
+    w.wait_for("started");
+    let mut plan = w.start("plan -lock-timeout=2m");
+    read_until(&mut plan, "Waiting for up to 120s");
+    signal(&plan, Signal::SIGINT);
+    Run::finish(plan).exits(1).says("A signal ended the wait");
+    w.write("finish", "");
+    Run::finish(apply).exits(0);
+}
+
 #[test]
 fn a_signal_ends_a_question_and_releases_the_lock() {
     let w = Workspace::with(HELD);

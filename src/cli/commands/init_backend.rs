@@ -1,11 +1,13 @@
 //! The part of `init` that records the backend, and moves the state when that has changed.
 //!
-//! Invariant: the record changes only after every state has been copied, so a failed migration can be run again.
+//! Invariant: the record and the old states change only after every state has been copied, so a failed migration can
+//! be run again or given up.
 
 use std::path::Path;
 
 use clap::Args;
 
+use crate::Str;
 use crate::cli::args::LockFlags;
 use crate::cli::backend::{Recorded, Settings, StateHome};
 use crate::cli::workdir::Workdir;
@@ -14,7 +16,9 @@ use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::eval;
 use crate::plan::saved::BackendChoice;
 use crate::state::State;
-use crate::store::Recorder;
+use crate::store::{Recorder, Store};
+
+const OPERATION: &str = "migration";
 
 #[derive(Args)]
 pub struct BackendFlags {
@@ -79,11 +83,16 @@ pub async fn set_up(flags: &BackendFlags, root: &Module, workdir: &Workdir) -> R
         return Err(Diagnostic::error("Backend configuration changed", detail).into());
     }
     let home = workdir.connect(choice.clone()).await?;
-    if changed {
-        migrate(before, choice, old.is_none(), flags, workdir).await?;
-        workdir.view.say(&format!("The state is now kept in the {:?} backend.", home.choice.kind));
+    if !changed {
+        return Recorded::write(workdir, entry).map(|()| Some(home));
     }
+    let mut from = workdir.connect(before).await?;
+    let copied = copy(&mut from, workdir.connect(choice).await?, flags, workdir).await?;
     Recorded::write(workdir, entry)?;
+    workdir.view.say(&format!("The state is now kept in the {:?} backend.", home.choice.kind));
+    if old.is_none() {
+        empty(from, copied, flags, workdir).await?;
+    }
     Ok(Some(home))
 }
 
@@ -108,16 +117,14 @@ fn holds_anything(state: &State) -> bool {
     !(state.resources.is_empty() && state.outputs.is_empty() && state.doubts.is_empty())
 }
 
-/// Copies the state of every workspace that has one. With `then_empty`, the old one is emptied, leaving its backup.
-async fn migrate(
-    from: BackendChoice,
-    to: BackendChoice,
-    then_empty: bool,
+/// Copies the state of every workspace that has one, and gives those that it copied.
+async fn copy(
+    from: &mut StateHome,
+    mut to: StateHome,
     flags: &BackendFlags,
     workdir: &Workdir,
-) -> Result<()> {
-    const OPERATION: &str = "migration";
-    let (mut from, mut to) = (workdir.connect(from).await?, workdir.connect(to).await?);
+) -> Result<Vec<(Str, State)>> {
+    let mut copied = Vec::new();
     for workspace in from.backend.workspaces().await? {
         (from.workspace, to.workspace) = (workspace.as_str().into(), workspace.as_str().into());
         let Some(source) = from.read(workdir).await?.filter(holds_anything) else { continue };
@@ -135,14 +142,25 @@ async fn migrate(
         if !flags.force_copy && !workdir.confirm(&question, details, "-force-copy").await? {
             continue;
         }
-        from.locked(workdir, OPERATION, &flags.locking, async |old_store, state| {
-            to.locked(workdir, OPERATION, &flags.locking, async |new_store, _| new_store.overwrite(&state).await)
-                .await?;
-            // An init in a fresh checkout would otherwise offer this old copy again, over a newer state.
-            if then_empty { old_store.save(&State::default()).await } else { Ok(()) }
-        })
-        .await?;
+        let transfer = async |_: &Store, state: State| {
+            to.locked(workdir, OPERATION, &flags.locking, async |store, _| store.overwrite(&state).await).await?;
+            Ok(state)
+        };
+        let state = from.locked(workdir, OPERATION, &flags.locking, transfer).await?;
+        copied.push((from.workspace.clone(), state));
         workdir.view.say(&format!("Copied the state of workspace {workspace:?}."));
+    }
+    Ok(copied)
+}
+
+/// Empties the states of the implied backend that are still as they were copied, leaving their backups. An init
+/// without the record would otherwise offer them again, over newer ones.
+async fn empty(mut home: StateHome, copied: Vec<(Str, State)>, flags: &BackendFlags, workdir: &Workdir) -> Result<()> {
+    for (workspace, copy) in copied {
+        home.workspace = workspace;
+        let clear =
+            async |store: &Store, state| if state == copy { store.save(&State::default()).await } else { Ok(()) };
+        home.locked(workdir, OPERATION, &flags.locking, clear).await?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! `workspace` and its subcommands.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::Subcommand;
 
@@ -74,7 +75,7 @@ pub async fn run(command: Command, workdir: Workdir) -> Result<()> {
             if existing.contains(name) {
                 return Err(Diagnostic::error(format!("Workspace {name:?} already exists"), "").into());
             }
-            create(&home, state.as_deref().map(|path| (path, locking)), workdir).await?;
+            create(&home, state.as_deref(), locking, workdir).await?;
         }
         Select { name, or_create, .. } => {
             check_selectable(name)?;
@@ -83,7 +84,9 @@ pub async fn run(command: Command, workdir: Workdir) -> Result<()> {
                     workdir.select_workspace(name)?;
                     workdir.view.say(&format!("Switched to workspace {name:?}."));
                 }
-                (home, _) if *or_create => create(&home, None, workdir).await?,
+                (home, _) if *or_create => {
+                    create(&home, None, &LockFlags { lock: true, lock_timeout: Duration::ZERO }, workdir).await?
+                }
                 (_, existing) => return Err(missing(name, &existing).into()),
             }
         }
@@ -114,11 +117,12 @@ fn missing(name: &str, existing: &[String]) -> Diagnostic {
     Diagnostic::error(format!("Workspace {name:?} doesn't exist"), detail)
 }
 
-async fn create(home: &StateHome, copy_of: Option<(&Path, &LockFlags)>, workdir: &Workdir) -> Result<()> {
-    let first = copy_of.map(|(path, locking)| read_state_file(path).map(|state| (state, locking))).transpose()?;
-    home.backend.create_workspace(&home.workspace).await?;
-    if let Some((state, locking)) = first {
-        home.locked(workdir, "workspace-new", locking, async |store, _| store.overwrite(&state).await).await?;
+async fn create(home: &StateHome, copy_of: Option<&Path>, locking: &LockFlags, workdir: &Workdir) -> Result<()> {
+    const OPERATION: &str = "workspace-new";
+    let first = copy_of.map(read_state_file).transpose()?;
+    home.backend.create_workspace(&home.workspace, &workdir.locking(OPERATION, locking)).await?;
+    if let Some(state) = first {
+        home.locked(workdir, OPERATION, locking, async |store, _| store.overwrite(&state).await).await?;
     }
     workdir.select_workspace(&home.workspace)?;
     workdir.view.say(&format!("Created and switched to workspace {:?}!", home.workspace));

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | A clear refusal | The create is sent again |
 //! | An error with an object | It is stored as tainted and, if the error is passing, finished in place |
+//! | The name is taken | It fails, since the holder may be somebody else's |
 //! | Neither an object nor a clear refusal | It is in doubt: see `doubt` |
 
 use super::write::Ready;
@@ -67,7 +68,8 @@ impl<'a, 'e> Applier<'a, 'e> {
         let Clues { import_id, is_unique } =
             if repeatable { Clues::default() } else { relations::clues(self.world, visit, &diff.planned.value).await };
         let sent_at = standing.as_ref().map_or_else(|| jiff::Timestamp::now().as_second(), |doubt| doubt.sent_at);
-        let doubt = Doubt { provider: change.provider.clone(), sent_at, import_id };
+        let sensitive = import_id.as_ref().is_some_and(|id| self.world.engine.redact(id) != *id);
+        let doubt = Doubt { provider: change.provider.clone(), sent_at, import_id, sensitive };
         self.announce_mutation(change, Record::BeginCreate { address: change.address.clone(), doubt: doubt.clone() })
             .await?;
 
@@ -79,7 +81,7 @@ impl<'a, 'e> Applier<'a, 'e> {
             Written { object: None, trouble } => {
                 let trouble = trouble.expect("a write without an object has trouble");
                 let said_nothing = matches!(trouble, Trouble::Broken(_));
-                let judged = judge(trouble);
+                let mut judged = judge(trouble);
                 // An earlier, doubtful attempt may be what holds the name.
                 let explained = standing.is_some() && judged.ruling.already_exists;
                 if !repeatable && (judged.ruling.leaves_doubt || said_nothing || explained) {
@@ -89,6 +91,9 @@ impl<'a, 'e> Applier<'a, 'e> {
                 }
                 if standing.is_none() {
                     self.record(Record::Refused { address: change.address.clone() });
+                }
+                if judged.ruling.already_exists && !repeatable {
+                    self.explain_taken_name(&change.address, &doubt, &mut judged);
                 }
                 Err(self.setback(attempt, judged))
             }

@@ -7,8 +7,9 @@
 use super::write::Ready;
 use super::{Applier, Attempt};
 use crate::address::InstanceAddr;
-use crate::diagnostic::Diagnostic;
-use crate::engine::drive::Setback;
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::engine::drive::{Driven, Setback, Work};
+use crate::engine::event::Verb;
 use crate::engine::relations;
 use crate::engine::visit::{Judged, Visit};
 use crate::lifecycle::{self, Trouble};
@@ -16,19 +17,36 @@ use crate::plan::Plan;
 use crate::provider::Remote;
 use crate::rules::{Activity, Class};
 use crate::scheduler::{Outcome, Reason, Refusal};
-use crate::state::Doubt;
+use crate::state::{Doubt, Record, State};
 
 const SUMMARY: &str = "A create is in doubt";
 
-fn remedy(address: &InstanceAddr, doubt: &Doubt) -> String {
+/// The commands that put the object of a create into the state, each on an indented line.
+fn import_commands(state: &State, address: &InstanceAddr, doubt: &Doubt) -> String {
+    let text = address.to_string();
+    let import = shell_words::join(["settle", "import", &text, doubt.shown_id().unwrap_or("ID")]);
+    if state.instance(address).is_none_or(|instance| instance.current.is_none()) {
+        return format!("\n  {import}");
+    }
+    let mut aside = address.clone();
+    aside.resource.name.name = format!("{}_replaced", aside.resource.name.name).into();
+    let make_room = shell_words::join(["settle", "state", "mv", &text, &aside.to_string()]);
+    format!("\n  {make_room}  # the old object, which the next apply deletes\n  {import}")
+}
+
+fn remedy(state: &State, address: &InstanceAddr, doubt: &Doubt) -> String {
     let sent = jiff::Timestamp::from_second(doubt.sent_at).unwrap_or_default();
-    let (text, id) = (address.to_string(), doubt.import_id.as_deref().unwrap_or("ID"));
-    let (quoted, id) = (shell_words::quote(&text), shell_words::quote(id));
     format!(
         "A request to create {address} was sent at {sent}, and may have made an object that the state does not have.\n\n\
-         If the object is there, import it:\n  settle import {quoted} {id}\n\
-         If it is not, clear the doubt:\n  settle state rm {quoted}"
+         If the object is there, import it:{}\n\
+         If it is not, clear the doubt:\n  settle state rm {}",
+        import_commands(state, address, doubt),
+        shell_words::quote(&address.to_string())
     )
+}
+
+fn reminder(state: &State, address: &InstanceAddr, doubt: &Doubt) -> Diagnostic {
+    Diagnostic::warning(format!("{SUMMARY}: {address}"), remedy(state, address, doubt)).about(address)
 }
 
 /// What every plan says of a doubt that stands.
@@ -39,13 +57,14 @@ pub fn warning(plan: &Plan, address: &InstanceAddr, doubt: &Doubt) -> Diagnostic
         (true, None) => "\n\nUntil then, no apply will send it again.",
         (false, _) => "",
     };
-    Diagnostic::warning(format!("{SUMMARY}: {address}"), remedy(address, doubt) + next).about(address)
+    let mut warning = reminder(&plan.prior_state, address, doubt);
+    warning.detail += next;
+    warning
 }
 
 impl<'a, 'e> Applier<'a, 'e> {
     /// The doubt stays in the state. The next attempt, if there can be one, looks for the object first.
     pub(super) fn in_doubt(&self, attempt: Attempt<'a>, visit: &Visit, doubt: &Doubt, judged: Judged) -> Setback {
-        let address = &attempt.change.address;
         let may_retry =
             judged.ruling.class != Class::Permanent || judged.ruling.already_exists || judged.ruling.rule.is_none();
         if may_retry && (doubt.import_id.is_some() || self.remember(attempt.op, |memory| memory.may_resend)) {
@@ -53,9 +72,49 @@ impl<'a, 'e> Applier<'a, 'e> {
             refusal.outside_suspect = true;
             return judged.setback(Outcome::NotReadyYet(refusal));
         }
-        let detail =
-            format!("The provider said:\n  {}\n\n{}", judged.message.replace('\n', "\n  "), remedy(address, doubt));
-        visit.error(format!("{SUMMARY}: {address}"), detail).into()
+        self.unresolved(visit, doubt, &format!("The provider said:\n  {}", judged.message.replace('\n', "\n  ")))
+    }
+
+    /// Leaves the doubt to the user.
+    fn unresolved(&self, visit: &Visit, doubt: &Doubt, cause: &str) -> Setback {
+        let remedy = remedy(&self.world.state.borrow(), visit.address, doubt);
+        visit.error(format!("{SUMMARY}: {}", visit.address), format!("{cause}\n\n{remedy}")).into()
+    }
+
+    /// Reports the doubts that a further attempt would have settled, had the run gone on.
+    pub(super) fn report_unsettled_doubts(&self, driven: &Driven) {
+        let state = self.world.state.borrow();
+        let waiting = driven.struggles.iter().filter(|(_, it)| matches!(it.last.outcome, Outcome::NotReadyYet(_)));
+        for task in waiting.filter_map(|(&op, _)| self.task(op)).filter(|task| task.verb == Verb::Create) {
+            if let Some(doubt) = state.doubts.get(&task.address) {
+                self.world.report(reminder(&state, &task.address, doubt));
+            }
+        }
+    }
+
+    /// A cloud's SDK sends a request again when the reply is lost, and then reports only the second answer. Nothing
+    /// tells that from a name that was taken all along, so no doubt is recorded: it would have the object adopted.
+    pub(super) fn explain_taken_name(&self, address: &InstanceAddr, request: &Doubt, judged: &mut Judged) {
+        let Some(error) = judged.diagnostics.iter_mut().rfind(|it| it.severity == Severity::Error) else { return };
+        let sent = jiff::Timestamp::from_second(request.sent_at).unwrap_or_default();
+        let detail = format!(
+            "{}\n\nThe object with that name is not in the state, and settle has left it alone. It may be somebody \
+             else's. But this run may also have made it, at about {sent}, if the provider lost a reply and sent its \
+             request again. If it is yours, import it:{}",
+            error.detail,
+            import_commands(&self.world.state.borrow(), address, request)
+        );
+        error.detail = detail.trim_start().into();
+    }
+
+    /// Records how an update ended. That says nothing of a successor whose create is in doubt, so the doubt stays.
+    pub(super) fn keeping_doubt<T>(&self, address: &InstanceAddr, record_result: impl FnOnce() -> T) -> T {
+        let standing = self.world.state.borrow().doubts.get(address).cloned();
+        let result = record_result();
+        if let Some(doubt) = standing {
+            self.record(Record::BeginCreate { address: address.clone(), doubt });
+        }
+        result
     }
 
     /// The object that the doubtful create made, now adopted as half made, or `None` if it is safe to send again.
@@ -65,17 +124,11 @@ impl<'a, 'e> Applier<'a, 'e> {
         ready: &Ready<'a, 'e>,
         doubt: &Doubt,
     ) -> Result<Option<Remote>, Setback> {
-        let (address, visit) = (&attempt.change.address, &ready.visit);
-        let refuse = |cause: String| {
-            Setback::from(
-                visit.error(format!("{SUMMARY}: {address}"), format!("{cause}\n\n{}", remedy(address, doubt))),
-            )
-        };
+        let visit = &ready.visit;
         let setback = |trouble| self.setback(attempt, visit.judge(Activity::Read, trouble));
         let Some(id) = doubt.import_id.as_ref().filter(|_| doubt.provider == attempt.change.provider) else {
-            return Err(refuse(
-                "settle cannot tell which object it would be, so it does not send the create again.".into(),
-            ));
+            let cause = "settle cannot tell which object it would be, so it does not send the create again.";
+            return Err(self.unresolved(visit, doubt, cause));
         };
         let found = match visit.import(id).await {
             Ok(found) if found.value.is_null() => return Ok(None),
@@ -90,7 +143,12 @@ impl<'a, 'e> Applier<'a, 'e> {
         };
 
         let foreign = |why: String| {
-            refuse(format!("There is an object with the id {id:?}, but {why}, so it may be somebody else's."))
+            let named = doubt.shown_id().map_or_else(|| "its id".into(), |id| format!("the id {id:?}"));
+            self.unresolved(
+                visit,
+                doubt,
+                &format!("There is an object with {named}, but {why}, so it may be somebody else's."),
+            )
         };
         if relations::predates(self.world, visit, &found.value, doubt.sent_at) {
             return Err(foreign("it is older than the request".into()));

@@ -29,6 +29,7 @@ impl Applier<'_, '_> {
     pub(super) async fn finish(self, driven: Driven) -> Applied {
         let (world, engine) = (self.world, self.world.engine);
         world.report(engine.explain(&driven, &self));
+        self.report_unsettled_doubts(&driven);
         let mut fates = vec![None; self.ops.len()];
         driven.report.fates().for_each(|(op, fate)| fates[op.index()] = Some(fate));
         let is_done = |op: Op| self.ids.get(&op).is_some_and(|id| fates[id.index()] == Some(Fate::Done));

@@ -77,12 +77,15 @@ impl<'a, 'e> Applier<'a, 'e> {
         self.announce_mutation(change, Record::Begin { address: change.address.clone() }).await?;
         let Written { object, trouble } = visit.write(&prior, &diff).await;
         let judged = trouble.map(judge);
-        match object.as_ref().filter(|_| judged.as_ref().is_none_or(|judged| judged.refusal().is_none())) {
-            Some(object) => {
-                self.put(attempt, &visit.schema, object, false).map_err(|it| self.setback(attempt, judge(it)))?
-            }
-            None => self.record(Record::Refused { address: change.address.clone() }),
-        }
+        let changed = object.as_ref().filter(|_| judged.as_ref().is_none_or(|judged| judged.refusal().is_none()));
+        let recorded = self.keeping_doubt(&change.address, || {
+            let Some(object) = changed else {
+                self.record(Record::Refused { address: change.address.clone() });
+                return Ok(());
+            };
+            self.put(attempt, &visit.schema, object, false)
+        });
+        recorded.map_err(|it| self.setback(attempt, judge(it)))?;
         if let Some(judged) = judged {
             return Err(self.setback(attempt, judged));
         }

@@ -105,6 +105,9 @@ impl<'e> Planner<'_, 'e> {
             (None, Some(id)) => self.import(visit, id, attempt).await?,
             (None, None) => visit.nothing(),
         };
+        if importing.is_some() {
+            self.world.state.borrow_mut().doubts.remove(address);
+        }
         let old = stored.as_ref().map(|(object, _)| &**object);
         let exists = !prior.value.is_null();
         let is_triggered = self.is_triggered(desired, site)?;

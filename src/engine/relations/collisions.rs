@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::findings::{Findings, listed};
 use super::web::{Member, Web};
-use crate::plan::Action;
+use crate::plan::{Action, Change, Why};
 use crate::rules::Check;
 
 /// The members whose delete would take an object that another member keeps, each with that other member.
@@ -24,7 +24,7 @@ pub fn shared_deletes(web: &Web<'_>, findings: &Findings<'_>) -> Vec<(usize, usi
     going.filter_map(keeper_of).collect()
 }
 
-pub fn check(web: &Web<'_>, findings: &mut Findings<'_>) {
+pub fn check(web: &Web<'_>, changes: &[Change], findings: &mut Findings<'_>) {
     let mut first_owners: HashMap<&str, usize> = HashMap::new();
     let mut groups: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     for (index, member) in web.members.iter().enumerate() {
@@ -44,7 +44,8 @@ pub fn check(web: &Web<'_>, findings: &mut Findings<'_>) {
         report(&group.iter().map(|&index| &web.members[index]).collect::<Vec<_>>(), findings);
     }
     for member in web.members.iter().filter(|member| member.action == Action::CreateThenDelete) {
-        check_successor(member, findings);
+        let is_tainted = member.change.is_some_and(|change| changes[change].why == Some(Why::Tainted));
+        check_successor(member, is_tainted, findings);
     }
 }
 
@@ -71,19 +72,28 @@ fn report(owners: &[&Member<'_>], findings: &mut Findings<'_>) {
     findings.report(Check::Collision, owners, "Two resources own one object", detail);
 }
 
-fn check_successor(member: &Member<'_>, findings: &mut Findings<'_>) {
+fn check_successor(member: &Member<'_>, is_tainted: bool, findings: &mut Findings<'_>) {
     if !member.goes() || !member.after.ids.iter().any(|id| member.before.has(&id.text)) {
         return;
     }
     let name = member.friendly_name().map(|name| format!(", {name}")).unwrap_or_default();
     let rename = naming_arguments(member).map(|arguments| format!("Change {arguments}, or let"));
-    let detail = format!(
+    let mut detail = format!(
         "{member} must be replaced, and create_before_destroy makes the new object first. It would have the name of \
          the old one{name}, so either the create would fail or the delete would remove the new object.\n\n\
          {} the old object go first: remove create_before_destroy here, and from the resources that depend on this \
          one, since it spreads from them.",
         rename.as_deref().unwrap_or("Let"),
     );
+    if is_tainted {
+        let address = member.address.to_string();
+        detail += &format!(
+            "\n\nIt is replaced because it is tainted, as a create that was cut short leaves its object. To keep it, \
+             and have the next apply finish it in place without running its provisioners:\n  settle untaint {0}\n\
+             To start afresh, delete it and what depends on it, and then apply:\n  settle destroy -target={0}",
+            shell_words::quote(&address)
+        );
+    }
     findings.report(Check::CreateBeforeDestroy, &[member], "Replacement has the same name", detail);
 }
 

@@ -54,7 +54,7 @@ pub async fn review(world: &World<'_>, plan: &mut Plan) -> BTreeMap<InstanceAddr
         if !replacements.is_empty() {
             return replacements.into_iter().map(|(member, why)| (web.members[member].address.clone(), why)).collect();
         }
-        collisions::check(&web, &mut findings);
+        collisions::check(&web, &plan.changes, &mut findings);
         containment::check(&web, &mut findings);
         if !findings.diagnostics.has_errors() {
             foreign::check(world, &web, &plan.changes, &sites, &mut findings).await;

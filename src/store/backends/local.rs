@@ -96,6 +96,10 @@ impl StateFile {
         self.path.with_file_name(format!(".{}.lock.info", name.strip_prefix('.').unwrap_or(&name)))
     }
 
+    fn backup(&self) -> PathBuf {
+        self.path.with_added_extension("backup")
+    }
+
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         Ok(self.disk.read(path)?.unwrap_or_default())
     }
@@ -118,6 +122,18 @@ impl StateFile {
             bytes = again;
         }
         Snapshot::decode(&bytes)
+    }
+
+    /// An empty file counts as no state, but one with a backup has most likely been cut.
+    fn emptied(&self) -> Option<Diagnostic> {
+        (!self.created && self.disk.exists(&self.path) && self.disk.exists(&self.backup())).then(|| {
+            let detail = format!(
+                "{} has nothing in it, so settle knows of no objects. If that is not meant, restore {} before you apply.",
+                self.name(),
+                self.backup().display()
+            );
+            Diagnostic::warning("The state file is empty", detail)
+        })
     }
 
     /// Finishes or undoes an interrupted write, so that there is no copy and the state file stands alone.
@@ -210,7 +226,11 @@ impl Slot for StateFile {
         if self.locked.is_some() {
             warnings.extend(self.mend()?);
         }
-        self.newest()
+        let newest = self.newest()?;
+        if newest.is_none() {
+            warnings.extend(self.emptied());
+        }
+        Ok(newest)
     }
 
     async fn write(&mut self, snapshot: Bytes) -> Attempt<()> {
@@ -221,7 +241,7 @@ impl Slot for StateFile {
         if !self.backed_up {
             let previous = self.read(&self.path)?;
             if !previous.is_empty() {
-                self.disk.write(&self.path.with_added_extension("backup"), &previous)?;
+                self.disk.write(&self.backup(), &previous)?;
             }
             self.backed_up = true;
         }

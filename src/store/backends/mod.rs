@@ -80,15 +80,14 @@ impl Backend {
     }
 
     /// Leaves an existing workspace as it is.
-    pub async fn create_workspace(&self, name: &str) -> Result<()> {
+    pub async fn create_workspace(&self, name: &str, locking: &Locking) -> Result<()> {
         check_name(name)?;
         if let Place::Local(local) = &self.storage {
             return local
                 .create_workspace(name)
                 .map_err(|error| Failure::from(error).report("create the workspace", name));
         }
-        let (store, state, _) =
-            self.open(name, &Locking { operation: "init", enabled: true, timeout: Duration::ZERO }).await?;
+        let (store, state, _) = self.open(name, locking).await?;
         let saved = store.save(&state).await;
         saved.and(store.close().await)
     }

@@ -1,7 +1,8 @@
 //! The journal's format: a line with its version, then one line for each entry, `LENGTH CRC32 JSON`.
 //!
 //! The first entry marks the snapshot that the run started from. The records after any mark apply to the snapshot that
-//! it marks. Reading stops at the first line that fails its checksum, since nothing from there on had been synced.
+//! it marks. Reading stops at the first line that fails its checksum. If a crash tore it, nothing from there on had
+//! been synced. If it was damaged in another way, what follows may have been acted on, and the journal is refused.
 
 mod writer;
 
@@ -36,6 +37,8 @@ pub enum FormatError {
     Version(String),
     #[error("line {0} has a good checksum but cannot be understood")]
     Entry(usize),
+    #[error("line {0} is damaged")]
+    Damaged(usize),
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -85,7 +88,17 @@ pub fn parse(bytes: &[u8]) -> Result<Contents, FormatError> {
         entries.push(serde_json::from_slice(json).map_err(|_| FormatError::Entry(entries.len() + 2))?);
         rest = after;
     }
+    if is_damaged(rest) {
+        return Err(FormatError::Damaged(entries.len() + 2));
+    }
     Ok(Contents { entries, length: bytes.len() - rest.len() })
+}
+
+/// Whether a sound line follows the bad one that `tail` starts with. After a power cut that can only be so across
+/// blocks that were never written, which read as zeros.
+fn is_damaged(tail: &[u8]) -> bool {
+    let before_any_hole = tail.split(|&byte| byte == 0).next().unwrap_or_default();
+    before_any_hole.split_inclusive(|&byte| byte == b'\n').any(|line| read_line(line).is_some())
 }
 
 #[cfg(test)]
@@ -112,6 +125,19 @@ mod tests {
             holed[at] = 0;
             assert_eq!(parse(&VERSION_1[..at]).unwrap().entries, all[..lines]);
             assert_eq!(parse(&holed).unwrap().entries, all[..lines]);
+        }
+    }
+
+    #[test]
+    fn a_changed_line_does_not_pass_for_a_torn_tail() {
+        let lines: Vec<_> = VERSION_1.split_inclusive(|&byte| byte == b'\n').collect();
+        for number in 2..lines.len() {
+            let start = lines[..number - 1].concat().len();
+            for at in start..start + lines[number - 1].len() - 1 {
+                let mut changed = VERSION_1.to_vec();
+                changed[at] = b'~';
+                assert_eq!(parse(&changed), Err(FormatError::Damaged(number)));
+            }
         }
     }
 

@@ -105,29 +105,33 @@ pub async fn rename(flags: MoveFlags, workdir: Workdir) -> Result<()> {
 pub async fn remove(flags: RemoveFlags, workdir: Workdir) -> Result<()> {
     let workdir = &workdir.with_variables(&flags.variables);
     let home = workdir.find_state(flags.state.file.path.as_deref()).await?;
-    let removed = home
+    let (cleared, removed) = home
         .changing(workdir, "state-rm", &flags.state, async |store, mut state| {
-            let mut removed = BTreeSet::new();
+            let (mut cleared, mut removed) = (BTreeSet::new(), BTreeSet::new());
             for target in &flags.addresses {
-                let found = within(target, &state);
-                if found.is_empty() {
-                    return Err(no_match(target).into());
+                match target {
+                    // Beside a doubt there may be the object that the create was to replace, which must not be lost.
+                    Target::Resource(address) if state.doubts.contains_key(address) => drop(cleared.insert(address)),
+                    _ => {
+                        let found = Some(within(target, &state)).filter(|found| !found.is_empty());
+                        removed.extend(found.ok_or_else(|| no_match(target))?);
+                    }
                 }
-                removed.extend(found);
             }
             if !flags.dry_run {
-                for address in &removed {
-                    state.take(address);
-                    state.doubts.remove(address);
-                }
+                removed.iter().for_each(|address| drop(state.take(address)));
+                state.doubts.retain(|address, _| !cleared.contains(address) && !removed.contains(address));
                 store.save(&state).await?;
             }
-            Ok(removed)
+            Ok((cleared, removed))
         })
         .await?;
-    let verb = if flags.dry_run { "Would remove" } else { "Removed" };
-    removed.iter().for_each(|address| workdir.view.say(&format!("{verb} {address}")));
-    if !flags.dry_run {
+    let (clear, remove) = if flags.dry_run { ("Would clear", "Would remove") } else { ("Cleared", "Removed") };
+    cleared
+        .iter()
+        .for_each(|address| workdir.view.say(&format!("{clear} the doubt about {address}, and nothing else")));
+    removed.iter().for_each(|address| workdir.view.say(&format!("{remove} {address}")));
+    if !flags.dry_run && !removed.is_empty() {
         workdir.view.say(&format!("Successfully removed {} resource instance(s).", removed.len()));
     }
     Ok(())

@@ -1,0 +1,105 @@
+//! Creates that may have made an object, and the commands that settle the matter.
+
+use crate::retries::sim;
+use crate::workspace::Workspace;
+
+const LOSSY: &str = "lag_seconds = 0\nlost_reply_rate = var.rate";
+
+#[test]
+fn a_doubtful_create_with_a_server_made_id_is_reported_until_it_is_cleared() {
+    let w = sim(LOSSY, "resource \"sim_network\" \"n\" {\n name = \"n\"\n cidr = \"10.0.0.0/16\"\n}\n");
+    w.fails("apply -auto-approve -var=rate=1")
+        .says("settle import sim_network.n ID")
+        .says("settle state rm sim_network.n");
+    w.ok("plan").says("A create is in doubt: sim_network.n");
+    w.fails("apply -auto-approve").says("does not send the create again");
+    w.write("count.tf", "data \"sim_networks\" \"all\" {}\noutput \"ids\" { value = data.sim_networks.all.ids }\n")
+        .apply("-refresh-only");
+    let ids = w.outputs()["ids"].take();
+    assert_eq!(ids.as_array().unwrap().len(), 1);
+    w.ok(&format!("import sim_network.n {}", ids[0]));
+    w.ok("plan -detailed-exitcode").never_says("doubt");
+}
+
+#[test]
+fn a_doubtful_create_with_a_known_name_is_adopted_only_if_it_matches() {
+    let parameter = |value| format!("resource \"sim_parameter\" \"p\" {{\n name = \"p\"\n value = \"{value}\"\n}}\n");
+    let w = sim(LOSSY, "");
+    w.write("p.tf", parameter("first")).fails("apply -auto-approve -var=rate=1 -strategy=strict");
+    w.write("p.tf", parameter("other")).fails("apply -auto-approve").says("differs from the configuration in value");
+    w.write("p.tf", parameter("first")).apply("").says("1 added");
+    w.ok("plan -detailed-exitcode").never_says("doubt");
+}
+
+#[test]
+fn a_name_that_somebody_else_holds_is_not_retried_or_adopted() {
+    let w = sim("lag_seconds = 0", "resource \"sim_role\" \"r\" { name = \"r\" }");
+    w.apply("");
+    w.ok("state rm sim_role.r");
+    w.fails("apply -auto-approve")
+        .says("AlreadyExists")
+        .never_says("attempt 2")
+        .says("this run may also have made it")
+        .says("settle import sim_role.r r");
+    w.fails("apply -auto-approve").never_says("doubt");
+    assert_eq!(w.instances(), [""; 0]);
+}
+
+fn network(arguments: &str) -> String {
+    format!(
+        "resource \"sim_network\" \"n\" {{\n cidr = \"10.0.0.0/16\"\n lifecycle {{ create_before_destroy = true }}\n{arguments}\n}}"
+    )
+}
+
+/// The network "old" is in the state, and its successor "new" exists but is in doubt.
+fn with_doubtful_successor() -> Workspace {
+    let w = sim(LOSSY, "");
+    w.write("n.tf", network("name = \"old\"")).apply("");
+    w.write("n.tf", network("name = \"new\"")).fails("apply -auto-approve -refresh=false -var=rate=1").says("in doubt");
+    w
+}
+
+#[test]
+fn clearing_the_doubt_about_a_successor_keeps_the_old_object() {
+    let w = with_doubtful_successor();
+    w.ok("state rm sim_network.n").says("Cleared the doubt");
+    w.ok("plan").never_says("doubt").says("1 to add, 0 to change, 1 to destroy");
+}
+
+#[test]
+fn a_doubtful_successor_is_imported_with_the_commands_shown() {
+    let w = with_doubtful_successor();
+    let make_room = "state mv sim_network.n sim_network.n_replaced";
+    w.ok("plan").says(make_room);
+    w.write(
+        "id.tf",
+        "data \"sim_network\" \"new\" { name = \"new\" }\noutput \"id\" { value = data.sim_network.new.id }",
+    );
+    w.apply("-refresh-only");
+    w.ok(make_room);
+    w.ok(&format!("import sim_network.n {}", w.outputs()["id"]));
+    w.apply("").never_says("doubt").says("0 added, 0 changed, 1 destroyed");
+}
+
+#[test]
+fn updating_the_old_object_leaves_the_doubt_about_its_successor() {
+    let w = with_doubtful_successor();
+    w.write("n.tf", network("name = \"old\"\ntags = { a = \"b\" }")).apply("").says("1 changed");
+    w.ok("plan").says("A create is in doubt: sim_network.n");
+}
+
+#[test]
+fn an_import_block_clears_a_doubt() {
+    let w = sim(LOSSY, "resource \"sim_role\" \"r\" { name = \"r\" }");
+    w.fails("apply -auto-approve -var=rate=1 -strategy=strict").says("A create is in doubt: sim_role.r");
+    w.write("import.tf", "import {\n to = sim_role.r\n id = \"r\"\n}").apply("").says("1 imported");
+    w.ok("plan -detailed-exitcode").never_says("doubt");
+}
+
+#[test]
+fn a_secret_in_the_id_of_a_doubt_is_not_shown_even_when_its_block_has_gone() {
+    let w = sim(LOSSY, "locals { name = sensitive(\"hunter2\") }");
+    w.write("r.tf", "resource \"sim_role\" \"r\" { name = local.name }");
+    w.fails("apply -auto-approve -var=rate=1 -strategy=strict").never_says("hunter2");
+    w.write("r.tf", "").ok("plan").says("settle import sim_role.r ID").never_says("hunter2");
+}
