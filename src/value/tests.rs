@@ -87,6 +87,23 @@ fn deep_nesting_is_refused() {
 }
 
 #[test]
+fn the_deepest_value_reads_back_with_its_type() {
+    let deepest = (0..MAX_DEPTH).fold(Value::from(true), |inner, _| Value::object([("a", inner)]));
+    let any = &Type::Dynamic;
+    assert_eq!(Value::from_json(&deepest.to_json(any).unwrap(), any).unwrap(), deepest);
+    assert_eq!(Value::from_msgpack(&deepest.to_msgpack(any).unwrap(), any).unwrap(), deepest);
+    assert_eq!(serde_json::from_str::<Value>(&serde_json::to_string(&deepest).unwrap()).unwrap(), deepest);
+}
+
+#[test]
+fn malformed_types_are_refused() {
+    let endless = format!(r#"{}"bool"{}"#, r#"["list","#.repeat(5000), "]".repeat(5000));
+    for json in ["1", "[]", r#""list""#, r#"["list"]"#, r#"["tuple","bool"]"#, r#"["object",{},[],1]"#, &endless] {
+        assert!(serde_json::from_str::<Type>(json).is_err(), "{json}");
+    }
+}
+
+#[test]
 fn what_is_marked_stays_out_of_debug_output_and_errors() {
     let secret = Value::object([("hunter2", Value::from("x"))]).marked(Marks::SENSITIVE);
     let error = secret.convert(&Type::map(Type::Number)).unwrap_err();

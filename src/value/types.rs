@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use serde::de::{self, SeqAccess};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::value::RawValue;
 
+use super::MAX_DEPTH;
 use crate::Str;
 
 /// Serialised in the JSON form that the state and the plugin protocol use: `["list","string"]`.
@@ -169,40 +170,40 @@ impl Serialize for Type {
 
 impl<'de> Deserialize<'de> for Type {
     fn deserialize<D: Deserializer<'de>>(d: D) -> Result<Self, D::Error> {
-        d.deserialize_any(TypeVisitor)
+        read(&Box::<RawValue>::deserialize(d)?, 0).map_err(de::Error::custom)
     }
 }
 
-struct TypeVisitor;
-
-impl<'de> de::Visitor<'de> for TypeVisitor {
-    type Value = Type;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(r#"a type, such as "string" or ["list","string"]"#)
+/// Reads one level at a time: an object takes two levels of JSON, so `serde_json` would stop at half of [`MAX_DEPTH`].
+fn read(json: &RawValue, depth: usize) -> Result<Type, String> {
+    fn invalid() -> String {
+        r#"expected a type, such as "string" or ["list","string"]"#.into()
     }
-
-    fn visit_str<E: de::Error>(self, name: &str) -> Result<Type, E> {
-        [Type::String, Type::Number, Type::Bool, Type::Dynamic]
-            .into_iter()
-            .find(|ty| ty.kind() == name)
-            .ok_or_else(|| E::invalid_value(de::Unexpected::Str(name), &self))
+    fn parse<'a, T: Deserialize<'a>>(json: &'a RawValue) -> Result<T, String> {
+        serde_json::from_str(json.get()).map_err(|_| invalid())
     }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Type, A::Error> {
-        fn next<'de, T: Deserialize<'de>, A: SeqAccess<'de>>(seq: &mut A) -> Result<T, A::Error> {
-            seq.next_element()?.ok_or_else(|| de::Error::custom("a type is cut short"))
+    if depth > MAX_DEPTH {
+        return Err(format!("a type may nest at most {MAX_DEPTH} levels deep"));
+    }
+    let words: Vec<&RawValue> = if json.get().starts_with('[') { parse(json)? } else { vec![json] };
+    let (kind, rest) = words.split_first().ok_or_else(invalid)?;
+    let part = |json: &RawValue| read(json, depth + 1);
+    Ok(match (parse(kind)?, rest) {
+        ("dynamic", []) => Type::Dynamic,
+        ("bool", []) => Type::Bool,
+        ("number", []) => Type::Number,
+        ("string", []) => Type::String,
+        ("list", [element]) => Type::list(part(element)?),
+        ("set", [element]) => Type::set(part(element)?),
+        ("map", [element]) => Type::map(part(element)?),
+        ("tuple", [items]) => Type::Tuple(parse::<Vec<_>>(items)?.into_iter().map(part).collect::<Result<_, _>>()?),
+        ("object", [attributes] | [attributes, _]) => {
+            let attributes = parse::<BTreeMap<Str, &RawValue>>(attributes)?.into_iter();
+            Type::Object(Arc::new(ObjectType {
+                attributes: attributes.map(|(name, ty)| part(ty).map(|ty| (name, ty))).collect::<Result<_, _>>()?,
+                optional: rest.get(1).map(|names| parse(names)).transpose()?.unwrap_or_default(),
+            }))
         }
-        Ok(match next::<String, _>(&mut seq)?.as_str() {
-            "list" => Type::List(next(&mut seq)?),
-            "set" => Type::Set(next(&mut seq)?),
-            "map" => Type::Map(next(&mut seq)?),
-            "tuple" => Type::Tuple(next(&mut seq)?),
-            "object" => Type::Object(Arc::new(ObjectType {
-                attributes: next(&mut seq)?,
-                optional: seq.next_element()?.unwrap_or_default(),
-            })),
-            other => return Err(de::Error::invalid_value(de::Unexpected::Str(other), &self)),
-        })
-    }
+        _ => return Err(invalid()),
+    })
 }
