@@ -155,9 +155,16 @@ impl IntoIterator for Diagnostics {
 
 /// ` Did you mean "x"?` if one of the candidates is close to `given`, or else nothing.
 pub fn did_you_mean(given: &str, candidates: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let tolerated = (given.chars().count() / 3).clamp(1, 3);
+    /// A comparison costs the product of the two lengths, and nobody types a longer name.
+    const MAX_LENGTH: usize = 128;
+    let length = given.chars().count();
+    if length > MAX_LENGTH {
+        return String::new();
+    }
+    let tolerated = (length / 3).clamp(1, 3);
     candidates
         .into_iter()
+        .filter(|candidate| candidate.as_ref().chars().count().abs_diff(length) <= tolerated)
         .map(|candidate| (strsim::damerau_levenshtein(given, candidate.as_ref()), candidate))
         .filter(|(distance, _)| (1..=tolerated).contains(distance))
         .min_by_key(|(distance, _)| *distance)

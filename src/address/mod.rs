@@ -180,9 +180,25 @@ pub fn quote(text: &str) -> String {
     quoted
 }
 
+/// The character that the text after a backslash stands for, and how many bytes spell it.
+pub fn escaped_character(escape: &str) -> Option<(char, usize)> {
+    let digits = match escape.chars().next()? {
+        'n' => return Some(('\n', 1)),
+        'r' => return Some(('\r', 1)),
+        't' => return Some(('\t', 1)),
+        same @ ('"' | '\\') => return Some((same, 1)),
+        'u' => 4,
+        'U' => 8,
+        _ => return None,
+    };
+    let code = escape.get(1..=digits)?.chars().try_fold(0, |code, digit| Some(code << 4 | digit.to_digit(16)?))?;
+    Some((char::from_u32(code)?, digits + 1))
+}
+
 /// Whether `c` is a letter, mark, number, punctuation, symbol or the plain space.
-fn is_printable(c: char) -> bool {
-    matches!(c, ' '..='~') || unicode_normalization::char::is_combining_mark(c) || c.escape_debug().len() == 1
+pub fn is_printable(c: char) -> bool {
+    // Rust escapes the same characters as Go, save for a combining mark at the start of a string.
+    matches!(c, ' '..='~') || format!(" {c}").escape_debug().count() == 2
 }
 
 impl fmt::Display for InstanceKey {

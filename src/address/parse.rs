@@ -6,7 +6,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{
     BlockAddr, InstanceAddr, InstanceKey, Mode, ModuleAddr, ModulePath, ProviderConfigAddr, ProviderInstanceAddr,
-    ProviderSource, ResourceAddr, ResourceName, Target, quote,
+    ProviderSource, ResourceAddr, ResourceName, Target, escaped_character, quote,
 };
 use crate::Str;
 
@@ -97,7 +97,12 @@ impl<'a> Cursor<'a> {
         loop {
             match chars.next().ok_or("a key has no closing quote")? {
                 '"' => break,
-                '\\' => text.push(escaped(&mut chars)?),
+                '\\' => {
+                    let (character, length) = escaped_character(chars.as_str())
+                        .ok_or(r#"a backslash in a key must start one of \n \r \t \" \\ \uNNNN \UNNNNNNNN"#)?;
+                    text.push(character);
+                    chars = chars.as_str()[length..].chars();
+                }
                 sign @ ('$' | '%') => {
                     let rest = chars.as_str();
                     if rest.starts_with('{') {
@@ -221,22 +226,6 @@ fn without_keys(module: &ModuleAddr) -> Parsed<ModulePath> {
         Some((call, key)) => Err(format!("module.{call}{key} must have no key here")),
         None => Ok(module.path()),
     }
-}
-
-/// The character that follows a backslash.
-fn escaped(chars: &mut std::str::Chars<'_>) -> Parsed<char> {
-    let digits = match chars.next() {
-        Some('n') => return Ok('\n'),
-        Some('r') => return Ok('\r'),
-        Some('t') => return Ok('\t'),
-        Some(plain @ ('"' | '\\')) => return Ok(plain),
-        Some('u') => 4,
-        Some('U') => 8,
-        _ => return Err(r#"a backslash in a key must start one of \n \r \t \" \\ \uNNNN \UNNNNNNNN"#.into()),
-    };
-    let hex: String = chars.take(digits).collect();
-    let code = u32::from_str_radix(&hex, 16).ok().filter(|_| !hex.starts_with('+'));
-    code.and_then(char::from_u32).ok_or_else(|| format!("{hex:?} is not the code of a character"))
 }
 
 macro_rules! as_text {

@@ -67,15 +67,19 @@ impl Files<'_> {
     }
 }
 
-/// Joins two paths and resolves `.` and `..` without asking the disk, as `path.module` does.
 pub fn join(dir: &Path, relative: impl AsRef<Path>) -> PathBuf {
-    let mut joined = PathBuf::new();
-    for component in dir.join(relative).components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir if joined.file_name().is_some() => _ = joined.pop(),
-            other => joined.push(other),
+    cleaned(&dir.join(relative))
+}
+
+/// Resolves `.` and `..` without asking the disk, as `path.module` and the functions of paths do.
+pub fn cleaned(path: &Path) -> PathBuf {
+    let mut kept = Vec::new();
+    for part in path.components() {
+        match (part, kept.last()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => _ = kept.pop(),
+            _ => kept.push(part),
         }
     }
-    if joined.as_os_str().is_empty() { ".".into() } else { joined }
+    if kept.is_empty() { ".".into() } else { kept.into_iter().collect() }
 }

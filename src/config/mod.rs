@@ -21,7 +21,7 @@ mod tests;
 mod version;
 mod walk;
 
-pub use files::Files;
+pub use files::{Files, cleaned};
 pub use format::format;
 pub use load::{Host, load, load_root};
 pub use model::*;

@@ -124,7 +124,7 @@ impl Binder<'_> {
     }
 
     fn imply(&mut self, config: &ProviderConfigAddr, local_name: &Str, span: &Span) {
-        let body = Body { attributes: Vec::new(), blocks: Vec::new(), span: span.clone() };
+        let body = Body::empty(span.clone());
         let block = ProviderBlock { local_name: local_name.clone(), body, for_each: None, implied: true };
         self.implied.insert(config.clone(), block);
     }

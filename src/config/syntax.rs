@@ -120,6 +120,10 @@ impl Attribute {
 }
 
 impl Body {
+    pub fn empty(span: Span) -> Self {
+        Self { attributes: Vec::new(), blocks: Vec::new(), span }
+    }
+
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
         self.attributes.iter().find(|each| &*each.name == name)
     }

@@ -1,12 +1,15 @@
 //! References, attributes, indexes and splats. Taking one element never copies its collection.
 
 use super::evaluator::{Evaluator, anything, deeper};
-use super::memo;
+use super::memo::Operation;
 use crate::Str;
 use crate::config::Subject;
 use crate::config::syntax::{Access, Expr, ExprKind};
 use crate::diagnostic::{Diagnostics, Span, did_you_mean};
 use crate::value::{Data, Marks, Type, Value};
+
+/// Among more keys than this, none is suggested: every instance of a block may make the same mistake.
+const MAX_KEYS_TO_SUGGEST: usize = 200;
 
 const UNSUPPORTED_ATTRIBUTE: &str = "Unsupported attribute";
 const INVALID_INDEX: &str = "Invalid index";
@@ -143,7 +146,11 @@ impl Evaluator<'_> {
                 let hint = match value.data() {
                     _ if !quote_name => return format!("{lacks} of that name."),
                     Data::Unknown(Type::Object(object), _) => did_you_mean(name, object.attributes.keys()),
-                    Data::Map(_, fields) | Data::Object(fields) if quote_keys => did_you_mean(name, fields.keys()),
+                    Data::Map(_, fields) | Data::Object(fields)
+                        if quote_keys && fields.len() <= MAX_KEYS_TO_SUGGEST =>
+                    {
+                        did_you_mean(name, fields.keys())
+                    }
                     _ => String::new(),
                 };
                 format!("{lacks} {name:?}.{hint}")
@@ -223,9 +230,9 @@ impl Evaluator<'_> {
                 })
             }
             _ if shape.is_sequence() => match as_literal(steps) {
-                Some(literal) => memo::remember(self, memo::Operation::Splat, &[source, &literal], |this| {
-                    this.splat_elements(source, steps)
-                }),
+                Some(literal) => {
+                    self.remember(Operation::Splat, &[source, &literal], |this| this.splat_elements(source, steps))
+                }
                 None => self.splat_elements(source, steps),
             },
             _ => {

@@ -2,7 +2,7 @@
 
 use super::ProviderFunction;
 use super::access::Shape;
-use super::evaluator::{Evaluator, anything};
+use super::evaluator::{Evaluator, anything, misfit};
 use super::functions::{CallError, Function};
 use crate::Str;
 use crate::config::syntax::{Access, Expr, ExprKind, Operator, TemplatePart};
@@ -96,11 +96,11 @@ impl Evaluator<'_> {
             // Expanded arguments are evaluated before the call, so only their number is left to go wrong.
             (Some(Callee::Try), _) => self.invoke(name, arguments, expand, span, |values| match values.first() {
                 Some(first) => Ok(if first.is_wholly_known() { first.clone() } else { anything() }),
-                None => Err(CallError { message: "at least one argument is required".into(), argument: None }),
+                None => Err(CallError::new("at least one argument is required", None)),
             }),
             (Some(Callee::Can), _) => self.invoke(name, arguments, expand, span, |values| match values.as_slice() {
                 [only] => Ok(if only.is_wholly_known() { true.into() } else { Value::unknown(Type::Bool) }),
-                _ => Err(CallError { message: "exactly one argument is required".into(), argument: None }),
+                _ => Err(CallError::new("exactly one argument is required", None)),
             }),
             (Some(Callee::Builtin(function)), _) => {
                 self.invoke(name, arguments, expand, span, |values| function.call(values, scope))
@@ -150,6 +150,10 @@ impl Evaluator<'_> {
         }
         function(values).unwrap_or_else(|error| {
             let reason = if self.confidential { WITHHELD } else { error.message.trim_end_matches('.') };
+            if error.past_limit {
+                let detail = format!("The call of {name} was stopped: {reason}.");
+                return self.abort(Diagnostic::error(CALL_FAILED, detail).at(span));
+            }
             match error.argument.and_then(|at| Some((at, arguments.get(at).or(arguments.last())?))) {
                 Some((at, argument)) => self.fail(&argument.span, "Invalid function argument", || {
                     format!("Argument {} of {name} is unsuitable: {reason}.", at + 1)
@@ -184,25 +188,24 @@ impl ProviderFunction {
         if arguments.len() < fixed.len() || arguments.len() > fixed.len() && variadic.is_none() {
             let least = if variadic.is_some() { "at least " } else { "" };
             let message = format!("it takes {least}{} argument(s), but was given {}", fixed.len(), arguments.len());
-            return Err(CallError { message, argument: None });
+            return Err(CallError::new(message, None));
         }
         let marks = arguments.iter().fold(Marks::NONE, |marks, argument| marks | argument.marks_deep());
         let mut values = Vec::with_capacity(arguments.len());
         let mut ready = true;
         for (at, (argument, parameter)) in arguments.iter().zip(fixed.iter().chain(variadic.iter().cycle())).enumerate()
         {
-            let refuse = |message: String| CallError { message, argument: Some(at) };
+            let refuse = |message: String| CallError::new(message, Some(at));
             if argument.is_null() && !parameter.allow_null {
                 return Err(refuse("it must not be null".into()));
             }
             ready &= parameter.allow_unknown || argument.is_wholly_known();
             let converted = argument.unmarked_deep().convert(&parameter.ty);
-            values.push(converted.map_err(|error| refuse(super::evaluator::misfit(&error, argument)))?);
+            values.push(converted.map_err(|error| refuse(misfit(&error, argument)))?);
         }
         let result = if ready { (self.call)(&values) } else { Ok(Value::unknown(self.signature.returns.clone())) };
-        result.map(|value| value.marked(marks)).map_err(|(message, argument)| CallError {
-            message: if marks.is_empty() { message } else { WITHHELD.into() },
-            argument,
-        })
+        result
+            .map(|value| value.marked(marks))
+            .map_err(|(message, argument)| CallError::new(if marks.is_empty() { &message } else { WITHHELD }, argument))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::access::{Shape, length_bounds};
 use super::evaluator::{Evaluator, anything, misfit};
-use super::memo;
+use super::memo::Operation;
 use super::operator::number_bounds;
 use crate::config::syntax::Expr;
 use crate::diagnostic::Span;
@@ -18,10 +18,13 @@ impl Evaluator<'_> {
             if taken == Some(when) { self.value(expr) } else { self.tentatively(|this| this.value(expr)).0 }
         };
         let (then, otherwise) = (arm(then, true), arm(otherwise, false));
-        let result = memo::remember(self, memo::Operation::Conditional, &[&condition, &then, &otherwise], |this| {
+        let result = self.remember(Operation::Conditional, &[&condition, &then, &otherwise], |this| {
             let Some(ty) = common_type(&then, &otherwise) else {
                 return this.fail(span, INCONSISTENT, || mismatch(&then, &otherwise));
             };
+            if let Some(excess) = ty.excess() {
+                return this.refuse_excess(excess, span);
+            }
             let chosen = match taken {
                 Some(true) => &then,
                 Some(false) => &otherwise,

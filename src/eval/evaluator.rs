@@ -9,7 +9,7 @@ use super::Scope;
 use crate::Str;
 use crate::config::syntax::{Expr, ExprKind};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span};
-use crate::value::{Marks, Type, Value, ValueError};
+use crate::value::{Excess, Marks, Type, Value, ValueError};
 
 /// With less stack left than this, evaluation moves to a new segment. It covers one level, and any function's own needs.
 const STACK_RESERVE: usize = 256 << 10;
@@ -127,11 +127,18 @@ impl<'a> Evaluator<'a> {
             ExprKind::Conditional(parts) => self.conditional(parts, &expr.span),
             ExprKind::For(each) => self.comprehend(each),
         });
-        if value.is_too_deep() {
-            let detail = "This value has collections and objects nested more deeply than the limit.";
-            return self.abort(Diagnostic::error("Value nested too deeply", detail).at(&expr.span));
-        }
-        value
+        // A null, an unknown or an empty collection is small, but a function can give it the type of what is not.
+        let excess = match expr.kind {
+            ExprKind::Call { .. } if value.children().next().is_none() => {
+                value.excess().or_else(|| value.ty().excess())
+            }
+            _ => value.excess(),
+        };
+        excess.map_or(value, |excess| self.refuse_excess(excess, &expr.span))
+    }
+
+    pub fn refuse_excess(&mut self, excess: Excess, span: &Span) -> Value {
+        self.abort(Diagnostic::error("Value too large", format!("This is past a limit: {excess}.")).at(span))
     }
 
     /// Evaluates to a value of the type `ty` that is not null. `what` names its role, to start a sentence.

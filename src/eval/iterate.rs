@@ -7,11 +7,14 @@ use super::evaluator::{Evaluator, anything};
 use crate::Str;
 use crate::config::syntax::{Expr, For};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::value::{Marks, Type, Value};
+use crate::value::{Excess, Marks, Type, Value};
 
 /// The elements that all loops in one expression or block may visit: ten for each instance of the largest resource.
 /// Nested loops multiply, so without a limit a short expression could take all memory.
 const MAX_ITERATIONS: usize = 10_000_000;
+
+/// A loop that has met this many faults stops. More elements would only repeat them.
+const MAX_FAULTS: usize = 100;
 
 /// The names that a loop binds to each element.
 #[derive(Clone, Copy)]
@@ -62,12 +65,13 @@ impl Evaluator<'_> {
         result
     }
 
-    /// Runs `body` for each element, until the evaluation is aborted.
+    /// Runs `body` for each element, until the evaluation is aborted or the body keeps failing.
     pub(super) fn each(&mut self, collection: &Value, binding: Binding, span: &Span, mut body: impl FnMut(&mut Self)) {
         let is_set = Shape::of(collection) == Shape::Set;
         let items = collection.items().unwrap_or_default().iter().enumerate();
         let items = items.map(|(at, item)| (if is_set { item.clone() } else { at.into() }, item));
         let fields = collection.fields().into_iter().flat_map(|fields| fields.iter());
+        let earlier_faults = self.faults.len();
         self.regarding(collection, |this| {
             for (key, value) in items.chain(fields.map(|(key, value)| (key.clone().into(), value))) {
                 this.iterations += 1;
@@ -76,7 +80,7 @@ impl Evaluator<'_> {
                         format!("The loops here visit more than {MAX_ITERATIONS} elements, which is the limit.");
                     this.abort(Diagnostic::error("Too many iterations", detail).at(span));
                 }
-                if this.is_aborted() {
+                if this.is_aborted() || this.faults.len() >= earlier_faults + MAX_FAULTS {
                     break;
                 }
                 this.bind(binding, key, value.clone(), &mut body);
@@ -102,7 +106,7 @@ impl Evaluator<'_> {
             return anything();
         }
         let (mut items, mut groups) = (Vec::new(), BTreeMap::new());
-        let mut known = true;
+        let (mut known, mut size) = (true, 0);
         self.each(&collection, binding, &each.collection.span, |this| {
             if let Some(condition) = &each.condition {
                 let keep = this.filter(condition);
@@ -113,8 +117,8 @@ impl Evaluator<'_> {
                 }
             }
             match &each.key {
-                Some(key) => known &= this.add_entry(each, key, &mut groups, &mut marks),
-                None => items.push(this.value(&each.value)),
+                Some(key) => known &= this.add_entry(each, key, &mut groups, &mut marks, &mut size),
+                None => items.push(this.gather(&each.value, &mut size)),
             }
         });
         let groups = groups.into_iter();
@@ -127,13 +131,28 @@ impl Evaluator<'_> {
         result.marked(marks)
     }
 
+    /// Evaluates one element of a result, and adds to its `size`, so that memory does not fill before the result is refused.
+    fn gather(&mut self, expr: &Expr, size: &mut usize) -> Value {
+        let value = self.value(expr);
+        *size += value.size();
+        Excess::of_size(*size).map_or(value, |excess| self.refuse_excess(excess, &expr.span))
+    }
+
     /// Tells whether the key is known.
-    fn add_entry(&mut self, each: &For, key: &Expr, groups: &mut BTreeMap<Str, Vec<Value>>, marks: &mut Marks) -> bool {
+    fn add_entry(
+        &mut self,
+        each: &For,
+        key: &Expr,
+        groups: &mut BTreeMap<Str, Vec<Value>>,
+        marks: &mut Marks,
+        size: &mut usize,
+    ) -> bool {
         let name = self.require(key, &Type::String, "Invalid object key", "The key");
         *marks |= name.marks();
         let Some(name) = name.as_str() else { return false };
+        *size += name.len();
         let group = groups.entry(name.clone()).or_insert_with(|| Vec::with_capacity(1));
-        group.push(self.value(&each.value));
+        group.push(self.gather(&each.value, size));
         if group.len() > 1 && !each.group {
             let quote = self.may_quote(*marks);
             self.fail(&key.span, "Duplicate object key", || {

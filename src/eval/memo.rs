@@ -1,20 +1,25 @@
-//! Remembers the last few results worked out from large collections.
+//! Remembers the last few results worked out from large values.
 //!
-//! `element(a[*].id, count.index)` is evaluated once for each instance, and would otherwise cost the square of their
-//! number.
+//! `element(a[*].id, count.index)` and `contains(keys(m), each.key)` are evaluated once for each instance, and would
+//! otherwise cost the square of their number.
 //!
-//! Invariant: only results that follow from their inputs alone are remembered, so what is
-//! remembered never shows, except in speed.
+//! Invariant: only results that follow from their inputs alone are remembered, so what is remembered never shows,
+//! except in speed.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
+use std::rc::Rc;
 
-use super::access::Shape;
 use super::evaluator::Evaluator;
-use crate::value::Value;
+use crate::Str;
+use crate::value::{Data, Value};
 
-/// With fewer elements than this, working a result out again is as cheap as finding it.
-const LARGE: usize = 32;
+/// From inputs of fewer bytes than this, working a result out again is as cheap as finding it.
+const LARGE: usize = 2048;
+/// Collections with this many elements are compared by their address alone.
+const WIDE: usize = 32;
+/// A sequence with fewer elements than this is searched faster than it is indexed.
+const WORTH_INDEXING: usize = 128;
 /// Enough for the blocks whose instances are being evaluated in turn; bounds the memory held.
 const CAPACITY: usize = 64;
 
@@ -22,55 +27,112 @@ const CAPACITY: usize = 64;
 pub(super) enum Operation {
     Splat,
     Conditional,
+    Call(&'static str),
+    Index,
 }
 
-struct Entry {
+/// Where each element of a sequence first occurs.
+type Positions = Rc<HashMap<Value, usize>>;
+
+thread_local! {
+    static RESULTS: Recent<Value> = const { Recent(RefCell::new(VecDeque::new())) };
+    static POSITIONS: Recent<Positions> = const { Recent(RefCell::new(VecDeque::new())) };
+}
+
+/// The result of `work`, which must depend on nothing but `inputs`. A failure is not remembered.
+pub(super) fn remember<E>(
+    operation: Operation,
+    inputs: &[&Value],
+    work: impl FnOnce() -> Result<Value, E>,
+) -> Result<Value, E> {
+    if inputs.iter().all(|input| input.size() < LARGE) {
+        return work();
+    }
+    RESULTS.with(|recent| match recent.find(operation, inputs) {
+        Some(result) => Ok(result),
+        None => work().map(|result| recent.keep(operation, inputs, result)),
+    })
+}
+
+/// `None` for a sequence that is short or not wholly known.
+pub(super) fn positions(sequence: &Value) -> Option<Positions> {
+    let items = sequence.items().filter(|items| items.len() >= WORTH_INDEXING && sequence.is_wholly_known())?;
+    let index = || Rc::new(items.iter().cloned().enumerate().rev().map(|(at, item)| (item, at)).collect());
+    Some(POSITIONS.with(|recent| {
+        let found = recent.find(Operation::Index, &[sequence]);
+        found.unwrap_or_else(|| recent.keep(Operation::Index, &[sequence], index()))
+    }))
+}
+
+impl Evaluator<'_> {
+    /// Like [`remember`], for work that fails by recording faults.
+    pub(super) fn remember(
+        &mut self,
+        operation: Operation,
+        inputs: &[&Value],
+        work: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        let outcome = remember(operation, inputs, || match self.watch(work) {
+            (result, true) if !self.is_aborted() => Ok(result),
+            (stand_in, _) => Err(stand_in),
+        });
+        outcome.unwrap_or_else(|stand_in| stand_in)
+    }
+}
+
+/// The last used comes first.
+struct Recent<T>(RefCell<VecDeque<Entry<T>>>);
+
+struct Entry<T> {
     operation: Operation,
     /// Held so that their addresses cannot be reused.
     inputs: Vec<Value>,
-    result: Value,
+    result: T,
 }
 
-thread_local! {
-    static RECENT: RefCell<VecDeque<Entry>> = const { RefCell::new(VecDeque::new()) };
-}
-
-/// The address of the elements of a large collection.
-fn identity(value: &Value) -> Option<*const ()> {
-    let items = value.items().map(|items| (items.as_ptr().cast(), items.len()));
-    let fields = || value.fields().map(|fields| (fields.as_ptr().cast(), fields.len()));
-    items.or_else(fields).filter(|(_, length)| *length >= LARGE).map(|(address, _)| address)
-}
-
-fn is_same(a: &Value, b: &Value) -> bool {
-    match (identity(a), identity(b)) {
-        (None, None) => a == b,
-        (left, right) => left == right && a.marks() == b.marks() && Shape::of(a) == Shape::of(b),
+impl<T: Clone> Recent<T> {
+    fn find(&self, operation: Operation, inputs: &[&Value]) -> Option<T> {
+        let mut entries = self.0.borrow_mut();
+        let at = entries.iter().position(|entry| {
+            entry.operation == operation
+                && entry.inputs.len() == inputs.len()
+                && entry.inputs.iter().zip(inputs).all(|(a, b)| is_same(a, b))
+        })?;
+        let entry = entries.remove(at)?;
+        let result = entry.result.clone();
+        entries.push_front(entry);
+        Some(result)
     }
-}
 
-/// The result of `work`, which must depend on nothing but `inputs`. One with faults is not remembered.
-pub(super) fn remember<'a>(
-    evaluator: &mut Evaluator<'a>,
-    operation: Operation,
-    inputs: &[&Value],
-    work: impl FnOnce(&mut Evaluator<'a>) -> Value,
-) -> Value {
-    if inputs.iter().all(|input| identity(input).is_none()) {
-        return work(evaluator);
-    }
-    let matches =
-        |entry: &&Entry| entry.operation == operation && entry.inputs.iter().zip(inputs).all(|(a, b)| is_same(a, b));
-    if let Some(result) = RECENT.with_borrow(|recent| Some(recent.iter().find(matches)?.result.clone())) {
-        return result;
-    }
-    let (result, sound) = evaluator.watch(work);
-    if sound {
-        let inputs = inputs.iter().copied().cloned().collect();
-        RECENT.with_borrow_mut(|recent| {
-            recent.truncate(CAPACITY - 1);
-            recent.push_front(Entry { operation, inputs, result: result.clone() });
+    fn keep(&self, operation: Operation, inputs: &[&Value], result: T) -> T {
+        let mut entries = self.0.borrow_mut();
+        entries.truncate(CAPACITY - 1);
+        entries.push_front(Entry {
+            operation,
+            inputs: inputs.iter().copied().cloned().collect(),
+            result: result.clone(),
         });
+        result
     }
-    result
+}
+
+/// True only if nothing can tell the two apart. To stay quick, it may be false even then.
+fn is_same(a: &Value, b: &Value) -> bool {
+    if a.size() != b.size() || a.marks() != b.marks() {
+        return false;
+    }
+    let same_entry = |a: &(Str, Value), b: &(Str, Value)| a.0 == b.0 && is_same(&a.1, &b.1);
+    match (a.data(), b.data()) {
+        (Data::Number(a), Data::Number(b)) => a.is_identical(b),
+        (Data::String(a), Data::String(b)) => Str::ptr_eq(a, b) || a == b,
+        (Data::List(s, a), Data::List(t, b)) | (Data::Set(s, a), Data::Set(t, b)) => all_same(a, b, is_same) && s == t,
+        (Data::Tuple(a), Data::Tuple(b)) => all_same(a, b, is_same),
+        (Data::Map(s, a), Data::Map(t, b)) => all_same(a, b, same_entry) && s == t,
+        (Data::Object(a), Data::Object(b)) => all_same(a, b, same_entry),
+        (a, b) => a == b,
+    }
+}
+
+fn all_same<T>(a: &[T], b: &[T], is_same: impl Fn(&T, &T) -> bool) -> bool {
+    std::ptr::eq(a, b) || a.len() == b.len() && a.len() < WIDE && a.iter().zip(b).all(|(a, b)| is_same(a, b))
 }

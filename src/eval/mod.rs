@@ -35,6 +35,9 @@ use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::schema::Signature;
 use crate::value::Value;
 
+/// The text that one function, or all templates in one expression or block, may build: as much as a provider accepts.
+const MAX_TEXT_BYTES: usize = 256 << 20;
+
 /// What functions may know of the run.
 #[derive(Clone, Debug, Default)]
 pub struct Environment {

@@ -99,7 +99,12 @@ impl Evaluator<'_> {
         let (left, right) = self.numbers(left, right);
         let result = left.as_number().zip(right.as_number()).map(|(left, right)| operation(left, right));
         if result == Some(None) {
-            self.fail(span, "Operation failed", || "The result is not a number, as with zero divided by zero.");
+            self.fail(span, "Operation failed", || {
+                format!(
+                    "The result is not a number, as with zero divided by zero, or is past the limit of {}.",
+                    Number::RANGE
+                )
+            });
         }
         number(result.flatten()).marked(left.marks() | right.marks())
     }

@@ -1,13 +1,12 @@
 //! String templates, with their `if` and `for` directives.
 
+use super::MAX_TEXT_BYTES;
 use super::evaluator::{Evaluator, deeper};
 use super::iterate::Binding;
 use crate::config::syntax::{Expr, TemplatePart};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::value::{Marks, Refinements, Type, Value};
 
-/// The bytes that all templates in one expression or block may build: as much as one message to a provider can hold.
-const MAX_TEXT: usize = 256 << 20;
 /// How many bytes of the start of an unknown string are remembered, as in OpenTofu.
 const MAX_PREFIX: usize = 128;
 
@@ -50,10 +49,11 @@ impl Evaluator<'_> {
 
     fn write(&mut self, piece: &str, text: &mut Text, span: &Span) {
         self.text_built = self.text_built.saturating_add(piece.len());
-        if self.text_built > MAX_TEXT {
+        if self.text_built > MAX_TEXT_BYTES {
             text.open = true;
             if !self.is_aborted() {
-                let detail = format!("The templates here build more than {} MiB, which is the limit.", MAX_TEXT >> 20);
+                let detail =
+                    format!("The templates here build more than {} MiB, which is the limit.", MAX_TEXT_BYTES >> 20);
                 self.abort(Diagnostic::error("Template too large", detail).at(span));
             }
         }

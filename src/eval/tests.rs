@@ -171,6 +171,36 @@ fn loops_and_templates() {
 }
 
 #[test]
+fn values_that_multiply_are_refused() {
+    let repeated =
+        |step: &str, times| (0..times).fold("1".to_owned(), |inner, _| format!("[for v in [{inner}] : {step}][0]"));
+    check_all(&[
+        (&format!("can({})", repeated("[v, v]", 60)), "error: at most 1 GiB"),
+        (&repeated("[v]", 101), "error: at most 100 levels"),
+        (&repeated("true ? null : [v]", 101), "error: at most 100 levels"),
+        ("[for a in local.thousand : [local.big, local.big]]", "error: at most 1 GiB"),
+        ("{for a in local.thousand : a => [local.big, local.big]}", "error: at most 1 GiB"),
+        ("length([for a in local.thousand : local.big])", "1000"),
+    ]);
+}
+
+#[test]
+fn what_is_remembered_is_shared_and_never_shows() {
+    let (scope, call) = (scope(), parse("flatten([local.thousand, [1]])"));
+    let [first, again] = [(); 2].map(|()| evaluate(&call, &scope).unwrap());
+    assert!(std::ptr::eq(first.items().unwrap(), again.items().unwrap()));
+    check_all(&[
+        ("[for v in [1, 2, sensitive(2), 2] : concat(local.thousand, [v])[1000]]", "[1,2,2!,2]"),
+        (r#"[for v in [0, -0] : "${concat(local.thousand, [v])[1000]}x"]"#, r#"["0x","-0x"]"#),
+        ("[for v in [{ a = 1 }, { b = 1 }] : concat(local.thousand, [v])[1000]]", "[{a=1},{b=1}]"),
+        (r#"[for v in [999, 1000, "1", local.text] : contains(local.thousand, v)]"#, "[true,false,false,?]"),
+        ("index(concat(local.thousand, local.thousand), 7)", "7"),
+        ("index(local.many, { a = 5, b = -5 })", "5"),
+        ("index(local.thousand, -1)", "error: no such element"),
+    ]);
+}
+
+#[test]
 fn calls() {
     check_all(&[
         ("try({}.x, nosuch(), 3)", "3"),

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use super::walk::{child, children};
+use super::walk::children;
 use super::{Attribute, Block, NestedBlock, Nesting};
 use crate::value::{Data, Path, Step, Type, Value, ValueError};
 
@@ -114,7 +114,7 @@ impl Audit {
             return self.report(format!("has {configured} elements in the configuration, but {count} in the plan"));
         }
         for (step, planned) in children(planned) {
-            let (prior, config) = (prior.and_then(|prior| child(prior, &step)), child(config, &step));
+            let (prior, config) = (prior.and_then(|prior| prior.child(&step)), config.child(&step));
             self.within(step, |audit| match config {
                 Some(config) => audit.planned_object(&nested.block, prior, config, planned),
                 None => audit.report("is not configured, but planned to exist"),
@@ -152,13 +152,13 @@ impl Audit {
 
     fn elements_hold(&mut self, earlier: &Value, later: &Value) {
         for (step, earlier) in children(earlier) {
-            let later = child(later, &step);
+            let later = later.child(&step);
             self.within(step, |audit| match later {
                 Some(later) => audit.holds(earlier, later),
                 None => audit.report("has vanished"),
             });
         }
-        for (step, _) in children(later).filter(|(step, _)| child(earlier, step).is_none()) {
+        for (step, _) in children(later).filter(|(step, _)| earlier.child(step).is_none()) {
             self.within(step, |audit| audit.report("has appeared"));
         }
     }

@@ -1,7 +1,6 @@
 //! `ignore_changes`: puts prior values back into a configuration. All values here are unmarked.
 
 use super::Block;
-use super::walk::child;
 use crate::value::{Data, Path, Step, Type, Value};
 
 impl Block {
@@ -30,7 +29,7 @@ fn restore(prior: &Value, config: &Value, steps: &[Step]) -> Value {
         ([step @ Step::Attribute(_), rest @ ..], Data::Object(_))
         | ([step @ Step::Key(_), rest @ ..], Data::Map(..))
         | ([step @ Step::Index(_), rest @ ..], Data::List(..) | Data::Tuple(_)) => {
-            let Some(prior) = child(prior, step) else { return config.clone() };
+            let Some(prior) = prior.child(step) else { return config.clone() };
             config.map_children(|each, value| if each == *step { restore(prior, value, rest) } else { value.clone() })
         }
         _ => config.clone(),

@@ -117,6 +117,7 @@ impl Attribute {
     pub fn required(ty: Type) -> Self {
         Self { required: true, optional: false, ..Self::optional(ty) }
     }
+
     pub fn optional(ty: Type) -> Self {
         Self {
             ty,
@@ -130,9 +131,11 @@ impl Attribute {
             description: Description::default(),
         }
     }
+
     pub fn computed(ty: Type) -> Self {
         Self { computed: true, optional: false, ..Self::optional(ty) }
     }
+
     /// The type to convert a configured value to: nested attributes that need not be given are optional in it.
     pub fn constraint(&self) -> Type {
         let Some(nested) = &self.nested else { return self.ty.clone() };

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use super::walk::{Member, child, children};
+use super::walk::{Member, children};
 use super::{Attribute, Block, NestedBlock, Nesting};
 use crate::value::{Data, Type, Value};
 
@@ -81,7 +81,7 @@ impl Block {
             match self.nested(name) {
                 Some(nested) if nested.nesting.is_single() => nested.block.could_become(config, prior),
                 Some(nested) => children(prior).all(|(step, prior)| {
-                    child(config, &step).is_some_and(|config| nested.block.could_become(config, prior))
+                    config.child(&step).is_some_and(|config| nested.block.could_become(config, prior))
                 }),
                 None => config.is_null() && self.attributes.get(name).is_some_and(|attribute| attribute.computed),
             }
@@ -101,7 +101,7 @@ impl NestedBlock {
             (_, Prior::Absent) | (Nesting::Map | Nesting::Set, Prior::Unknown) => config.clone(),
             (Nesting::Single | Nesting::Group, _) => self.block.fill(prior, config),
             (Nesting::List | Nesting::Map, _) => {
-                config.map_children(|step, each| self.block.fill(prior.part(|all| child(all, &step)), each))
+                config.map_children(|step, each| self.block.fill(prior.part(|all| all.child(&step)), each))
             }
             (Nesting::Set, Prior::Known(prior)) => self.fill_set(prior, config),
         }

@@ -12,13 +12,6 @@ pub(super) fn children(value: &Value) -> impl Iterator<Item = (Step, &Value)> {
     items.chain(fields.map(|(key, field)| (Step::Key(key.clone()), field)))
 }
 
-pub(super) fn child<'a>(value: &'a Value, step: &Step) -> Option<&'a Value> {
-    match step {
-        Step::Attribute(name) | Step::Key(name) => value.get(name),
-        Step::Index(index) => value.items()?.get(usize::try_from(*index).ok()?),
-    }
-}
-
 /// What a name in a block stands for.
 pub(super) enum Member<'a> {
     Attribute(&'a Attribute),

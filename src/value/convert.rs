@@ -79,9 +79,13 @@ impl Value {
             }
             (Data::Bool(flag), Type::String) => Ok(flag.to_string().into()),
             (Data::Number(number), Type::String) => Ok(number.to_string().into()),
-            (Data::String(text), Type::Number) => {
-                Number::parse(text).map(Self::from).ok_or_else(|| ValueError::new("a number is required"))
-            }
+            (Data::String(text), Type::Number) => match Number::parse(text) {
+                Some(number) => Ok(number.into()),
+                None if Number::is_out_of_range(text) => {
+                    Err(ValueError::new(format!("a number within the limit of {} is required", Number::RANGE)))
+                }
+                None => Err(ValueError::new("a number is required")),
+            },
             (Data::String(text), Type::Bool) => match &**text {
                 "true" | "1" => Ok(true.into()),
                 "false" | "0" => Ok(false.into()),

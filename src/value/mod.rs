@@ -6,6 +6,7 @@ mod convert;
 mod equality;
 mod fields;
 mod json;
+mod limits;
 mod marks;
 mod msgpack;
 mod number;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 pub use self::fields::Fields;
+pub use self::limits::{Excess, MAX_DEPTH};
 pub use self::marks::Marks;
 pub use self::number::Number;
 pub use self::path::{Path, Step, ValueError};
@@ -32,9 +34,6 @@ pub use self::refinements::Refinements;
 pub use self::types::{ObjectType, Type};
 use crate::Str;
 use crate::address::InstanceKey;
-
-/// How deep a value may nest. Walks over values recurse, and the deepest provider schemas need about 30 levels.
-pub const MAX_DEPTH: usize = 128;
 
 /// A value without its own marks. The `Type` of a collection is that of its elements.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -60,19 +59,23 @@ pub struct Value {
     marks: Marks,
     marks_within: Marks,
     unknown_within: bool,
-    depth: u16,
+    depth: u8,
+    size: u32,
 }
 
 impl Value {
     fn new(data: Data) -> Self {
-        let mut value = Self { data, marks: Marks::NONE, marks_within: Marks::NONE, unknown_within: false, depth: 0 };
+        let mut size = data.own_size();
+        let mut value =
+            Self { data, marks: Marks::NONE, marks_within: Marks::NONE, unknown_within: false, depth: 0, size };
         let (mut marks, mut unknown, mut depth) = (Marks::NONE, false, 0);
         for child in value.children() {
             marks |= child.marks_deep();
             unknown |= !child.is_wholly_known();
             depth = depth.max(child.depth.saturating_add(1));
+            size = size.saturating_add(child.size);
         }
-        (value.marks_within, value.unknown_within, value.depth) = (marks, unknown, depth);
+        (value.marks_within, value.unknown_within, value.depth, value.size) = (marks, unknown, depth, size);
         value
     }
 
@@ -177,11 +180,6 @@ impl Value {
         self.is_known() && !self.unknown_within
     }
 
-    /// Whether it nests past [`MAX_DEPTH`].
-    pub fn is_too_deep(&self) -> bool {
-        usize::from(self.depth) > MAX_DEPTH
-    }
-
     pub fn as_bool(&self) -> Option<bool> {
         if let Data::Bool(flag) = self.data { Some(flag) } else { None }
     }
@@ -229,11 +227,15 @@ impl Value {
     }
 
     /// `Attribute` and `Key` both work on maps and objects.
+    pub fn child(&self, step: &Step) -> Option<&Value> {
+        match step {
+            Step::Attribute(name) | Step::Key(name) => self.get(name),
+            Step::Index(index) => self.items()?.get(usize::try_from(*index).ok()?),
+        }
+    }
+
     pub fn at(&self, path: &Path) -> Option<&Value> {
-        path.0.iter().try_fold(self, |value, step| match step {
-            Step::Attribute(name) | Step::Key(name) => value.get(name),
-            Step::Index(index) => value.items()?.get(usize::try_from(*index).ok()?),
-        })
+        path.0.iter().try_fold(self, Self::child)
     }
 
     /// The same kind of value with each direct child replaced. Marks stay; a value without children is unchanged.

@@ -45,6 +45,10 @@ impl ValueError {
         self
     }
 
+    pub fn is_too_deep(&self) -> bool {
+        self.path.0.len() > super::MAX_DEPTH
+    }
+
     pub(super) fn too_deep() -> Self {
         Self::new(format!("a value may nest at most {} levels deep", super::MAX_DEPTH))
     }

@@ -7,6 +7,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::{Data, Number, Value};
+use crate::address::is_printable;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
@@ -93,9 +94,4 @@ fn quote(text: &str, out: &mut String) {
         };
     }
     out.push('"');
-}
-
-/// Rust escapes the same characters as Go, save for a combining mark at the start of a string.
-fn is_printable(c: char) -> bool {
-    format!(" {c}").escape_debug().count() == 2
 }

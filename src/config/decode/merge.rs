@@ -123,7 +123,7 @@ fn overlay(kind: &str, base: &mut Body, mut over: Body, report: &mut Report) {
     }
     for inner in over.blocks.extract_if(.., |block| matches!(&*block.kind, "lifecycle" | "_")) {
         if !base.blocks.iter().any(|block| block.kind == inner.kind) {
-            let body = Body { attributes: Vec::new(), blocks: Vec::new(), span: inner.body.span.clone() };
+            let body = Body::empty(inner.body.span.clone());
             base.blocks.push(Block { kind: inner.kind.clone(), labels: Vec::new(), body });
         }
         if let Some(outer) = base.blocks.iter_mut().find(|block| block.kind == inner.kind) {

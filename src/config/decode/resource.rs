@@ -24,7 +24,7 @@ impl Decoder<'_> {
         let mut lifecycle = self.lifecycle(&mut content);
         let mut resource = Resource {
             name: ResourceName { mode, type_name, name },
-            body: Body { attributes: Vec::new(), blocks: Vec::new(), span: span.clone() },
+            body: Body::empty(span.clone()),
             repetition: self.repetition(&mut content, &mut lifecycle),
             provider_name: provider.name.clone(),
             provider: ProviderBinding { config, key: None },
@@ -71,7 +71,7 @@ impl Decoder<'_> {
         Content::new(content.block("lifecycle", self.report).unwrap_or_else(|| Block {
             kind: "lifecycle".into(),
             labels: Vec::new(),
-            body: Body { attributes: Vec::new(), blocks: Vec::new(), span: content.span() },
+            body: Body::empty(content.span()),
         }))
     }
 

@@ -14,7 +14,7 @@ const MAX_ERRORS: usize = 50;
 
 impl Parser<'_> {
     pub(super) fn body(&self, run: Run, span: Span, errors: &mut Vec<SyntaxError>) -> Body {
-        let mut body = Body { attributes: Vec::new(), blocks: Vec::new(), span };
+        let mut body = Body::empty(span);
         let mut seen = HashMap::new();
         let mut follows_error = false;
         for line in self.split(run, &[Kind::Newline]).into_iter().filter(|line| !line.is_empty()) {

@@ -182,6 +182,11 @@ impl Parser<'_> {
             (Kind::OpenBrace, _) => ExprKind::Object(self.object(token)?),
             (Kind::Number, digits) => match Number::parse(digits) {
                 Some(number) => ExprKind::Literal(number.into()),
+                None if Number::is_out_of_range(digits) => {
+                    let detail =
+                        format!("It is past the limit of {}. If this is text, put it in quotes.", Number::RANGE);
+                    return Err(self.error(token, "Invalid number", detail));
+                }
                 None => return Err(self.error(token, "Invalid number", "If this is text, put it in quotes.")),
             },
             (_, "null") => ExprKind::Literal(Value::null(Type::Dynamic)),

@@ -7,6 +7,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::lexer::Kind;
 use super::{Parsed, Parser, Run};
+use crate::address::escaped_character;
 use crate::config::syntax::{Expr, ExprKind, TemplatePart};
 use crate::diagnostic::{Span, did_you_mean};
 use crate::value::Value;
@@ -180,21 +181,6 @@ fn strip_end(text: &mut String, style: Style) {
     let spares_one =
         style != Style::Quoted && kept.ends_with(['$', '%']) && matches!(blanks.get(1..), Some("\n" | "\r\n"));
     text.truncate(kept.len() + usize::from(spares_one));
-}
-
-/// The character that the text after a backslash stands for, and how many bytes spell it.
-fn escaped_character(escape: &str) -> Option<(char, usize)> {
-    let digits = match escape.chars().next()? {
-        'n' => return Some(('\n', 1)),
-        'r' => return Some(('\r', 1)),
-        't' => return Some(('\t', 1)),
-        same @ ('"' | '\\') => return Some((same, 1)),
-        'u' => 4,
-        'U' => 8,
-        _ => return None,
-    };
-    let code = escape.get(1..=digits)?.chars().try_fold(0, |code, digit| Some(code << 4 | digit.to_digit(16)?))?;
-    Some((char::from_u32(code)?, digits + 1))
 }
 
 fn unescape_sequences(text: &str) -> String {

@@ -6,9 +6,9 @@ use std::fmt::Display;
 
 use dashu_int::IBig;
 
-use super::{CallError, MAX_TEXT_BYTES};
-use crate::eval::Scope;
-use crate::value::{Fields, Number, Type, Value};
+use super::CallError;
+use crate::eval::{MAX_TEXT_BYTES, Scope};
+use crate::value::{Data, Excess, Fields, Number, Type, Value};
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -16,15 +16,21 @@ pub struct Failure {
     message: String,
     detail: Option<String>,
     argument: Option<usize>,
+    past_limit: bool,
 }
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), detail: None, argument: None }
+        Self { message: message.into(), detail: None, argument: None, past_limit: false }
     }
 
     pub fn at(argument: usize, message: impl Into<String>) -> Self {
         Self { argument: Some(argument), ..Self::new(message) }
+    }
+
+    /// See [`CallError::past_limit`].
+    pub fn past_limit(message: impl Into<String>) -> Self {
+        Self { past_limit: true, ..Self::new(message) }
     }
 
     pub fn detail(self, detail: impl Display) -> Self {
@@ -41,14 +47,30 @@ impl Failure {
             Some(detail) => format!("{}: {detail}", self.message),
             None => self.message,
         };
-        CallError { message, argument: self.argument }
+        CallError { message, argument: self.argument, past_limit: self.past_limit }
     }
+}
+
+impl From<Excess> for Failure {
+    fn from(excess: Excess) -> Self {
+        Self::past_limit(excess.to_string())
+    }
+}
+
+/// Refuses to build a sequence of this many elements if that is past the limit.
+pub fn check_length(elements: usize) -> Result<()> {
+    /// Ten for each instance that a block may have.
+    const MAX_ELEMENTS: usize = 10_000_000;
+    if elements > MAX_ELEMENTS {
+        return Err(Failure::past_limit(format!("the result would have more than {MAX_ELEMENTS} elements")));
+    }
+    Ok(())
 }
 
 /// Refuses to build a string of this many bytes if that is past the limit.
 pub fn check_size(bytes: usize) -> Result<()> {
     if bytes > MAX_TEXT_BYTES {
-        return Err(Failure::new(format!("the result would be longer than {} MiB", MAX_TEXT_BYTES >> 20)));
+        return Err(Failure::past_limit(format!("the result would be longer than {} MiB", MAX_TEXT_BYTES >> 20)));
     }
     Ok(())
 }
@@ -94,7 +116,7 @@ impl Arguments<'_> {
 
     /// The elements of a list or tuple.
     pub fn ordered(&self, at: usize) -> Result<&[Value]> {
-        let is_set = matches!(self[at].data(), crate::value::Data::Set(..));
+        let is_set = matches!(self[at].data(), Data::Set(..));
         self[at].items().filter(|_| !is_set).ok_or_else(|| self.wrong_type(at, "a list or tuple"))
     }
 
@@ -117,7 +139,11 @@ impl Arguments<'_> {
     }
 
     pub fn converted(&self, at: usize, ty: &Type) -> Result<Value> {
-        self[at].convert(ty).map_err(|error| Failure::at(at, error.to_string()))
+        self[at].convert(ty).map_err(|error| match error.path.0.is_empty() {
+            true => Failure::at(at, error.cause),
+            // The marks are off by now, so the path may run through the keys of a secret.
+            false => Failure::at(at, error.cause).detail(format_args!("at {}", error.path)),
+        })
     }
 
     pub fn wholly_known(&self) -> bool {

@@ -52,11 +52,16 @@ fn random_bytes(args: &Arguments) -> Option<[u8; 16]> {
 fn bcrypt(args: &Arguments) -> Result<Value> {
     const DEFAULT_COST: u32 = 10;
     const LEAST_COST: u32 = 4;
+    /// Each step doubles the time. This one takes many seconds, and the 31 that bcrypt allows would take days.
+    const MAX_COST: u32 = 18;
     const MAX_PASSWORD_BYTES: usize = 72;
     if args.text(0).len() > MAX_PASSWORD_BYTES {
         return Err(Failure::at(0, format!("bcrypt takes at most {MAX_PASSWORD_BYTES} bytes")));
     }
     let cost = if args.len() > 1 { u32::try_from(args.integer(1)?.max(0)).unwrap_or(u32::MAX) } else { DEFAULT_COST };
+    if cost > MAX_COST {
+        return Err(Failure::past_limit(format!("the cost may be at most {MAX_COST}")));
+    }
     let Some(salt) = random_bytes(args) else { return Ok(Value::unknown(Type::String)) };
     let hash = bcrypt::hash_with_salt(args.text(0), if cost < LEAST_COST { DEFAULT_COST } else { cost }, salt);
     let hash = hash.map_err(|error| Failure::new("cannot hash the password").detail(error))?;

@@ -10,8 +10,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 
 use super::arguments::check_size;
 use super::signature::*;
-use super::{Arguments, Failure, Function, MAX_TEXT_BYTES, Result, deflate, yaml_decode, yaml_encode};
-use crate::value::{Type, Value};
+use super::{Arguments, Failure, Function, Result, deflate, yaml_decode, yaml_encode};
+use crate::eval::MAX_TEXT_BYTES;
+use crate::value::{Excess, Type, Value};
 
 /// Like Go, it lets the unused bits of the last character be anything.
 const BASE64: GeneralPurpose =
@@ -26,7 +27,10 @@ pub static FUNCTIONS: &[Function] = &[
     function("base64gzip", &[TEXT], TO_TEXT, |args| Ok(to_base64(deflate::gzip(args.text(0).as_bytes())))),
     function("csvdecode", &[TEXT], TO_ANY, csvdecode),
     function("jsondecode", &[TEXT], TO_ANY, |args| {
-        Value::from_plain_json(args.text(0)).map_err(|error| Failure::at(0, "cannot decode").detail(error))
+        Value::from_plain_json(args.text(0)).map_err(|error| match error.is_too_deep() {
+            true => Excess::Depth.into(),
+            false => Failure::at(0, "cannot decode").detail(error),
+        })
     }),
     function("jsonencode", &[ANYTHING], TO_TEXT, jsonencode),
     function("textdecodebase64", &[TEXT, TEXT], TO_TEXT, |args| {
@@ -41,9 +45,7 @@ pub static FUNCTIONS: &[Function] = &[
     function("urlencode", &[TEXT], TO_TEXT, |args| {
         Ok(utf8_percent_encode(args.text(0), QUERY).to_string().replace(' ', "+").into())
     }),
-    function("yamldecode", &[TEXT], TO_ANY, |args| {
-        yaml_decode::decode(args.text(0)).map_err(|error| Failure::at(0, "invalid YAML").detail(error))
-    }),
+    function("yamldecode", &[TEXT], TO_ANY, |args| yaml_decode::decode(args.text(0))),
     function("yamlencode", &[ANYTHING], TO_TEXT, |args| {
         Ok(if args.wholly_known() { yaml_encode::encode(&args[0]).into() } else { Value::unknown(Type::String) })
     })

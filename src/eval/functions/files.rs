@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 use walkdir::WalkDir;
@@ -10,6 +10,7 @@ use walkdir::WalkDir;
 use super::encoding::to_base64;
 use super::signature::*;
 use super::{Arguments, Failure, Function, Result};
+use crate::config::cleaned;
 use crate::value::{Type, Value};
 
 /// Above any deployment package that people hash, and low enough to refuse a device that never ends.
@@ -41,18 +42,6 @@ pub static FUNCTIONS: &[Function] = &[
 
 fn slashed(path: &Path) -> Value {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/").into()
-}
-
-fn cleaned(path: &Path) -> PathBuf {
-    let mut kept = Vec::new();
-    for part in path.components() {
-        match (part, kept.last()) {
-            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => _ = kept.pop(),
-            _ => kept.push(part),
-        }
-    }
-    if kept.is_empty() { ".".into() } else { kept.into_iter().collect() }
 }
 
 fn expanded(path: &str) -> Result<PathBuf> {
@@ -87,7 +76,7 @@ pub fn read(args: &Arguments) -> Result<Vec<u8>> {
     });
     if read.map_err(|error| failed(args, error))? > MAX_FILE_BYTES {
         return Err(
-            Failure::at(0, format!("the file is larger than {} GiB", MAX_FILE_BYTES >> 30)).quoting(args.text(0))
+            Failure::past_limit(format!("the file is larger than {} GiB", MAX_FILE_BYTES >> 30)).quoting(args.text(0))
         );
     }
     Ok(bytes)

@@ -40,11 +40,14 @@ fn formatlist(args: &Arguments) -> Result<Value> {
     if unknown {
         return Ok(Value::unknown(Type::list(Type::String)));
     }
+    let mut written = 0;
     let lines = (0..rows.unwrap_or(1)).map(|row| {
         let values: Vec<_> =
             args[1..].iter().map(|value| value.items().map_or(value, |items| &items[row]).clone()).collect();
         if values.iter().all(Value::is_wholly_known) {
-            render(args.text(0), &values).map(Value::from)
+            let line = render(args.text(0), &values)?;
+            written += line.len();
+            check_size(written).map(|()| line.into())
         } else {
             Ok(Value::unknown(Type::String).not_null())
         }
@@ -140,13 +143,13 @@ impl<'a> Verb<'a> {
 
     fn cut(&self, text: &str) -> String {
         match self.precision {
-            Some(count @ 1..) => characters(text).into_iter().take(count).collect(),
+            Some(count @ 1..) => characters(text).take(count).collect(),
             _ => text.to_owned(),
         }
     }
 
     fn pad_text(&self, text: &str) -> String {
-        let missing = if self.width == 0 { 0 } else { self.width.saturating_sub(characters(text).len()) };
+        let missing = if self.width == 0 { 0 } else { self.width.saturating_sub(characters(text).count()) };
         let padding = if self.has('0') { "0" } else { " " }.repeat(missing);
         if self.has('-') { [text, &padding].concat() } else { padding + text }
     }

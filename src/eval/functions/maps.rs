@@ -44,6 +44,10 @@ fn map_default(args: &Arguments, element: &Type) -> Result<Option<Value>> {
 }
 
 fn lookup_type(args: &Arguments) -> Result<Type> {
+    // Building the type of a known object would cost its size.
+    if matches!(args[0].data(), Data::Object(_)) && !args[1].is_known() {
+        return Ok(Type::Dynamic);
+    }
     match (args[0].ty(), args[1].as_str()) {
         (Type::Map(element), _) => map_default(args, &element).map(|_| Type::clone(&element)),
         (Type::Object(_), None) => Ok(Type::Dynamic),

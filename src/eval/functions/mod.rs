@@ -28,19 +28,34 @@ mod yaml_encode;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use self::arguments::{Arguments, Failure, Result};
+use self::arguments::{Arguments, Failure, Result, check_size};
 use self::signature::{Marking, Parameter, Returns};
 use super::Scope;
+use super::evaluator::misfit;
+use super::memo::{self, Operation};
 use crate::value::{Marks, Type, Value};
 
-/// The longest string that a function builds from shorter ones. It is also the most that a provider accepts.
-const MAX_TEXT_BYTES: usize = 256 << 20;
+/// The functions that go through all of their arguments, and whose results follow from those alone.
+#[rustfmt::skip]
+const REMEMBERED: [&str; 27] = [
+    "chunklist", "coalesce", "compact", "concat", "csvdecode", "distinct", "flatten", "formatlist", "join",
+    "jsondecode", "jsonencode", "keys", "merge", "reverse", "setintersection", "setproduct", "setsubtract", "setunion",
+    "sort", "split", "tolist", "tomap", "toset", "transpose", "values", "yamldecode", "zipmap",
+];
 
 /// Why a call failed. The message never quotes a marked value.
 #[derive(Clone, Debug)]
 pub struct CallError {
     pub message: String,
     pub argument: Option<usize>,
+    /// The limit is settle's own. OpenTofu would give a result, so `try` and `can` must not take this for an error.
+    pub past_limit: bool,
+}
+
+impl CallError {
+    pub fn new(message: impl Into<String>, argument: Option<usize>) -> Self {
+        Self { message: message.into(), argument, past_limit: false }
+    }
 }
 
 /// A built-in function. `try` and `can` take expressions, so the evaluator has them.
@@ -86,7 +101,13 @@ impl Function {
     /// Checks the number of arguments, converts them, and handles nulls, unknowns and marks.
     pub fn call(&self, arguments: Vec<Value>, scope: &dyn Scope) -> Result<Value, CallError> {
         let secret = arguments.iter().any(|argument| !argument.marks_deep().is_empty());
-        self.run(arguments, scope).map_err(|failure| failure.into_error(secret))
+        let result = if REMEMBERED.contains(&self.name) {
+            let inputs: Vec<_> = arguments.iter().collect();
+            memo::remember(Operation::Call(self.name), &inputs, || self.run(arguments.clone(), scope))
+        } else {
+            self.run(arguments, scope)
+        };
+        result.map_err(|failure| failure.into_error(secret))
     }
 
     fn run(&self, mut values: Vec<Value>, scope: &dyn Scope) -> Result<Value> {
@@ -97,7 +118,8 @@ impl Function {
             if value.is_null() && !parameter.nullable {
                 return Err(Failure::at(at, "argument must not be null"));
             }
-            let converted = value.convert(&parameter.kind.ty()).map_err(|error| Failure::at(at, error.to_string()))?;
+            let converted =
+                value.convert(&parameter.kind.ty()).map_err(|error| Failure::at(at, misfit(&error, value)))?;
             let (bare, taken) = match parameter.marking {
                 Marking::Deep => (converted.unmarked_deep(), converted.marks_deep()),
                 Marking::Outer => (converted.clone().unmarked(), converted.marks()),
@@ -115,6 +137,7 @@ impl Function {
             Returns::Depending(result_type) if unknown => Value::unknown(result_type(&arguments)?),
             _ => (self.body)(&arguments)?,
         };
+        check_size(result.as_str().map_or(0, |text| text.len()))?;
         Ok(if self.nullable { result } else { result.not_null() }.marked(marks))
     }
 

@@ -82,7 +82,7 @@ fn parseint(args: &Arguments) -> Result<Value> {
     let base = base.ok_or_else(|| Failure::at(1, "the base must be from 2 to 62"))?;
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
     if digits.len() > MAX_DIGITS {
-        return Err(Failure::at(0, format!("the number has more than {MAX_DIGITS} digits")));
+        return Err(Failure::past_limit(format!("the number has more than {MAX_DIGITS} digits")));
     }
     let digit = |c: char| Some(c.to_digit(36)? + if base > 36 && c.is_ascii_uppercase() { 26 } else { 0 });
     let whole = digits.chars().try_fold(IBig::ZERO, |sum, c| Some(sum * base + digit(c).filter(|&d| d < base)?));

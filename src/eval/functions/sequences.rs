@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::arguments::text_list;
+use super::arguments::{check_length, text_list};
 use super::signature::*;
 use super::strings::characters;
 use super::{Arguments, Failure, Function, Result};
+use crate::eval::memo;
 use crate::value::{Data, Marks, Number, Type, Value};
 
 const BOOLS: Parameter = Parameter::of(Kind::List(&Kind::Bool));
@@ -30,7 +31,7 @@ pub static FUNCTIONS: &[Function] = &[
         Ok(if args.wholly_known() { text_list(kept.cloned()) } else { Value::unknown(args[0].ty()) })
     }),
     function("concat", &[CONTAINER], Returns::Depending(concat_type), concat).variadic(CONTAINER),
-    function("contains", &[ANY, ANY], TO_BOOL, |args| Ok(any(args.items(0)?.iter().map(|item| item.equals(&args[1]))))),
+    function("contains", &[ANY, ANY], TO_BOOL, contains),
     function("distinct", &[LIST], LIKE_FIRST, distinct),
     function("element", &[CONTAINER, NUMBER], Returns::Depending(element_type), |args| {
         let items = args.ordered(0)?;
@@ -113,6 +114,7 @@ fn concat_type(args: &Arguments) -> Result<Type> {
 }
 
 fn concat(args: &Arguments) -> Result<Value> {
+    check_length(args.iter().filter_map(Value::items).map(<[_]>::len).sum())?;
     let Some(list) = common_list(args) else {
         let parts = (0..args.len()).map(|at| args.ordered(at)).collect::<Result<Vec<_>>>()?;
         return Ok(Value::tuple(parts.concat()));
@@ -120,6 +122,20 @@ fn concat(args: &Arguments) -> Result<Value> {
     let lists = (0..args.len()).map(|at| args.converted(at, &list)).collect::<Result<Vec<_>>>()?;
     let items = Value::tuple(lists.iter().flat_map(Value::children).cloned());
     items.convert(&list).map_err(|error| Failure::new(error.cause))
+}
+
+/// Where the second argument first occurs in the first, if an index can tell.
+fn indexed_position(args: &Arguments) -> Option<Option<usize>> {
+    let positions = args.wholly_known().then(|| memo::positions(&args[0]))??;
+    Some(positions.get(&args[1]).copied())
+}
+
+fn contains(args: &Arguments) -> Result<Value> {
+    let items = args.items(0)?;
+    Ok(match indexed_position(args) {
+        Some(position) => position.is_some().into(),
+        None => any(items.iter().map(|item| item.equals(&args[1]))),
+    })
 }
 
 fn distinct(args: &Arguments) -> Result<Value> {
@@ -136,6 +152,9 @@ fn wrapped_index(args: &Arguments, length: usize) -> Result<usize> {
 }
 
 fn element_type(args: &Arguments) -> Result<Type> {
+    if matches!(args[0].data(), Data::Tuple(_)) && !args[1].is_known() {
+        return Ok(Type::Dynamic);
+    }
     match args[0].ty() {
         Type::List(_) => Ok(args.element_type(0)),
         Type::Tuple(types) if args[1].is_known() => Ok(types[wrapped_index(args, types.len())?].clone()),
@@ -163,11 +182,15 @@ fn flatten(args: &Arguments) -> Result<Value> {
 }
 
 fn index(args: &Arguments) -> Result<Value> {
-    let mut answers = args.ordered(0)?.iter().map(|item| item.equals(&args[1]).as_bool()).enumerate();
-    match answers.find(|(_, same)| *same != Some(false)) {
-        Some((at, Some(_))) => Ok(at.into()),
-        Some((_, None)) => Ok(Value::unknown(Type::Number)),
-        None => Err(Failure::at(1, "the list has no such element")),
+    let items = args.ordered(0)?;
+    let absent = || Failure::at(1, "the list has no such element");
+    if let Some(position) = indexed_position(args) {
+        return position.map(Value::from).ok_or_else(absent);
+    }
+    let mut answers = items.iter().map(|item| item.equals(&args[1]).as_bool()).enumerate();
+    match answers.find(|(_, same)| *same != Some(false)).ok_or_else(absent)? {
+        (at, Some(_)) => Ok(at.into()),
+        (_, None) => Ok(Value::unknown(Type::Number)),
     }
 }
 
@@ -175,11 +198,11 @@ fn length(args: &Arguments) -> Result<Value> {
     let known = args[0].refinements();
     let (least, most) = match (args[0].data(), args[0].length_bounds()) {
         (_, Some((least, most))) => (least, Some(most)),
-        (Data::String(text), _) => return Ok(characters(text).len().into()),
+        (Data::String(text), _) => return Ok(characters(text).count().into()),
         (Data::Unknown(Type::Dynamic, _), _) => return Ok(Value::unknown(Type::Number)),
         (Data::Unknown(ty @ (Type::Tuple(_) | Type::Object(_)), _), _) => return Ok(ty.parts().count().into()),
         (Data::Unknown(Type::String, _), _) => {
-            (known.prefix.as_deref().map_or(0, |start| characters(start).len()), None)
+            (known.prefix.as_deref().map_or(0, |start| characters(start).count()), None)
         }
         (Data::Unknown(ty, _), _) if ty.element().is_some() => (known.min_length, known.max_length),
         _ => return Err(args.wrong_type(0, "a string, a collection, a tuple or an object")),

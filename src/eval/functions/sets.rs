@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::arguments::check_length;
 use super::signature::*;
 use super::{Arguments, Failure, Function, Result};
 use crate::value::{Data, Type, Value};
@@ -75,8 +76,9 @@ fn setproduct(args: &Arguments) -> Result<Value> {
     };
     let total = lengths.iter().fold(1, |total: usize, &length| total.saturating_mul(length));
     if total > MAX_PRODUCT {
-        return Err(Failure::new(format!("a product may have at most {MAX_PRODUCT} elements")));
+        return Err(Failure::past_limit(format!("a product may have at most {MAX_PRODUCT} elements")));
     }
+    check_length(total.saturating_mul(args.len()))?;
     let rows = (0..total).map(|number| {
         let mut stride = total;
         Value::tuple(args.iter().filter_map(Value::items).map(|items| {

@@ -2,7 +2,7 @@
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::arguments::{check_size, text_list};
+use super::arguments::{check_length, check_size, text_list};
 use super::pattern::Pattern;
 use super::signature::*;
 use super::{Arguments, Failure, Function, Result};
@@ -15,19 +15,13 @@ pub static FUNCTIONS: &[Function] = &[
     function("join", &[TEXT, TEXTS], TO_TEXT, join).variadic(TEXTS),
     function("lower", &[TEXT], TO_TEXT, |args| Ok(args.text(0).chars().map(lower).collect::<String>().into())),
     function("regex", &[TEXT, TEXT], Returns::Depending(match_type), regex),
-    function("regexall", &[TEXT, TEXT], Returns::Depending(|args| match_type(args).map(Type::list)), |args| {
-        let pattern = Pattern::compile(args.text(0), 0)?;
-        Ok(Value::list(pattern.match_type()?, pattern.matches(args.text(1))))
-    }),
+    function("regexall", &[TEXT, TEXT], Returns::Depending(|args| match_type(args).map(Type::list)), regexall),
     function("replace", &[TEXT, TEXT, TEXT], TO_TEXT, replace),
-    function("split", &[TEXT, TEXT], TO_TEXTS, |args| match args.text(0) {
-        "" => Ok(text_list(args.text(1).chars().map(String::from))),
-        separator => Ok(text_list(args.text(1).split(separator))),
-    }),
+    function("split", &[TEXT, TEXT], TO_TEXTS, split),
     function("startswith", &[TEXT.or_unknown(), TEXT], TO_BOOL, startswith),
     function("strcontains", &[TEXT, TEXT], TO_BOOL, |args| Ok(args.text(0).contains(args.text(1)).into())).nullable(),
     function("strrev", &[TEXT], TO_TEXT, |args| {
-        Ok(characters(args.text(0)).into_iter().rev().collect::<String>().into())
+        Ok(characters(args.text(0)).collect::<Vec<_>>().into_iter().rev().collect::<String>().into())
     }),
     function("substr", &[TEXT, NUMBER, NUMBER], TO_TEXT, substr),
     function("title", &[TEXT], TO_TEXT, title),
@@ -43,21 +37,23 @@ pub static FUNCTIONS: &[Function] = &[
 ];
 
 /// The grapheme clusters of Unicode 15.0, which OpenTofu follows. Later versions also join Indic conjuncts.
-pub fn characters(text: &str) -> Vec<&str> {
+pub fn characters(text: &str) -> impl Iterator<Item = &str> {
+    let mut clusters = text.graphemes(true);
+    let mut rest = "";
+    std::iter::from_fn(move || {
+        let cluster = if rest.is_empty() { clusters.next()? } else { rest };
+        let character;
+        (character, rest) = cluster.split_at(conjunct_joint(cluster).unwrap_or(cluster.len()));
+        Some(character)
+    })
+}
+
+/// Where the first Indic letter that follows a mark starts.
+fn conjunct_joint(cluster: &str) -> Option<usize> {
     let is_mark = |c: char| format!("a{c}").graphemes(true).count() == 1;
     let is_indic = |c| matches!(c, '\u{900}'..'\u{2000}' | '\u{a800}'..'\u{ac00}' | '\u{10a00}'..'\u{12000}');
-    let mut characters = Vec::new();
-    for cluster in text.graphemes(true) {
-        let mut start = 0;
-        for (before, (at, c)) in cluster.chars().zip(cluster.char_indices().skip(1)) {
-            if is_indic(c) && is_mark(before) && !is_mark(c) {
-                characters.push(&cluster[start..at]);
-                start = at;
-            }
-        }
-        characters.push(&cluster[start..]);
-    }
-    characters
+    let mut pairs = cluster.chars().zip(cluster.char_indices().skip(1));
+    pairs.find(|&(before, (_, c))| is_indic(c) && is_mark(before) && !is_mark(c)).map(|(_, (at, _))| at)
 }
 
 // Go maps one character to one, whatever surrounds it.
@@ -117,6 +113,23 @@ fn regex(args: &Arguments) -> Result<Value> {
     pattern.matches(args.text(1)).next().ok_or_else(|| Failure::new("the pattern matches no part of the string"))
 }
 
+fn regexall(args: &Arguments) -> Result<Value> {
+    let pattern = Pattern::compile(args.text(0), 0)?;
+    let (ty, mut found, mut elements) = (pattern.match_type()?, Vec::new(), 0);
+    for each in pattern.matches(args.text(1)) {
+        elements += 1 + each.children().count();
+        check_length(elements)?;
+        found.push(each);
+    }
+    Ok(Value::list(ty, found))
+}
+
+fn split(args: &Arguments) -> Result<Value> {
+    let (separator, text) = (args.text(0), args.text(1));
+    check_length(text.matches(separator).count())?;
+    Ok(if separator.is_empty() { text_list(text.chars().map(String::from)) } else { text_list(text.split(separator)) })
+}
+
 fn replace(args: &Arguments) -> Result<Value> {
     let (text, old, new) = (args.text(0), args.text(1), args.text(2));
     if let Some(source) = old.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
@@ -135,10 +148,10 @@ fn startswith(args: &Arguments) -> Result<Value> {
 
 fn substr(args: &Arguments) -> Result<Value> {
     let (offset, length) = (args.integer(1)?, args.integer(2)?);
-    let characters = characters(args.text(0));
+    let text = args.text(0);
     let distance = usize::try_from(offset.unsigned_abs()).unwrap_or(usize::MAX);
-    let start = if offset < 0 { characters.len().saturating_sub(distance) } else { distance };
+    let start = if offset < 0 { characters(text).count().saturating_sub(distance) } else { distance };
     // OpenTofu reads a length of zero as "to the end" when the offset is negative.
     let length = usize::try_from(length).ok().filter(|&length| length > 0 || offset >= 0).unwrap_or(usize::MAX);
-    Ok(characters.into_iter().skip(start).take(length).collect::<String>().into())
+    Ok(characters(text).skip(start).take(length).collect::<String>().into())
 }

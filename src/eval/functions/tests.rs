@@ -16,18 +16,40 @@ fn error(text: &str) -> String {
 }
 
 #[test]
-fn what_is_past_a_limit_is_refused() {
+fn what_is_past_a_limit_is_refused_and_no_fallback_hides_it() {
     for (text, reason) in [
         ("setproduct(range(1000), range(1000), range(2))", "at most 1000000 elements"),
-        (r#"format("%99999999999999999999d", 1)"#, "at most 1000000"),
         (r#"indent(1e15, "a\nb")"#, "longer than 256 MiB"),
         (r#"templatefile("files/forever.tftpl", {})"#, "at most 1024 deep"),
-        (r#"yamldecode(join("", [for i in range(200) : "- "]))"#, "at most 128 levels"),
-        (r#"yamldecode(join("\n", ["- &a0 x"], [for i in range(40) : "- &a${i + 1} [*a${i}, *a${i}]"]))"#, "nodes"),
+        (r#"split("", indent(11000000, "\n"))"#, "more than 10000000 elements"),
+        (r#"formatlist("%[2]s%[1]d", range(300), indent(1000000, "\n"))"#, "longer than 256 MiB"),
+        (r#"bcrypt("a", 31)"#, "at most 18"),
+        (
+            r#"jsondecode(format("%s%s", replace(format("%200s", ""), " ", "["), replace(format("%200s", ""), " ", "]")))"#,
+            "100 levels",
+        ),
+        (r#"templatestring("$${bcrypt(a, 31)}", { a = "a" })"#, "at most 18"),
+        (r#"yamldecode(join("", [for i in range(200) : "- "]))"#, "at most 100 levels"),
+        (
+            r#"yamldecode(join("\n", ["- &a0 x"], [for i in range(40) : "- &a${i + 1} [*a${i}, *a${i}]"]))"#,
+            "at most 1 GiB",
+        ),
     ] {
-        let message = error(text);
+        let message = error(&format!("try({text}, 0)"));
         assert!(message.contains(reason), "{text}: {message}");
     }
+}
+
+#[test]
+fn numbers_past_their_limits_are_refused() {
+    assert!(error(r#"format("%99999999999999999999d", 1)"#).contains("at most 1000000"));
+    assert!(error(r#"tonumber("1e99999")"#).contains("1e±39456"));
+    assert!(error("1e39000 * 1e39000").contains("1e±39456"));
+}
+
+#[test]
+fn the_functions_that_are_remembered_exist() {
+    assert!(REMEMBERED.iter().all(|name| Function::find(name).is_some()));
 }
 
 #[test]

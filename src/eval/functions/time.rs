@@ -14,15 +14,7 @@ use crate::value::{Type, Value};
 pub static FUNCTIONS: &[Function] = &[
     function("formatdate", &[TEXT, TEXT], TO_TEXT, formatdate),
     function("plantimestamp", &[], TO_TEXT, |args| Ok(stamp(args.scope.environment().planned_at))),
-    function("timeadd", &[TEXT, TEXT], TO_TEXT, |args| {
-        let time = time(args, 0)?;
-        let invalid = || Failure::at(1, r#"not a duration such as "1h30m"; the units are ns, us, ms, s, m and h"#);
-        let local = time.local.checked_add(duration(args.text(1)).ok_or_else(|| invalid().quoting(args.text(1)))?);
-        Ok(Time { local: local.map_err(|_| Failure::new("the result is past the year 9999"))?, ..time }
-            .to_string()
-            .into())
-    })
-    .nullable(),
+    function("timeadd", &[TEXT, TEXT], TO_TEXT, timeadd).nullable(),
     function("timecmp", &[TEXT, TEXT], TO_NUMBER, |args| {
         let (a, b) = (time(args, 0)?, time(args, 1)?);
         let difference = a.local.duration_since(b.local) - SignedDuration::from_mins(a.offset - b.offset);
@@ -47,19 +39,24 @@ impl Time {
     /// Reads the forms that YAML has too: a date alone, a space for the `T` and no zone, and fields of one digit.
     pub fn parse_loosely(text: &str) -> Option<Self> {
         static FORM: LazyLock<Regex> = LazyLock::new(|| {
-            let clock = r"([Tt ])(\d\d?):(\d\d?):(\d\d?)(?:[.,](\d{1,9})\d*)?(Z|([+-]\d\d):(\d\d))?";
-            Regex::new(&format!(r"(?-u)^(\d{{4}})-(\d\d?)-(\d\d?)(?:{clock})?$")).expect("the pattern is valid")
+            let date = r"(?<year>\d{4})-(?<month>\d\d?)-(?<day>\d\d?)";
+            let clock = r"(?<hour>\d\d?):(?<minute>\d\d?):(?<second>\d\d?)(?:[.,](?<fraction>\d{1,9})\d*)?";
+            let zone = r"(?<zone>Z|(?<sign>[+-])(?<zone_hours>\d\d):(?<zone_minutes>\d\d))";
+            Regex::new(&format!("(?-u)^{date}(?:(?<gap>[Tt ]){clock}{zone}?)?$")).expect("the pattern is valid")
         });
         let found = FORM.captures(text)?;
-        let part = |group| found.get(group).map_or("", |part| part.as_str());
-        let small = |group| part(group).parse::<i8>().unwrap_or(0);
-        if matches!(part(4), "T" | "t") == part(9).is_empty() || small(10).abs() > 23 || small(11) > 59 {
+        let part = |name| found.name(name).map_or("", |part| part.as_str());
+        let [month, day, hour, minute, second, zone_hours, zone_minutes] =
+            ["month", "day", "hour", "minute", "second", "zone_hours", "zone_minutes"]
+                .map(|name| part(name).parse::<i8>().unwrap_or(0));
+        let (needs_zone, has_zone) = (matches!(part("gap"), "T" | "t"), !part("zone").is_empty());
+        if needs_zone != has_zone || zone_hours > 23 || zone_minutes > 59 {
             return None;
         }
-        let nanoseconds = format!("{:0<9}", part(8)).parse().ok()?;
-        let local = DateTime::new(part(1).parse().ok()?, small(2), small(3), small(5), small(6), small(7), nanoseconds);
-        let minutes = i64::from(small(10).abs()) * 60 + i64::from(small(11));
-        Some(Self { local: local.ok()?, offset: if part(10).starts_with('-') { -minutes } else { minutes } })
+        let nanoseconds = format!("{:0<9}", part("fraction")).parse().ok()?;
+        let local = DateTime::new(part("year").parse().ok()?, month, day, hour, minute, second, nanoseconds).ok()?;
+        let minutes = i64::from(zone_hours) * 60 + i64::from(zone_minutes);
+        Some(Self { local, offset: if part("sign") == "-" { -minutes } else { minutes } })
     }
 
     fn zone(self, separator: &str) -> String {
@@ -112,6 +109,14 @@ fn time(args: &Arguments, at: usize) -> Result<Time> {
     let strict = shape.all(|(byte, wanted)| byte == wanted || wanted == b'0' && byte.is_ascii_digit());
     let time = Time::parse_loosely(text).filter(|_| strict && text.contains('T') && !text.contains(','));
     time.ok_or_else(|| Failure::at(at, "not an RFC 3339 timestamp such as 2030-01-31T08:00:00Z").quoting(text))
+}
+
+fn timeadd(args: &Arguments) -> Result<Value> {
+    let (time, text) = (time(args, 0)?, args.text(1));
+    let invalid = || Failure::at(1, r#"not a duration such as "1h30m"; the units are ns, us, ms, s, m and h"#);
+    let duration = duration(text).ok_or_else(|| invalid().quoting(text))?;
+    let local = time.local.checked_add(duration).map_err(|_| Failure::new("the result is past the year 9999"))?;
+    Ok(Time { local, ..time }.to_string().into())
 }
 
 /// A duration as Go writes it: a sign, then numbers with units.

@@ -6,19 +6,26 @@ use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
 use super::encoding::from_base64;
 use super::time::Time;
-use crate::value::{MAX_DEPTH, Number, Type, Value};
-
-/// Aliases of aliases can make a few lines stand for more nodes than any later step could visit.
-const MAX_NODES: usize = 10_000_000;
+use super::{Failure, Result};
+use crate::value::{Excess, MAX_DEPTH, Number, Type, Value};
 
 const CORE_TAGS: &str = "tag:yaml.org,2002:";
 
-pub fn decode(text: &str) -> Result<Value, String> {
+pub fn decode(text: &str) -> Result<Value> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let open_end = (!text.trim_end_matches(' ').ends_with(['\n', '\r'])).then(|| text.chars().count());
-    let mut reader =
-        Reader { parser: Parser::new_from_str(text), open_end, line: 1, anchors: HashMap::new(), nodes: 0 };
-    reader.document().map_err(|cause| format!("on line {}: {cause}", reader.line))
+    let mut reader = Reader {
+        parser: Parser::new_from_str(text),
+        open_end,
+        line: 1,
+        anchors: HashMap::new(),
+        merged: 0,
+        excess: None,
+    };
+    reader.document().map_err(|cause| match reader.excess {
+        Some(excess) => excess.into(),
+        None => Failure::at(0, "invalid YAML").detail(format_args!("on line {}: {cause}", reader.line)),
+    })
 }
 
 struct Reader<'a> {
@@ -26,9 +33,11 @@ struct Reader<'a> {
     /// The length in characters of a text whose last line has no line break.
     open_end: Option<usize>,
     line: usize,
-    /// Each with the number of nodes in it.
-    anchors: HashMap<usize, (Value, usize)>,
-    nodes: usize,
+    anchors: HashMap<usize, Value>,
+    /// The size of all that `<<` has merged. Unlike an alias, that takes a copy.
+    merged: usize,
+    /// The limit that ended the reading, if one did.
+    excess: Option<Excess>,
 }
 
 impl<'a> Reader<'a> {
@@ -65,15 +74,9 @@ impl<'a> Reader<'a> {
     }
 
     fn node(&mut self, event: Event, depth: usize) -> Result<Value, String> {
-        let too_deep = || format!("a value may nest at most {MAX_DEPTH} levels deep");
-        let before = self.nodes;
+        self.check((depth > MAX_DEPTH).then_some(Excess::Depth))?;
         let (value, anchor) = match event {
-            _ if depth > MAX_DEPTH => return Err(too_deep()),
-            Event::Alias(anchor) => {
-                let (value, nodes) = self.anchors.get(&anchor).ok_or("an alias is inside its own anchor")?;
-                self.nodes += nodes;
-                (value.clone(), 0)
-            }
+            Event::Alias(anchor) => (self.anchors.get(&anchor).ok_or("an alias is inside its own anchor")?.clone(), 0),
             Event::Scalar(text, style, anchor, tag) => (scalar(&text, style, &tag_name(tag.as_deref())?)?, anchor),
             Event::SequenceStart(anchor, tag) if matches!(&*tag_name(tag.as_deref())?, "" | "seq") => {
                 (self.sequence(depth)?, anchor)
@@ -83,14 +86,16 @@ impl<'a> Reader<'a> {
             }
             _ => return Err("the tag does not suit this kind of node".into()),
         };
-        self.nodes += 1;
-        if self.nodes > MAX_NODES {
-            return Err(format!("the document has more than {MAX_NODES} nodes"));
-        }
+        self.check(value.excess())?;
         if anchor > 0 {
-            self.anchors.insert(anchor, (value.clone(), self.nodes - before));
+            self.anchors.insert(anchor, value.clone());
         }
-        if value.is_too_deep() { Err(too_deep()) } else { Ok(value) }
+        Ok(value)
+    }
+
+    fn check(&mut self, excess: Option<Excess>) -> Result<(), String> {
+        self.excess = excess;
+        excess.map_or(Ok(()), |excess| Err(excess.to_string()))
     }
 
     fn sequence(&mut self, depth: usize) -> Result<Value, String> {
@@ -117,6 +122,8 @@ impl<'a> Reader<'a> {
             let event = self.next()?;
             let value = self.node(event, depth + 1)?;
             if merges {
+                self.merged += value.size();
+                self.check(Excess::of_size(self.merged))?;
                 entries.extend_from_slice(value.fields().ok_or("only one mapping can be merged with <<")?);
             } else {
                 entries.push((key, value));

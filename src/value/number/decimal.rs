@@ -16,6 +16,11 @@ impl Number {
         }
     }
 
+    /// Whether text that [`Self::parse`] refuses is a number all the same, past the limit on magnitude.
+    pub fn is_out_of_range(text: &str) -> bool {
+        text.ends_with(|c: char| c.is_ascii_digit()) && text.parse::<f64>().is_ok()
+    }
+
     pub(super) fn parse_to(text: &str, precision: usize) -> Option<Self> {
         let negative = text.starts_with('-');
         let text = text.strip_prefix(['-', '+']).unwrap_or(text);

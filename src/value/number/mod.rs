@@ -41,6 +41,9 @@ enum Repr {
 }
 
 impl Number {
+    /// The limit on magnitude, in words for a message.
+    pub const RANGE: &str = "about 1e±39456";
+
     /// `None` for NaN.
     pub fn from_f64(float: f64) -> Option<Self> {
         Self::parse_to(&format!("{float:e}"), FLOAT_PRECISION)
@@ -153,6 +156,11 @@ impl Number {
             Repr::NegativeZero => true,
             Repr::Infinite { negative } => *negative,
         }
+    }
+
+    /// Stricter than `==`: the precision and the sign of zero count too.
+    pub fn is_identical(&self, other: &Self) -> bool {
+        self.repr == other.repr && self.precision == other.precision
     }
 
     fn is_zero(&self) -> bool {
