@@ -14,7 +14,8 @@ retry "concurrent-change" {
     "(is|in) (an? |the )?['\"]?(Updating|Creating|Deleting|Provisioning|Accepted|transitioning)['\"]? (provisioning )?state",
     "not in (a )?['\"]?(Succeeded|terminal)['\"]? (provisioning )?state", "provisioning state is not terminal",
     "BeingDeleted", "is (currently )?being (deleted|recovered|updated|provisioned)", "busy (with|processing) another",
-    "lease conflict", "AttachDiskWhileBeingDetached", "PreconditionFailed",
+    "lease conflict", "AttachDiskWhileBeingDetached", "PreconditionFailed", "PrivateIPAddressIsBeingCleanedUp",
+    "StorageAccountIsNotProvisioned", "SubnetsNotProvisioned", "changed from the point the operation began",
   ]
 }
 
@@ -31,7 +32,7 @@ retry "quota" {
   error_message_regex = [
     "Quota(Exceeded|Reached)", "exceed\\w* .{0,60}quota", "additional quota", "Insufficient\\w*Quota",
     "Limit(Reached|Exceeded)", "SkuNotAvailable", "SubnetIsFull", "RequestDisallowedBy", "LocationNotAvailable",
-    "ProvisioningDisabled", "ReadOnlyDisabledSubscription",
+    "ProvisioningDisabled", "ReadOnlyDisabledSubscription", "RegionDoesNotAllowProvisioning",
   ]
 }
 
@@ -40,6 +41,7 @@ retry "name-taken" {
   already_exists = true
   error_message_regex = [
     "already exists", "Already(Exists|Taken|InUse)", "RoleAssignmentExists", "DnsRecordInUse", "NameNotAvailable",
+    "StorageAccountInAnotherResourceGroup",
   ]
 }
 
@@ -97,7 +99,8 @@ retry "invalid" {
   class = "permanent"
   error_message_regex = [
     "LinkedInvalidPropertyId", "InvalidTemplate", "InvalidRequest(Format|Content)", "InvalidApiVersion",
-    "NoRegisteredProviderFound", "SubscriptionNotFound", "(Platform)?ImageNotFound",
+    "NoRegisteredProviderFound", "SubscriptionNotFound", "(Platform)?ImageNotFound", "PropertyChangeNotAllowed",
+    "InvalidResource(Location|Namespace|Type)\\b", "ReservedResourceName",
   ]
 }
 

@@ -61,7 +61,8 @@ retry "quota" {
     "limit.?(exceeded|reached)", "(reached|exceeds?|exceeded) (the|your|its) .{0,40}(limit|maximum)",
     "maximum number of", "payment required",
   ]
-  unless_regex = ["concurren", "simultaneous", "in.progress"]
+  # An SDK that has used up its own retries says so before it gives the real error.
+  unless_regex = ["concurren", "simultaneous", "in.progress", "(maximum|max) (number of )?(attempts|retries)"]
 }
 
 retry "bad-credentials" {

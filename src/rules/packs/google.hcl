@@ -5,6 +5,29 @@ retry "long-quota" {
   error_message_regex = ["quota.{0,200}per.?day", "dailyLimitExceeded"]
 }
 
+# Some services give a limit on the number of objects the status and the reason of a rate limit.
+retry "count-quota" {
+  class = "permanent"
+  error_message_regex = [
+    "allotted project quota", "Maximum number of .{0,60}reached", "Quota (limit )?'[^']*' (has been )?exceeded",
+  ]
+  unless_regex = ["per.?(minute|second|100 ?seconds)", "concurrent"]
+}
+
+# A new project refuses this until its organisation's policy has reached it.
+retry "project-starting" {
+  class               = "propagating"
+  error_message_regex = ["Error 400:.{0,400}retry this operation"]
+}
+
+# Storage gives these the reason of a concurrent change, conditionNotMet.
+retry "organisation-policy" {
+  class = "permanent"
+  error_message_regex = [
+    "organization policy", "constraints/\\w+", "permitted customer", "public access prevention is enforced",
+  ]
+}
+
 # Some services report a rate limit as 403 and call it a quota.
 retry "throttling" {
   class = "throttled"
@@ -18,7 +41,7 @@ retry "throttling" {
 retry "quota" {
   class = "permanent"
   error_message_regex = [
-    "Quota '[^']*' exceeded", "Insufficient (\\w+ )?quota", "quota.?Exceeded", "exceeded (your|its|the) .{0,40}quota",
+    "Insufficient (\\w+ )?quota", "quota.?Exceeded", "exceeded (your|its|the) .{0,40}quota",
     "billing.{0,60}(disabled|not enabled|must be enabled)",
   ]
 }
@@ -49,6 +72,7 @@ retry "not-ready" {
   error_message_regex = [
     "resourceNotReady", "is not ready", "not in ready state", "PENDING_GENERATION", "dataset not initialized",
     "before all necessary permissions are propagated", "service account after creation",
+    "Unable to retrieve P4SA",
   ]
 }
 
@@ -57,7 +81,7 @@ retry "api-not-enabled" {
   needs_suspect = true
   error_message_regex = [
     "has not been used in project", "accessNotConfigured", "SERVICE_DISABLED", "API (is )?not enabled",
-    "enabled this API recently",
+    "enabled this API recently", "network service is not active",
   ]
 }
 
@@ -95,11 +119,6 @@ retry "server-error" {
     "googleapi: (Error|got HTTP response code) 50[0234]", "backendError", "internalError", "transientError",
     "Error code (13|14)\\b", "internal error",
   ]
-}
-
-retry "organisation-policy" {
-  class               = "permanent"
-  error_message_regex = ["organization policy", "constraints/\\w+", "permitted customer"]
 }
 
 retry "not-found" {

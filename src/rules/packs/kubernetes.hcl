@@ -15,12 +15,19 @@ retry "webhook-starting" {
   ]
 }
 
+# A new quota lets nothing in until its controller has counted what is in use.
+retry "admission-starting" {
+  class               = "propagating"
+  error_message_regex = ["status unknown for quota", "not yet ready to handle request"]
+}
+
 retry "invalid" {
   class = "permanent"
   error_message_regex = [
     "admission webhook .{0,200}denied the request", "exceeded quota", "field is immutable", "violates PodSecurity",
     "invalid ownership metadata", "YAML parse error", "(repo|chart) \\S+ (version \\S+ )?not found",
-    "failed to download",
+    "failed to download", "path \"[^\"]+\" not found", "range is full", "database space exceeded",
+    "executable \\S+ not found", "\" is invalid: .{0,300}: Not found: ",
   ]
 }
 
@@ -29,6 +36,7 @@ retry "conflict" {
   error_message_regex = [
     "the object has been modified", "Operation cannot be fulfilled", "object is being deleted",
     "because it is being terminated", "another operation \\(install/upgrade/rollback\\) is in progress",
+    "while custom resource definition is terminating",
   ]
 }
 
@@ -50,7 +58,8 @@ retry "kind-not-served" {
 retry "api-server" {
   class = "transient"
   error_message_regex = [
-    "etcdserver: (leader changed|request timed out|no leader|too many requests)",
+    "etcdserver: (leader changed|request timed out|no leader|too many requests|unhealthy cluster|server stopped)",
+    "apiserver is shutting down",
     "currently unable to handle the request", "unable to return a response in the time allotted",
     "unable to retrieve the complete list of server APIs", "an error on the server", "http2: client connection",
     "storage is \\(re\\)initializing", "could not find a ready tiller pod",

@@ -37,6 +37,46 @@ update google_project_iam_member.a | blocked | googleapi: Error 409: There were 
 create helm_release.a | propagating | Internal error occurred: failed calling webhook "check.test": no endpoints available for service "check"
 update kubernetes_deployment.a | blocked | Operation cannot be fulfilled on deployments.apps "web": the object has been modified
 create kubernetes_secret.a | propagating suspect | namespaces "shop" not found
+create aws_vpc.a | transient doubt | CreateVpc, exceeded maximum number of attempts, 25, request send failed, read: connection reset by peer
+read aws_vpc.a | transient | DescribeVpcs, exceeded maximum number of attempts, 25, request send failed, dial tcp 192.0.2.7:443: i/o timeout
+update aws_vpc.a | transient doubt | ModifyVpcAttribute, exceeded maximum number of attempts, 25, https response error StatusCode: 502
+create aws_vpc.a | transient | CreateVpc, exceeded maximum number of attempts, 25, request send failed, dial tcp 192.0.2.7:443: connect: connection refused
+create aws_vpc.a | transient doubt | CreateVpc, exceeded maximum number of attempts, 25, request send failed, dial tcp 192.0.2.7:443: i/o timeout
+create aws_vpc.a | transient | CreateVpc, exceeded maximum number of attempts, 1, request send failed, dial tcp 192.0.2.7:443: i/o timeout
+create aws_vpc.a | throttled | CreateVpc, exceeded maximum number of attempts, 25, https response error StatusCode: 503, api error RequestLimitExceeded: Too fast
+create aws_eip.a | permanent | api error AddressLimitExceeded: The maximum number of addresses is in use.
+delete aws_db_instance.a | permanent | InvalidParameterCombination: Cannot delete protected DB Instance. Lift that and try again.
+create aws_lambda_function.a | permanent | InvalidParameterValueException: This takes UnreservedConcurrentExecution too low.
+create aws_api_gateway_usage_plan.a | permanent | BadRequestException: The throttling burst is above that of the account
+create aws_cloudwatch_log_group.a | permanent | creating Log Group (api-throttling): InvalidParameterException: The retention is wrong
+delete aws_db_subnet_group.a | blocked suspect | InvalidDBSubnetGroupStateFault: Database db-1 has not left it.
+delete aws_rds_cluster.a | blocked suspect | InvalidDBClusterStateFault: It still contains instances.
+update aws_rds_cluster.a | blocked | InvalidDBClusterStateFault: It is being backed up.
+create aws_autoscaling_group.a | blocked | AlreadyExists: Group web already exists and is pending delete.
+create aws_opensearch_domain.a | propagating suspect | InvalidTypeException: Error setting policy: [{}]
+create aws_s3_bucket_replication_configuration.a | propagating suspect | api error InvalidRequest: Destination bucket must exist.
+create azurerm_network_interface.a | blocked | unexpected status 400 with error: PrivateIPAddressIsBeingCleanedUp: 10.0.0.4
+create azurerm_storage_container.a | blocked | unexpected status 409 with error: StorageAccountIsNotProvisioned: Too soon.
+create azurerm_key_vault_access_policy.a | blocked | unexpected status 409 with error: ConflictError: The vault changed from the point the operation began.
+create azurerm_storage_account.a | permanent exists | unexpected status 409 with error: StorageAccountInAnotherResourceGroup: logs
+update azurerm_linux_virtual_machine.a | permanent | unexpected status 409 with error: PropertyChangeNotAllowed: osProfile
+create azurerm_mssql_server.a | permanent | RegionDoesNotAllowProvisioning: No new servers at this time.
+create google_project.a | permanent | googleapi: Error 429: You are past your allotted project quota., rateLimitExceeded
+create google_filestore_instance.a | permanent | googleapi: Error 429: Quota limit 'StorageGbPerRegion' has been exceeded.
+create google_filestore_instance.a | throttled | googleapi: Error 429: Quota limit 'WritesPerMinute' has been exceeded.
+create google_compute_instance.a | permanent | googleapi: Error 403: Quota 'CPUS' exceeded. Limit: 8.0
+create google_storage_bucket.a | permanent | googleapi: Error 412: This breaks constraints/storage.retention, conditionNotMet
+create google_storage_bucket_iam_member.a | blocked | googleapi: Error 412: Precondition Failed, conditionNotMet
+create google_pubsub_topic.a | propagating | googleapi: Error 400: The organization policy has not arrived. Please retry this operation.
+create google_app_engine_application.a | propagating doubt | googleapi: Error 404: Unable to retrieve P4SA for project 1
+create kubernetes_pod.a | propagating | pods "web" is forbidden: status unknown for quota: compute
+create kubernetes_pod.a | permanent | pods "web" is forbidden: exceeded quota: compute
+create kubernetes_manifest.a | blocked | widgets "a" is forbidden: create not allowed while custom resource definition is terminating
+create kubernetes_secret.a | transient doubt | rpc error: code = Unknown desc = etcdserver: server stopped
+create kubernetes_service.a | permanent | Internal error occurred: failed to allocate a serviceIP: range is full
+create kubernetes_deployment.a | permanent | Deployment.apps "web" is invalid: spec.volumeMounts[0].name: Not found: "data"
+create helm_release.a | permanent | Kubernetes cluster unreachable: exec: executable aws not found
+create acme_widget.a | transient doubt | exceeded the maximum number of retries: 502 Bad Gateway
 create postgresql_grant.a | blocked | could not grant: pq: tuple concurrently updated
 create postgresql_role.a | permanent exists | error creating role app: pq: role "app" already exists
 create acme_widget.a | throttled | POST /widgets: 429 Too Many Requests

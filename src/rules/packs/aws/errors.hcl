@@ -2,6 +2,30 @@
 #   Code: text status code: 400, request id: ...
 #   operation error Service: Call, https response error StatusCode: 400, RequestID: ..., api error Code: text
 
+# Only the last of the SDK's own attempts is told of. An earlier one may have got through before the network went down.
+doubt "earlier-attempts" {
+  action              = "create"
+  error_message_regex = ["exceeded maximum number of attempts.{0,200}request send failed"]
+  unless_regex        = ["attempts, 1,", "connection refused"]
+}
+
+# These are worded like the errors below, but only a change of the configuration or the account helps.
+retry "needs-a-person" {
+  class = "permanent"
+  error_message_regex = [
+    "Cannot delete protected", "(disable|turn off) (deletion|termination) protection", "UnreservedConcurrentExecution",
+  ]
+}
+
+# Throttling is also a setting of API Gateway, and a common word in the names of alarms and firewall rules.
+retry "about-throttling" {
+  class = "permanent"
+  error_message_regex = [
+    "\\bBadRequestException: .{0,200}throttl(e|ing) (burst|rate|limit|settings)",
+    "\\([^ ()]*(throttl|rate.?limit)[^ ()]*\\): .{0,300}\\b(BadRequest|Validation|(WAF)?InvalidParameter)\\w*:",
+  ]
+}
+
 retry "throttling" {
   class = "throttled"
   error_message_regex = [
@@ -52,6 +76,7 @@ retry "new-principal" {
     "Invalid principal", "invalid principals", "unsupported principal", "PrincipalNotFound",
     "principal.{0,60}(not valid|is invalid|not exist)", "Invalid value for the parameter Policy",
     "Policy has invalid resource", "new key policy will not allow", "Invalid policy document. Please check",
+    "InvalidTypeException: Error setting policy",
   ]
   unless_regex = ["no principals"]
 }
@@ -101,7 +126,7 @@ retry "credentials" {
 retry "name-being-freed" {
   class = "blocked"
   error_message_regex = [
-    "QueueDeletedRecently", "(is|are) (currently |still )?being deleted", "previous(ly)? delet",
+    "QueueDeletedRecently", "(is|are) (currently |still )?being deleted", "previous(ly)? delet", "and is pending delete",
   ]
 }
 
@@ -147,7 +172,7 @@ retry "changing-state" {
   ]
   unless_regex = [
     "unexpected state '", "timeout while waiting", "\\b(stopped|failed|incompatible|storage-full)\\b.{0,10}state",
-    "deletion protection", "final snapshot",
+    "deletion protection", "final snapshot", "Invalid\\w*(Subnet|Parameter|Security)GroupState", "still contains",
   ]
 }
 
@@ -171,7 +196,7 @@ retry "in-use" {
     "WAF(AssociatedItem|ReferencedItem|NonEmptyEntity)", "has (some )?mapped public address", "has (a )?dependen",
     "DistributionNotDisabled", "HasDependencies", "\\bis (currently |still )?in use\\b",
     "because it is a replicated function", "Active stages pointing to this deployment",
-    "can't be deleted since it has targets", "CNAMEAlready",
+    "can't be deleted since it has targets",
   ]
 }
 
@@ -221,6 +246,6 @@ retry "not-found" {
     "returned no results", "UnsupportedCertificate", "InvalidViewerCertificate",
     "Invalid (\\w+ ){1,3}identifier specified", "No integration defined for method", "doesn't contain any methods",
     "Invalid(Subnet|Group|SecurityGroup)\\b", "InvalidTarget\\b", "ServiceNotActive", "not registered",
-    "Invalid ?launch ?template",
+    "Invalid ?launch ?template", "Destination bucket must exist",
   ]
 }
