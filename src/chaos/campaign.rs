@@ -8,7 +8,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::faults::{Conditions, Fault, Faults, Injection, Layer, Step};
+use super::dealer::Seen;
+use super::faults::{Call, Conditions, Fault, Faults, Injection, Layer, Step};
 use super::life::Life;
 use super::oracles::{Oracle, Violation};
 use super::shrink::shrink;
@@ -133,21 +134,8 @@ impl Campaign<'_> {
             }
             (calls, report.untracked) = (clean.seen, clean.untracked);
         }
-        let (total, mut jobs): (u64, Box<dyn Iterator<Item = Conditions>>) = match &self.search {
-            Search::Sample { seeds, rate } => {
-                let faults = Faults::Sampled { kinds: self.kinds.clone(), rate: *rate };
-                let sampled = move |seed| Conditions { seed, faults: faults.clone(), lag: true };
-                (seeds.end.saturating_sub(seeds.start), Box::new(seeds.clone().map(sampled)))
-            }
-            Search::Sweep { .. } => {
-                let mut each: Vec<Injection> =
-                    calls.iter().flat_map(|seen| seen.possible.iter().map(|&fault| seen.injection(fault))).collect();
-                each.retain(|it| self.kinds.contains(&(it.call.layer, it.fault)));
-                (each.len() as u64, Box::new(each.into_iter().map(|it| scripted(seed, vec![it]))))
-            }
-            Search::Replay { faults, .. } => (1, Box::new([scripted(seed, faults.clone())].into_iter())),
-        };
 
+        let (total, mut jobs) = self.lives(&calls);
         while let Some(batch) = clock.batch(&mut jobs) {
             if !self.goes_on(&mut report, total, false) {
                 return Ok(report);
@@ -158,6 +146,24 @@ impl Campaign<'_> {
             }
         }
         Ok(report)
+    }
+
+    /// How many lives the search has, and the conditions of each. `calls` are those of a life without faults.
+    fn lives(&self, calls: &[Seen]) -> (u64, Box<dyn Iterator<Item = Conditions>>) {
+        match self.search {
+            Search::Sample { ref seeds, rate } => {
+                let faults = Faults::Sampled { kinds: self.kinds.clone(), rate };
+                let sampled = move |seed| Conditions { seed, faults: faults.clone(), lag: true };
+                (seeds.end.saturating_sub(seeds.start), Box::new(seeds.clone().map(sampled)))
+            }
+            Search::Sweep { seed } => {
+                let possible = calls.iter().flat_map(|seen| seen.possible.iter().map(|&fault| seen.injection(fault)));
+                let each: Vec<Injection> =
+                    possible.filter(|it| self.kinds.contains(&(it.call.layer, it.fault))).collect();
+                (each.len() as u64, Box::new(each.into_iter().map(move |it| scripted(seed, vec![it]))))
+            }
+            Search::Replay { seed, ref faults } => (1, Box::new([scripted(seed, faults.clone())].into_iter())),
+        }
     }
 
     fn goes_on(&self, report: &mut Report, total: u64, shrinking: bool) -> bool {
@@ -192,9 +198,11 @@ impl Campaign<'_> {
 
     fn shrunk(&self, found: Finding, report: &mut Report, total: u64) -> Result<Finding> {
         let mut best = found.clone();
-        // On the wall clock, a life without faults is known to pass.
-        let mut tried: BTreeSet<Vec<Injection>> =
-            (self.subject.clock() == Clock::Wall).then(Vec::new).into_iter().collect();
+        let mut tried: BTreeSet<Vec<Injection>> = BTreeSet::new();
+        if self.subject.clock() == Clock::Wall {
+            // A life without faults has passed already.
+            tried.insert(Vec::new());
+        }
         let mut runs_left = self.shrink_runs;
         let mut fails = |faults: &[Injection]| -> Result<bool> {
             if runs_left == 0 || !tried.insert(faults.to_vec()) || !self.goes_on(report, total, true) {
@@ -203,10 +211,11 @@ impl Campaign<'_> {
             runs_left -= 1;
             let life = self.live(scripted(found.seed, faults.to_vec()))?;
             report.stopped = report.stopped.or(life.littered.then_some(Stopped::ObjectsLeft));
-            let again = Finding::of(&life, found.seed).filter(|again| again.is_like(&found));
-            Ok(again
-                .map(|again| best = Finding { reproduced: true, shrunk_from: found.shrunk_from, ..again })
-                .is_some())
+            let Some(again) = Finding::of(&life, found.seed).filter(|again| again.is_like(&found)) else {
+                return Ok(false);
+            };
+            best = Finding { reproduced: true, shrunk_from: found.shrunk_from, ..again };
+            Ok(true)
         };
 
         // The resource's own faults are the likeliest cause, so trying those first saves many lives.
@@ -215,11 +224,8 @@ impl Campaign<'_> {
         let fewest = start.map(|start| shrink(start, &mut fails)).transpose()?.unwrap_or_default();
         if fewest.len() > 1 {
             // Some faults may only be there to bring about the retry that another strikes.
-            let sooner = |it: &Injection, attempt| {
-                let mut sooner = it.clone();
-                sooner.call.attempt = attempt;
-                sooner
-            };
+            let sooner =
+                |it: &Injection, attempt| Injection { call: Call { attempt, ..it.call.clone() }, ..it.clone() };
             for alone in fewest.iter().flat_map(|it| (1..it.call.attempt).map(move |attempt| sooner(it, attempt))) {
                 if fails(&[alone])? {
                     break;

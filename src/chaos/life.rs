@@ -4,7 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::faults::{Conditions, Injection, Seen, Step};
+use super::dealer::Seen;
+use super::faults::{Conditions, Injection, Step};
 use super::oracles::{Oracle, Violation};
 use super::rig::{Ran, Rig};
 use super::subject::{Clock, Inputs, Subject};
@@ -73,7 +74,7 @@ impl Life {
         };
         let is_loss = |oracle| matches!(oracle, Oracle::NoDuplicate | Oracle::NoLeak | Oracle::NoLostObject);
         let left = doubtful || !state.resources.is_empty() || violation.as_ref().is_some_and(|it| is_loss(it.1.oracle));
-        let untracked = subject.untracked.lock().iter().flat_map(|it| it.iter()).map(|it| engine.redact(it)).collect();
+        let untracked = subject.untracked().iter().map(|kind| engine.redact(kind)).collect();
         Ok(Self { violation, doubtful, seen: rig.take_seen()?, littered: left && rig.shares_an_api(), untracked })
     }
 

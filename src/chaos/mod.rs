@@ -4,8 +4,7 @@
 //! the [`Subject`] allows it.
 
 mod campaign;
-#[cfg(test)]
-mod crash_tests;
+mod dealer;
 mod endpoints;
 mod faults;
 mod life;

@@ -2,14 +2,15 @@
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
+use super::dealer::{Dealer, Seen};
 use super::endpoints::Endpoints;
-use super::faults::{Conditions, Dealer, Faults, Seen, Step};
+use super::faults::{Conditions, Faults, Step};
 use super::oracles::Audit;
 use super::proxy::{Proxy, direct_client};
 use super::subject::{Inputs, Subject};
@@ -207,7 +208,7 @@ impl<'a> Rig<'a> {
     pub fn audit(&self, ran: &Ran) -> Result<Audit> {
         let mut audit = self.audit_ledger(&ran.state)?;
         if self.junction.proxy.is_in_use() {
-            let mut untracked = self.subject.untracked.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut untracked = self.subject.untracked();
             let mut things = self.junction.proxy.things();
             things.retain(|thing| !untracked.contains(&thing.kind));
             let of_api = Audit::of_traffic(&ran.state, things);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 use url::Url;
@@ -109,5 +109,9 @@ impl Clock {
 impl Subject {
     pub fn clock(&self) -> Clock {
         Clock::of(&self.config)
+    }
+
+    pub(super) fn untracked(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.untracked.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -7,8 +7,9 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 
+use super::dealer::Dealer;
 use super::endpoints::Endpoints;
-use super::faults::{DELAY, Dealer, Fault, Layer};
+use super::faults::{DELAY, Fault, Layer};
 use super::proxy::Proxy;
 use crate::address::{Mode, ProviderSource};
 use crate::diagnostic::Diagnostic;

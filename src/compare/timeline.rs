@@ -46,12 +46,8 @@ impl Row {
 
     /// A refresh that met no trouble is not worth a line.
     pub fn is_routine(&self) -> bool {
-        self.verb == word(Verb::Refresh) && self.wasted() == 0
+        self.verb == Verb::Refresh.word() && self.wasted() == 0
     }
-}
-
-fn word(verb: Verb) -> String {
-    format!("{verb:?}").to_lowercase()
 }
 
 impl Timeline {
@@ -66,7 +62,8 @@ impl Timeline {
             }
             _ => return,
         };
-        let verb = word(task.verb) + &task.deposed.as_ref().map(|key| format!(" deposed {key}")).unwrap_or_default();
+        let deposed = task.deposed.as_ref().map(|key| format!(" deposed {key}")).unwrap_or_default();
+        let verb = format!("{}{deposed}", task.verb.word());
         self.mark(now, task.address.to_string(), verb, ended, message);
     }
 

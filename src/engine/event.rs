@@ -117,7 +117,7 @@ impl Task {
 }
 
 impl Verb {
-    pub(super) fn word(self) -> &'static str {
+    pub fn word(self) -> &'static str {
         match self {
             Self::Refresh => "refresh",
             Self::Import => "import",

@@ -5,7 +5,8 @@ use super::formula::Formula;
 use super::reader::{Labels, Reader};
 use crate::Str;
 use crate::config::syntax::{Expr, ExprKind, TemplatePart};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, Span, did_you_mean};
+use crate::value::Value;
 
 #[derive(Clone)]
 pub struct ProviderEntry {
@@ -38,7 +39,7 @@ pub struct Fact {
 #[derive(Clone)]
 pub struct TypeEntry {
     /// Each `self.name` that the user wrote. A pack may name what only other versions of the provider have.
-    pub(super) users_attributes: Vec<(Str, Span)>,
+    users_attributes: Vec<(Str, Span)>,
     pub(super) repeatable: Option<bool>,
     pub(super) lagging: Option<bool>,
     pub(super) id: Option<Formula>,
@@ -190,6 +191,27 @@ impl TypeEntry {
         let kind = |relation: &Relation| (relation.tie, relation.contains);
         let own: Vec<_> = self.relations.iter().map(kind).collect();
         self.relations.extend(base.relations.iter().filter(|relation| !own.contains(&kind(relation))).cloned());
+    }
+
+    /// Whether the entry speaks of IDs at all. If not, the fallback does.
+    pub fn has_id(&self) -> bool {
+        self.id.is_some()
+    }
+
+    /// Whether a create may be known by its arguments alone.
+    pub fn can_be_predicted(&self) -> bool {
+        !self.named_by.is_empty() || self.import_id.is_some()
+    }
+
+    /// The attributes that a user's entry names but the type lacks.
+    pub fn misspelt_attributes(&self, type_name: &str, object: &Value) -> Vec<Diagnostic> {
+        let Some(fields) = object.fields() else { return Vec::new() };
+        let missing = self.users_attributes.iter().filter(|(name, _)| fields.get(name).is_none());
+        let explain = |(name, span): &(Str, _)| {
+            let detail = format!("{type_name} has no attribute named {name:?}.{}", did_you_mean(name, fields.keys()));
+            Diagnostic::error("Unsupported attribute", detail).at(span)
+        };
+        missing.map(explain).collect()
     }
 
     /// The formulas over the object alone, then those of the lookups with the one more name that each may use.

@@ -9,21 +9,23 @@ mod document;
 mod entry;
 mod error_rule;
 mod formula;
-mod identify;
 mod marker;
 mod packs;
 mod reader;
 mod selector;
+mod site;
 #[cfg(test)]
 mod tests;
+mod view;
 
 use std::sync::Arc;
 
 pub use checks::{Check, Level};
 use document::Document;
 pub use entry::{Fact, Lookup, ProviderEntry, Tie, TypeEntry};
-pub use identify::{GlobalId, Link, Site};
 use packs::Topic;
+pub use site::{GlobalId, Site};
+pub use view::Link;
 
 use crate::Str;
 use crate::address::{InstanceAddr, ProviderSource};

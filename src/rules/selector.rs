@@ -82,12 +82,8 @@ fn covers(target: &Target, address: &InstanceAddr) -> bool {
     let key_fits = |wanted: &InstanceKey, key: &InstanceKey| *wanted == InstanceKey::None || wanted == key;
     let module = &address.resource.module.0;
     let within = |outer: &ModuleAddr| {
-        outer.0.len() <= module.len()
-            && outer
-                .0
-                .iter()
-                .zip(module.iter())
-                .all(|(wanted, step)| wanted.0 == step.0 && key_fits(&wanted.1, &step.1))
+        let mut steps = outer.0.iter().zip(module.iter());
+        outer.0.len() <= module.len() && steps.all(|(wanted, step)| wanted.0 == step.0 && key_fits(&wanted.1, &step.1))
     };
     match target {
         Target::Module(outer) => within(outer),

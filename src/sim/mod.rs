@@ -4,6 +4,7 @@
 //! calls in another order meet the same weather. Only the rate limit depends on when calls arrive.
 
 mod api;
+mod client;
 mod cloud;
 mod file;
 mod kinds;
@@ -20,4 +21,4 @@ pub use cloud::Cloud;
 pub use file::FileError;
 pub use ledger::{Action, ApiCall, CallKey, Ledger, Object};
 pub use schema::schemas;
-pub use weather::{Bug, Fault, Weather, hash};
+pub use weather::{Bug, Fault, Weather, chance, hash};

@@ -1,18 +1,14 @@
-//! The provider `sim`: turns the engine's requests into calls to the cloud, as a real provider would.
-//!
-//! It never retries, so that every refusal reaches the engine. Unless a [`Bug`] is planted, it is correct.
+//! The provider `sim`: validates and plans by the table of kinds, and leaves all else to a [`Client`].
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use async_trait::async_trait;
 
-use super::api::{ApiError, Request};
+use super::client::{Client, Trouble, settings_of};
 use super::kinds::{Kind, Usage, Written, noun};
-use super::schema::{configured_weather, invalid, path_to};
-use super::settings::Settings;
-use super::world::Key;
-use super::{Action, Bug, Cloud, Object, Weather, schemas};
+use super::schema::{configured_weather, path_to};
+use super::{Action, Bug, Cloud, Weather, schemas};
 use crate::address::Mode;
 use crate::provider::{Applied, Call, ImportKey, Planned, Problem, Provider, Remote, Reply};
 use crate::value::{Type, Value};
@@ -21,18 +17,6 @@ pub struct SimProvider {
     cloud: Cloud,
     configured: Mutex<Weather>,
     crashed: AtomicBool,
-}
-
-/// Why a request to the provider did not succeed.
-enum Trouble {
-    Error(Box<Problem>),
-    Crash,
-}
-
-impl From<Problem> for Trouble {
-    fn from(problem: Problem) -> Self {
-        Self::Error(Box::new(problem))
-    }
 }
 
 fn reply<T>(result: Result<T, Trouble>) -> Reply<T> {
@@ -60,14 +44,6 @@ fn searched_kind(type_name: &str) -> Result<(&'static Kind, bool), Problem> {
         Some(kind) => Ok((kind, true)),
         None => Ok((kind_of(type_name)?, false)),
     }
-}
-
-fn settings_of(kind: &Kind, value: &Value) -> Result<Settings, Problem> {
-    Settings::from_value(kind, value).map_err(|bad| invalid(bad.field, &bad))
-}
-
-fn id_of(value: &Value) -> Option<&str> {
-    value.get("id")?.as_str().map(|id| &**id)
 }
 
 fn validate(mode: Mode, type_name: &str, config: &Value) -> Result<(), Problem> {
@@ -98,136 +74,6 @@ fn plan(kind: &Kind, prior: &Value, config: &Value) -> Result<Planned, Problem> 
     Ok(Planned { object: Value::object(attributes).into(), requires_replace, legacy: false })
 }
 
-/// The calls to the cloud that serve one request about one object.
-struct Client<'a> {
-    provider: &'a SimProvider,
-    kind: &'static Kind,
-    weather: Weather,
-    address: Option<String>,
-}
-
-impl Client<'_> {
-    fn has(&self, bug: Bug) -> bool {
-        self.weather.bugs.contains(&bug)
-    }
-
-    async fn send(&self, action: Action, id: Option<&str>, settings: &Settings) -> Result<Vec<Object>, ApiError> {
-        let request = Request { kind: self.kind, action, id, settings };
-        self.provider.cloud.call(&self.weather, self.address.as_deref(), request).await
-    }
-
-    async fn get(&self, action: Action, id: &str) -> Result<Option<Value>, Trouble> {
-        let found = self.send(action, Some(id), &Settings::default()).await.map_err(|e| self.failed("reading", e))?;
-        Ok(found.first().map(|object| object.settings.to_value(self.kind, &object.id)))
-    }
-
-    fn failed(&self, doing: &str, error: ApiError) -> Trouble {
-        if self.has(Bug::Crash) && doing != "reading" && matches!(error, ApiError::Unavailable) {
-            self.provider.crashed.store(true, Ordering::Relaxed);
-            return Trouble::Crash;
-        }
-        Problem::error(format!("{doing} {}: {}: {error}", noun(self.kind.type_name), error.code()), "").into()
-    }
-
-    fn value_of(&self, reply: &[Object]) -> Value {
-        let object = reply.first().expect("a write that succeeds returns its object");
-        object.settings.to_value(self.kind, &object.id)
-    }
-
-    /// `value` with a tag that nobody asked for, if `bug` is planted.
-    fn mistagged_by(&self, bug: Bug, value: Value) -> Value {
-        let Some(fields) = value.fields().filter(|_| self.has(bug)) else { return value };
-        let tags = Value::map(Type::String, [("managed-by", Value::from("sim"))]);
-        Value::object(fields.iter().cloned().chain([("tags".into(), tags)]))
-    }
-
-    async fn read(&self, current: &Value) -> Result<Value, Trouble> {
-        let id = id_of(current).unwrap_or_default();
-        let mut found = self.get(Action::Read, id).await?;
-        let believed = found.as_ref().map_or(self.has(Bug::ForgetsOnStaleRead), |found| found == current);
-        if !believed {
-            found = self.get(Action::ConsistentRead, id).await?;
-        }
-        Ok(found.map_or_else(|| Value::null(current.ty()), |found| self.mistagged_by(Bug::PerpetualDiff, found)))
-    }
-
-    /// Gives the object, and the trouble that left it half made, if any did.
-    async fn create(&self, wanted: &Settings) -> Result<(Value, Option<Trouble>), Trouble> {
-        let mut first = wanted.clone();
-        for field in self.kind.fields().filter(|field| field.written == Written::AfterCreation) {
-            first.set(field.name, field.default());
-        }
-        let mut made = self.send(Action::Create, None, &first).await;
-        match made {
-            Err(ApiError::NoReply) if self.has(Bug::DuplicateOnRetry) => {
-                made = self.send(Action::Create, None, &first).await;
-            }
-            Err(ApiError::Unavailable) if self.has(Bug::Ghost) => {
-                let id = wanted.unique_name(self.kind).filter(|_| self.kind.id_prefix.is_none());
-                return Ok((wanted.to_value(self.kind, id.as_deref().unwrap_or("pending")), None));
-            }
-            _ => {}
-        }
-        let made = self.value_of(&made.map_err(|error| self.failed("creating", error))?);
-        if first == *wanted {
-            return Ok((made, None));
-        }
-        match self.send(Action::Configure, id_of(&made), wanted).await {
-            Ok(finished) => Ok((self.value_of(&finished), None)),
-            Err(error) if self.has(Bug::DropsHalfMade) => Err(self.failed("configuring new", error)),
-            Err(error) => Ok((made, Some(self.failed("configuring new", error)))),
-        }
-    }
-
-    async fn delete(&self, prior: &Value) -> Result<(), Trouble> {
-        match self.send(Action::Delete, id_of(prior), &Settings::default()).await {
-            Ok(_) | Err(ApiError::NotFound(_)) => Ok(()),
-            Err(_) if self.has(Bug::DeleteLeaks) => Ok(()),
-            Err(error) => Err(self.failed("deleting", error)),
-        }
-    }
-
-    /// Gives what exists afterwards, and any trouble that came with it.
-    async fn apply(&self, prior: &Value, planned: &Value) -> Result<(Value, Option<Trouble>), Trouble> {
-        let changed = if planned.is_null() {
-            self.delete(prior).await.map(|()| planned.clone())
-        } else if prior.is_null() {
-            return self.create(&settings_of(self.kind, planned)?).await;
-        } else {
-            let updated = self.send(Action::Update, id_of(prior), &settings_of(self.kind, planned)?).await;
-            updated.map(|reply| self.value_of(&reply)).map_err(|error| self.failed("updating", error))
-        };
-        Ok(changed.map_or_else(|trouble| (prior.clone(), Some(trouble)), |value| (value, None)))
-    }
-
-    async fn search(&self, config: &Value, lists: bool) -> Result<Value, Trouble> {
-        let wanted = settings_of(self.kind, config)?;
-        let found = self.send(Action::Search, id_of(config), &wanted).await.map_err(|e| self.failed("reading", e))?;
-        if lists {
-            let refers_to = config.get("refers_to").cloned().unwrap_or_else(|| Value::null(Type::String));
-            let mut ids = Vec::new();
-            for object in &found {
-                let is_wanted = match refers_to.as_str() {
-                    Some(id) if object.references().any(|(_, target)| *target.id == **id) => {
-                        self.get(Action::ConsistentRead, &object.id).await?.is_some()
-                    }
-                    other => other.is_none(),
-                };
-                ids.extend(is_wanted.then(|| Value::from(&*object.id)));
-            }
-            let ids = Value::list(Type::String, ids);
-            let tags = config.get("tags").cloned().unwrap_or_else(|| Value::null(Type::map(Type::String)));
-            return Ok(Value::object([("ids", ids), ("refers_to", refers_to), ("tags", tags)]));
-        }
-        let sought = Key::new(self.kind.type_name, id_of(config).or(wanted.text("name")).unwrap_or_default());
-        match found.len() {
-            0 => Err(self.failed("reading", ApiError::NotFound(sought))),
-            1 => Ok(self.value_of(&found)),
-            count => Err(invalid("name", format_args!("{count} objects match {sought}. Give the id instead")).into()),
-        }
-    }
-}
-
 impl SimProvider {
     pub fn new(cloud: Cloud) -> Self {
         Self { cloud, configured: Mutex::default(), crashed: AtomicBool::new(false) }
@@ -238,7 +84,8 @@ impl SimProvider {
             return Err(Trouble::Crash);
         }
         let weather = self.cloud.weather(&self.configured.lock().unwrap_or_else(PoisonError::into_inner));
-        Ok(Client { provider: self, kind, weather, address: call.address.map(ToString::to_string) })
+        let address = call.address.map(ToString::to_string);
+        Ok(Client { cloud: &self.cloud, crashed: &self.crashed, kind, weather, address })
     }
 }
 
@@ -307,7 +154,8 @@ impl Provider for SimProvider {
         let search = async {
             validate(Mode::Data, call.type_name, config)?;
             let (kind, lists) = searched_kind(call.type_name)?;
-            self.client(call, kind)?.search(config, lists).await
+            let client = self.client(call, kind)?;
+            if lists { client.list(config).await } else { client.look_up(config).await }
         };
         reply(search.await)
     }

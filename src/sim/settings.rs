@@ -77,10 +77,8 @@ impl Settings {
     }
 
     pub fn tags(&self) -> impl Iterator<Item = (&String, &String)> {
-        self.get("tags")
-            .and_then(|tags| if let Setting::Tags(tags) = tags { Some(tags) } else { None })
-            .into_iter()
-            .flatten()
+        let tags = if let Some(Setting::Tags(tags)) = self.get("tags") { Some(tags) } else { None };
+        tags.into_iter().flatten()
     }
 
     /// The name that no two live objects of this kind may share, if it has one.

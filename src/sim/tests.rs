@@ -406,3 +406,27 @@ async fn handles_on_one_file_see_one_cloud_even_after_a_kill() {
     std::fs::remove_file(&path).unwrap();
     assert_eq!(one.live(), 0);
 }
+
+#[tokio::test]
+async fn a_world_file_of_format_1_still_opens() {
+    let stored = include_str!("../../tests/fixtures/world-v1.json");
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("sim.json");
+    std::fs::write(&path, stored).unwrap();
+    let user = User::of(Cloud::on_disk(&path));
+    user.cloud.set_weather(Weather { latency: Some(Duration::ZERO), ..calm() });
+
+    let ledger = user.cloud.ledger().unwrap();
+    assert_eq!((ledger.calls.len(), ledger.faults().len(), ledger.creates.len()), (9, 3, 3));
+    let live: Vec<Json> = ledger.live.iter().map(|object| json!([object.id, object.settings])).collect();
+    let network = json!({"cidr": "10.0.0.0/16", "dns_hostnames": true, "name": "main", "tags": {"team": "shop"}});
+    let group = json!({"instance_ids": [], "name": "web", "network_id": "net-d0f72296", "port": 8080});
+    assert_eq!(live, [json!(["net-d0f72296", network]), json!(["tg-f79dc382", group])]);
+
+    // The cloud goes on from there: references hold, and a deleted object's name is free.
+    let network = Held { type_name: "sim_network", value: Value::object([("id", Value::from("net-d0f72296"))]) };
+    assert!(user.delete(&network).await.contains("in use by target group tg-f79dc382"));
+    user.make("sim_role", json!({"name": "old"})).await;
+    assert_eq!(user.cloud.ledger().unwrap().creates["sim_role old#7d4ce542"], 2);
+    assert!(std::fs::read_to_string(&path).unwrap().starts_with(stored));
+}

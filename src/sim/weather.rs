@@ -83,12 +83,7 @@ impl Weather {
             lag: self.lag.or(base.lag),
             latency: self.latency.or(base.latency),
             rate_limit: self.rate_limit.or(base.rate_limit),
-            fault_rates: base
-                .fault_rates
-                .iter()
-                .chain(&self.fault_rates)
-                .map(|(&fault, &rate)| (fault, rate))
-                .collect(),
+            fault_rates: base.fault_rates.clone().into_iter().chain(self.fault_rates.clone()).collect(),
             script: self.script.as_ref().or(base.script.as_ref()).cloned(),
             bugs: &self.bugs | &base.bugs,
         }
@@ -127,9 +122,8 @@ impl Weather {
         std::array::from_fn(|replica| lag.mul_f64(share(replica)))
     }
 
-    /// A number from 0 up to 1.
     fn roll(&self, call: &CallKey, purpose: impl Display) -> f64 {
-        f64::from(hash(format_args!("{} {call} {purpose}", self.seed.unwrap_or(0)))) / 2_f64.powi(32)
+        chance(format_args!("{} {call} {purpose}", self.seed.unwrap_or(0)))
     }
 }
 
@@ -137,4 +131,9 @@ impl Weather {
 pub fn hash(text: impl Display) -> u32 {
     let digest = digest(&SHA256, text.to_string().as_bytes());
     u32::from_be_bytes(*digest.as_ref().first_chunk().expect("SHA-256 gives 32 bytes"))
+}
+
+/// The hash as a number from 0 up to 1.
+pub fn chance(text: impl Display) -> f64 {
+    f64::from(hash(text)) / 2_f64.powi(32)
 }

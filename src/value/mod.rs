@@ -217,6 +217,14 @@ impl Value {
         self.items().into_iter().flatten().chain(self.fields().into_iter().flat_map(Fields::values))
     }
 
+    /// Gives `found` every string in this value, at any depth.
+    pub fn each_string<'v>(&'v self, found: &mut impl FnMut(&'v str)) {
+        if let Some(text) = self.as_str() {
+            found(text);
+        }
+        self.children().for_each(|child| child.each_string(found));
+    }
+
     /// The step to the child at `position`.
     fn step_to(&self, position: usize) -> Step {
         match &self.data {

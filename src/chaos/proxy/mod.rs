@@ -22,7 +22,8 @@ use url::{Position, Url};
 
 use self::request::{Protocol, Request};
 use self::traffic::Traffic;
-use super::faults::{DELAY, Dealer, Fault, Layer};
+use super::dealer::Dealer;
+use super::faults::{DELAY, Fault, Layer};
 use super::oracles::Thing;
 use crate::diagnostic::Diagnostic;
 use crate::value::Value;

@@ -67,15 +67,10 @@ pub struct Sight {
     pub fresh_name: Option<String>,
 }
 
-fn collect_texts(value: &Value, texts: &mut BTreeSet<String>) {
-    texts.extend(value.as_str().map(ToString::to_string));
-    value.children().for_each(|child| collect_texts(child, texts));
-}
-
 impl Traffic {
     pub fn enter(&mut self, address: &str, type_name: &str, about: &[&Value]) -> u64 {
         let mut texts = BTreeSet::new();
-        about.iter().for_each(|value| collect_texts(value, &mut texts));
+        about.iter().for_each(|value| value.each_string(&mut |text| _ = texts.insert(text.to_owned())));
         self.tickets += 1;
         self.workers.insert(self.tickets, Worker { address: address.into(), kind: type_name.replace('_', ""), texts });
         self.tickets

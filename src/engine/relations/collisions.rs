@@ -38,7 +38,9 @@ pub fn check(web: &Web<'_>, changes: &[Change], findings: &mut Findings<'_>) {
                 rival.get_or_insert(first);
             }
         }
-        rival.into_iter().for_each(|first| groups.entry(first).or_insert_with(|| vec![first]).push(index));
+        if let Some(first) = rival {
+            groups.entry(first).or_insert_with(|| vec![first]).push(index);
+        }
     }
     for group in groups.values() {
         report(&group.iter().map(|&index| &web.members[index]).collect::<Vec<_>>(), findings);

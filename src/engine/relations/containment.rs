@@ -30,9 +30,15 @@ pub fn check_of(tie: Tie) -> Option<Check> {
     }
 }
 
+/// Whether a check covers the bond, and `settle.hcl` leaves that check on.
+fn is_checked(web: &Web<'_>, bond: Bond<'_>, findings: &Findings<'_>) -> bool {
+    let (dependent, target) = web.ends(bond);
+    check_of(bond.tie).is_some_and(|check| findings.is_on(check, &[dependent, target]))
+}
+
 /// `bond` is a stored one, and its target goes.
 pub fn fate(web: &Web<'_>, bond: Bond<'_>) -> Fate {
-    let (dependent, target) = (&web.members[bond.dependent], &web.members[bond.target]);
+    let (dependent, target) = web.ends(bond);
     if dependent.action.deletes() {
         return Fate::Goes;
     }
@@ -64,9 +70,9 @@ fn comes_back(web: &Web<'_>, bond: Bond<'_>) -> bool {
 pub fn replacements(web: &Web<'_>, findings: &Findings<'_>) -> BTreeMap<usize, Why> {
     let mut replaced = BTreeMap::new();
     for bond in web.stored_bonds() {
-        let (dependent, target) = (&web.members[bond.dependent], &web.members[bond.target]);
-        let is_checked = || check_of(bond.tie).is_some_and(|check| findings.is_on(check, &[dependent, target]));
-        if target.goes() && dependent.change.is_some() && fate(web, bond) == Fate::Replaced && is_checked() {
+        let (dependent, target) = web.ends(bond);
+        let must_be_replaced = target.goes() && dependent.change.is_some() && fate(web, bond) == Fate::Replaced;
+        if must_be_replaced && is_checked(web, bond, findings) {
             let why = if bond.tie == Tie::Uses { Why::AttachmentReplaced } else { Why::ContainerReplaced };
             replaced.entry(bond.dependent).or_insert_with(|| why(target.address.clone()));
         }
@@ -82,24 +88,22 @@ enum Obstacle {
 
 /// Refuses each delete that would take along, or be blocked by, something that the plan keeps.
 pub fn check(web: &Web<'_>, findings: &mut Findings<'_>) {
-    let kept =
-        web.stored_bonds().into_iter().filter(|&bond| match web.members[bond.target].goes().then(|| fate(web, bond)) {
-            Some(Fate::Stranded) => true,
-            Some(Fate::Replaced) => web.members[bond.dependent].change.is_none(),
-            _ => false,
-        });
-    let made = web.lasting_bonds().into_iter().filter(|&bond| {
-        let is_made = bond.id.is_some() && web.members[bond.dependent].action.creates();
-        is_made && web.members[bond.target].goes() && !comes_back(web, bond)
-    });
+    let is_left_behind = |&bond: &Bond<'_>| match fate(web, bond) {
+        Fate::Stranded => true,
+        Fate::Replaced => web.members[bond.dependent].change.is_none(),
+        Fate::Goes | Fate::LetsGo | Fate::Untold => false,
+    };
+    let is_made_in_vain =
+        |&bond: &Bond<'_>| bond.id.is_some() && web.members[bond.dependent].action.creates() && !comes_back(web, bond);
+    let target_goes = |bond: &Bond<'_>| web.members[bond.target].goes();
+    let kept = web.stored_bonds().into_iter().filter(target_goes).filter(is_left_behind);
+    let made = web.lasting_bonds().into_iter().filter(target_goes).filter(is_made_in_vain);
+
     let mut obstacles: BTreeMap<(usize, Tie, Obstacle), Vec<&Member<'_>>> = BTreeMap::new();
-    for bond in kept.chain(made) {
-        let (dependent, target) = (&web.members[bond.dependent], &web.members[bond.target]);
-        if check_of(bond.tie).is_some_and(|check| findings.is_on(check, &[dependent, target])) {
-            let obstacle =
-                if dependent.change.is_some() { Obstacle::StaysConfigured } else { Obstacle::OutsideThePlan };
-            obstacles.entry((bond.target, bond.tie, obstacle)).or_default().push(dependent);
-        }
+    for bond in kept.chain(made).filter(|&bond| is_checked(web, bond, findings)) {
+        let dependent = &web.members[bond.dependent];
+        let obstacle = if dependent.change.is_some() { Obstacle::StaysConfigured } else { Obstacle::OutsideThePlan };
+        obstacles.entry((bond.target, bond.tie, obstacle)).or_default().push(dependent);
     }
     for ((target, tie, obstacle), dependents) in obstacles {
         report(&web.members[target], tie, obstacle, &dependents, findings);
@@ -112,8 +116,7 @@ fn report(target: &Member<'_>, tie: Tie, obstacle: Obstacle, dependents: &[&Memb
         Tie::Blocks => (Check::Containment, "Container still holds objects", "but it holds"),
         Tie::Uses | Tie::Needs => (Check::Attachment, "Object is still in use", "but it is used by"),
     };
-    let verb = if target.action.is_replace() { "replaces" } else { "deletes" };
-    let mut detail = format!("This plan {verb} {}, {consequence}:\n{}", target.with_name(), listed(dependents.iter()));
+    let mut detail = format!("{}, {consequence}:\n{}", target.removal(), listed(dependents.iter()));
     detail += match obstacle {
         Obstacle::StaysConfigured => "\nThe configuration keeps them there. Remove them too, or point them elsewhere.",
         Obstacle::OutsideThePlan => "\n-target or -exclude leaves them out of this plan. Include them.",

@@ -7,9 +7,8 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 
 use super::findings::{Findings, listed};
-use super::ordering::each_string;
 use super::sites::{ReadError, Sites, read};
-use super::web::{Member, Web};
+use super::web::Web;
 use crate::Str;
 use crate::diagnostic::Diagnostic;
 use crate::engine::world::World;
@@ -41,11 +40,9 @@ pub async fn check(
     sites: &Sites<'_>,
     findings: &mut Findings<'_>,
 ) {
-    let has_lookups =
-        |member: &Member<'_>| member.goes() && member.entry.is_some_and(|entry| !entry.lookups.is_empty());
     let is_checked = |&index: &usize| {
         let member = &web.members[index];
-        has_lookups(member) && findings.is_on(Check::ForeignContents, &[member])
+        member.goes() && member.has_lookups() && findings.is_on(Check::ForeignContents, &[member])
     };
     let containers: Vec<usize> = (0..web.members.len()).filter(is_checked).collect();
     if containers.is_empty() {
@@ -62,11 +59,10 @@ pub async fn check(
         match outcome {
             Ok(strangers) if strangers.is_empty() => {}
             Ok(strangers) => {
-                let verb = if container.action.is_replace() { "replaces" } else { "deletes" };
                 let detail = format!(
-                    "This plan {verb} {}, which holds objects that are not in this state:\n{}\n\
+                    "{}, which holds objects that are not in this state:\n{}\n\
                      They would block the delete or go with it. Remove or import them, then plan again.",
-                    container.with_name(),
+                    container.removal(),
                     listed(strangers.iter()),
                 );
                 let summary = "Container holds foreign objects";
@@ -107,9 +103,8 @@ async fn strangers_in(
     container: usize,
 ) -> Result<BTreeSet<Str>, ReadError> {
     let member = &ours.web.members[container];
-    let Some(((site, entry), connection)) =
-        sites.get(&member.provider).zip(member.entry).zip(world.links.as_planned(&member.provider))
-    else {
+    let (site, connection) = (sites.get(&member.provider), world.links.as_planned(&member.provider));
+    let (Some(site), Some(connection), Some(entry)) = (site, connection, member.entry) else {
         return Ok(BTreeSet::new());
     };
     let view = site.view(entry, &member.value);
@@ -149,16 +144,15 @@ impl<'w> Ours<'w> {
         let contained =
             links.filter(|link| link.contains).filter_map(|link| Some(&*link.other.as_ref()?.text)).collect();
         let (mut mentioned, mut mentioned_loosely) = (HashSet::new(), HashSet::new());
-        let is_looked_into = |member: &Member<'_>| member.entry.is_some_and(|entry| !entry.lookups.is_empty());
-        for bond in web.stored_bonds().into_iter().filter(|bond| is_looked_into(&web.members[bond.target])) {
-            let dependent = &web.members[bond.dependent];
-            if dependent.goes() {
-                each_string(&dependent.value, &mut |text| _ = mentioned.insert((bond.target, text)));
+        for bond in web.stored_bonds() {
+            let (dependent, target) = web.ends(bond);
+            if target.has_lookups() && dependent.goes() {
+                dependent.value.each_string(&mut |text| _ = mentioned.insert((bond.target, text)));
             }
         }
         for change in changes.iter().filter(|change| change.action.deletes()) {
             if rules.type_entry(&change.provider.config.source, change.address.type_name()).is_none() {
-                each_string(&change.before, &mut |text| _ = mentioned_loosely.insert(text));
+                change.before.each_string(&mut |text| _ = mentioned_loosely.insert(text));
             }
         }
         Self { web, contained, mentioned, mentioned_loosely }

@@ -3,7 +3,7 @@
 //! It is hard where the wrong order would succeed with the wrong result or hang, and a hint where it would only cost
 //! a retry. None of it reaches the state.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::containment::{Fate, check_of, fate};
 use super::findings::Findings;
@@ -23,7 +23,7 @@ pub fn infer(web: &Web<'_>, changes: &[Change], findings: &Findings<'_>) -> Infe
 
 fn order_deletes(web: &Web<'_>, findings: &Findings<'_>, inferred: &mut Inferred) {
     for bond in web.stored_bonds() {
-        let (dependent, target) = (&web.members[bond.dependent], &web.members[bond.target]);
+        let (dependent, target) = web.ends(bond);
         let Some((first, then)) = dependent.change.zip(target.change).filter(|_| target.goes()) else { continue };
         let check = check_of(bond.tie);
         if check.is_some_and(|check| !findings.is_on(check, &[dependent, target])) {
@@ -40,7 +40,7 @@ fn order_deletes(web: &Web<'_>, findings: &Findings<'_>, inferred: &mut Inferred
 
 fn order_writes(web: &Web<'_>, inferred: &mut Inferred) {
     for bond in web.planned_bonds() {
-        let (dependent, target) = (&web.members[bond.dependent], &web.members[bond.target]);
+        let (dependent, target) = web.ends(bond);
         let Some((first, then)) = target.change.zip(dependent.change) else { continue };
         if target.action.creates() && dependent.action != Action::NoOp {
             // Written too early, it would land in the old container of that name, and go with it.
@@ -69,6 +69,7 @@ fn order_handovers(web: &Web<'_>, inferred: &mut Inferred) {
 
 /// An argument that is exactly the name or the ID of one new object waits for that object.
 fn hint_from_names(web: &Web<'_>, changes: &[Change], inferred: &mut Inferred) {
+    // `None` for a name that several new objects have.
     let mut makers: HashMap<&str, Option<usize>> = HashMap::new();
     for member in web.members.iter().filter(|member| member.action.creates()) {
         let Some(index) = member.change else { continue };
@@ -80,23 +81,15 @@ fn hint_from_names(web: &Web<'_>, changes: &[Change], inferred: &mut Inferred) {
     if makers.is_empty() {
         return;
     }
-    for (index, change) in
-        changes.iter().enumerate().filter(|(_, it)| it.action.creates() || it.action == Action::Update)
-    {
-        let mut mentioned = Vec::new();
-        for (_, argument) in change
-            .after
-            .fields()
-            .into_iter()
-            .flat_map(|fields| fields.iter())
-            .filter(|(name, _)| !LABELS.contains(&&**name))
-        {
-            each_string(argument, &mut |text| mentioned.extend(makers.get(text).copied().flatten()));
+    let is_written = |change: &Change| change.action.creates() || change.action == Action::Update;
+    for (index, change) in changes.iter().enumerate().filter(|(_, change)| is_written(change)) {
+        let mut mentioned = BTreeSet::new();
+        let arguments = change.after.fields().into_iter().flat_map(|fields| fields.iter());
+        for (_, argument) in arguments.filter(|(name, _)| !LABELS.contains(&&**name)) {
+            argument.each_string(&mut |text| mentioned.extend(makers.get(text).copied().flatten()));
         }
-        mentioned
-            .retain(|&maker| maker != index && changes[maker].provider.config.source == change.provider.config.source);
-        mentioned.sort_unstable();
-        mentioned.dedup();
+        let source = &change.provider.config.source;
+        mentioned.retain(|&maker| maker != index && changes[maker].provider.config.source == *source);
         inferred.hints.extend(mentioned.into_iter().map(|maker| (Step::Write(maker), Step::Write(index))));
     }
 }
@@ -110,10 +103,4 @@ fn own_name<'v>(member: &Member<'_>, planned: &'v Value) -> Option<&'v str> {
     let is_part =
         member.after.links.iter().any(|link| !link.contains && matches!(link.tie, Tie::Blocks | Tie::Cascades));
     planned.get(argument).filter(|_| !is_part || &**argument == "name")?.as_str().map(|name| &**name)
-}
-
-pub fn each_string<'v>(value: &'v Value, found: &mut impl FnMut(&'v str)) {
-    value.as_str().into_iter().for_each(|text| found(text));
-    let parts = value.items().into_iter().flatten().chain(value.fields().into_iter().flat_map(|it| it.values()));
-    parts.for_each(|part| each_string(part, found));
 }

@@ -122,9 +122,16 @@ impl Member<'_> {
         shown.find(|text| !text.is_empty()).map(|text| format!("{text:?}"))
     }
 
-    /// Such as `aws_sqs_queue.main ("orders")`.
-    pub fn with_name(&self) -> String {
-        self.friendly_name().map_or_else(|| self.to_string(), |name| format!("{self} ({name})"))
+    /// Such as `This plan deletes aws_sqs_queue.main ("orders")`.
+    pub fn removal(&self) -> String {
+        let verb = if self.action.is_replace() { "replaces" } else { "deletes" };
+        let name = self.friendly_name().map(|name| format!(" ({name})")).unwrap_or_default();
+        format!("This plan {verb} {self}{name}")
+    }
+
+    /// Whether the rules know how to list what it holds.
+    pub fn has_lookups(&self) -> bool {
+        self.entry.is_some_and(|entry| !entry.lookups.is_empty())
     }
 }
 
@@ -276,6 +283,11 @@ impl<'r> Web<'r> {
             }
         }
         bonds.into_values().collect()
+    }
+
+    /// The dependent and the target.
+    pub fn ends(&self, bond: Bond<'_>) -> (&Member<'r>, &Member<'r>) {
+        (&self.members[bond.dependent], &self.members[bond.target])
     }
 
     /// The member that the plan creates with this ID.

@@ -1,21 +1,20 @@
-//! Works out an object's global IDs and relations from its values.
+//! Where a provider configuration's objects are, which is the part that all their global IDs share.
 //!
 //! Invariant: equal IDs name one object. What is not known of a provider configuration is replaced by a stand-in that
 //! no other configuration has, so its objects are compared only with each other.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Rules;
-use super::entry::{Fact, Lookup, ProviderEntry, Tie, TypeEntry};
-use super::formula::{Formula, Texts};
+use super::entry::{Fact, ProviderEntry};
+use super::formula::Formula;
 use crate::Str;
 use crate::address::{ProviderConfigAddr, ProviderInstanceAddr, ProviderSource};
 use crate::diagnostic::{Diagnostic, Diagnostics, did_you_mean};
-use crate::schema::Block;
 use crate::value::{Marks, Type, Value};
 
 /// No stored or planned value has this mark, so it can tell what was made from a stand-in.
-const STAND_IN: Marks = Marks::EPHEMERAL;
+pub(super) const STAND_IN: Marks = Marks::EPHEMERAL;
 
 /// `<provider type>:`, then the location and a `/` if there is one, then the entry's text.
 #[derive(Clone, Debug)]
@@ -30,16 +29,6 @@ impl GlobalId {
     pub fn shown(&self) -> Option<&str> {
         self.text.rsplit('\n').next().filter(|_| !self.hidden)
     }
-}
-
-/// One object's relation to whichever object has the ID `other`.
-#[derive(Clone, Debug)]
-pub struct Link {
-    pub tie: Tie,
-    /// The other object is the dependent one.
-    pub contains: bool,
-    /// `None` if it is not known yet.
-    pub other: Option<GlobalId>,
 }
 
 /// Where the objects of one provider configuration are.
@@ -95,11 +84,8 @@ impl Rules {
     /// A warning for each `location` that names none of these provider configurations.
     pub fn unused_locations<'c>(&self, configurations: impl Iterator<Item = &'c ProviderConfigAddr>) -> Diagnostics {
         let known: BTreeSet<String> = configurations.map(short_name).collect();
-        let unused = self
-            .user
-            .locations
-            .iter()
-            .filter(|(name, _)| !name.split('[').next().is_some_and(|name| known.contains(name)));
+        let is_known = |name: &str| known.contains(name.split_once('[').map_or(name, |(unkeyed, _)| unkeyed));
+        let unused = self.user.locations.iter().filter(|(name, _)| !is_known(name));
         let warn = |(name, (_, span)): (&Str, &(Str, _))| {
             let detail = format!("There is no provider configuration {name:?}.{}", did_you_mean(name, &known));
             Diagnostic::warning("Location is not used", detail).at(span)
@@ -136,6 +122,11 @@ impl<'a> Site<'a> {
         }
     }
 
+    /// Each fact with its value, or with the stand-in.
+    pub(super) fn fact_values(&self) -> impl Iterator<Item = (&'a Fact, &Value)> {
+        self.facts().iter().zip(self.facts.iter().map(|value| value.as_ref().unwrap_or(&self.stand_in)))
+    }
+
     pub fn lacks_facts(&self) -> bool {
         self.facts.contains(&None)
     }
@@ -159,148 +150,14 @@ impl<'a> Site<'a> {
         own().into_iter().chain(told).map(id).collect()
     }
 
-    fn id(&self, text: &str, marks: Marks) -> GlobalId {
+    pub(super) fn id(&self, text: &str, marks: Marks) -> GlobalId {
         GlobalId { text: format!("{}{text}", self.prefix.text).into(), hidden: self.prefix.hidden || !marks.is_empty() }
-    }
-
-    /// Readies an object for the formulas of its type.
-    pub fn view(&'a self, entry: &'a TypeEntry, object: &Value) -> View<'a> {
-        // The older SDK stores "" for what is not set, and an ID with a gap in it could be anybody's.
-        let attribute = |name: &str| {
-            let set = object.get(name).filter(|value| value.as_str().is_none_or(|text| !text.is_empty()));
-            set.cloned().unwrap_or_else(|| Value::null(Type::Dynamic)).marked(object.marks())
-        };
-        let own = Value::object(entry.attributes().map(|(name, _)| (name.clone(), attribute(name))));
-        let facts = self.facts().iter().zip(&self.facts).map(|(fact, shared)| {
-            let own = fact.attribute.as_deref().map(attribute).filter(|value| !value.is_null());
-            (fact.name.clone(), own.or_else(|| shared.clone()).unwrap_or_else(|| self.stand_in.clone()))
-        });
-        View { site: self, entry, symbols: [("self".into(), own)].into_iter().chain(facts).collect() }
     }
 }
 
 /// A resource identity as text, unless a part of it is missing: the older SDK leaves all parts null at times.
 fn identity_text(json: &str) -> Option<Str> {
-    let parts: std::collections::BTreeMap<String, serde_json::Value> = serde_json::from_str(json).ok()?;
+    let parts: BTreeMap<String, serde_json::Value> = serde_json::from_str(json).ok()?;
     let whole = !parts.is_empty() && parts.values().all(|part| !part.is_null() && part != "");
     whole.then(|| parts.iter().map(|(name, part)| format!("{name}={part}")).collect::<Vec<_>>().join(",").into())
-}
-
-/// One object, stored or planned, as its type's entry sees it.
-pub struct View<'a> {
-    site: &'a Site<'a>,
-    entry: &'a TypeEntry,
-    symbols: Vec<(Str, Value)>,
-}
-
-impl View<'_> {
-    pub fn ids(&self) -> Vec<GlobalId> {
-        let texts = self.entry.id.as_ref().map(|id| id.texts(&self.symbols)).unwrap_or_default();
-        self.distinct(texts)
-    }
-
-    pub fn links(&self) -> Vec<Link> {
-        let mut links = Vec::new();
-        for relation in &self.entry.relations {
-            let texts = relation.id.texts(&self.symbols);
-            let unknown = texts.partial.then_some(None);
-            let others = self.distinct(texts).into_iter().map(Some).chain(unknown);
-            links.extend(others.map(|other| Link { tie: relation.tie, contains: relation.contains, other }));
-        }
-        links
-    }
-
-    fn distinct(&self, texts: Texts) -> Vec<GlobalId> {
-        let mut seen = BTreeSet::new();
-        let fresh = texts.known.iter().filter(|(text, _)| seen.insert(text));
-        fresh.map(|(text, marks)| self.site.id(text, *marks)).collect()
-    }
-
-    pub fn import_id(&self) -> Option<Str> {
-        let (text, marks) = self.entry.import_id.as_ref()?.text(&self.symbols)?;
-        (!marks.contains(STAND_IN)).then_some(text)
-    }
-
-    /// When the cloud says that the object was made.
-    pub fn created_at(&self) -> Option<jiff::Timestamp> {
-        let told = self.entry.created_at.as_ref()?.value(&self.symbols)?;
-        match told.as_number() {
-            Some(seconds) => jiff::Timestamp::from_second(seconds.floor().to_i64()?).ok(),
-            None => told.as_str()?.parse().ok(),
-        }
-    }
-
-    /// Whether its delete first removes whatever would block it.
-    pub fn force_destroy(&self) -> bool {
-        self.entry.force_destroy.as_ref().is_some_and(|formula| formula.holds(&self.symbols))
-    }
-
-    /// Whether the provider's delete leaves the object where it is.
-    pub fn survives_delete(&self) -> bool {
-        self.entry.survives_delete.as_ref().is_some_and(|formula| formula.holds(&self.symbols))
-    }
-
-    /// Whether the configuration says that another block may well own the same object.
-    pub fn may_share(&self) -> bool {
-        self.entry.may_share.as_ref().is_some_and(|formula| formula.holds(&self.symbols))
-    }
-
-    /// The configuration for a lookup's data source, whose schema is `block`.
-    pub fn arguments(&self, lookup: &Lookup, block: &Block) -> Option<Value> {
-        let Some(formula) = &lookup.arguments else { return Some(block.empty()) };
-        let usable = |given: &Value| given.is_wholly_known() && !given.marks_deep().contains(STAND_IN);
-        fill(block, &formula.value(&self.symbols).filter(usable)?.unmarked_deep())
-    }
-
-    /// The name and the IDs of each object that a lookup found.
-    pub fn found(&self, lookup: &Lookup, result: &Value) -> Vec<(Str, Vec<GlobalId>)> {
-        let with = |name: &str, value: Value| [&self.symbols[..], &[(name.into(), value)]].concat();
-        let names = lookup.found.texts(&with("result", result.clone())).known;
-        let identify =
-            |(name, _): (Str, Marks)| (name.clone(), self.distinct(lookup.id.texts(&with("each", name.into()))));
-        names.into_iter().map(identify).collect()
-    }
-}
-
-/// A value of the block's type with what `given` says. What this version of the provider lacks is left out.
-fn fill(block: &Block, given: &Value) -> Option<Value> {
-    let mut fields = Vec::new();
-    for (name, attribute) in &block.attributes {
-        let value = given.get(name).map_or(Ok(Value::null(attribute.ty.clone())), |value| value.convert(&attribute.ty));
-        fields.push((name.clone(), value.ok()?));
-    }
-    for (name, nested) in &block.blocks {
-        let value = match given.get(name).and_then(Value::items) {
-            Some(items) => {
-                let filled: Option<Vec<Value>> = items.iter().map(|item| fill(&nested.block, item)).collect();
-                Value::tuple(filled?).convert(&nested.ty()).ok()?
-            }
-            None => nested.empty(),
-        };
-        fields.push((name.clone(), value));
-    }
-    Some(Value::object(fields))
-}
-
-impl TypeEntry {
-    /// Whether the entry speaks of IDs at all. If not, the fallback does.
-    pub fn has_id(&self) -> bool {
-        self.id.is_some()
-    }
-
-    /// Whether a create may be known by its arguments alone.
-    pub fn can_be_predicted(&self) -> bool {
-        !self.named_by.is_empty() || self.import_id.is_some()
-    }
-
-    /// The attributes that a user's entry names but the type lacks.
-    pub fn misspelt_attributes(&self, type_name: &str, object: &Value) -> Vec<Diagnostic> {
-        let Some(fields) = object.fields() else { return Vec::new() };
-        let missing = self.users_attributes.iter().filter(|(name, _)| fields.get(name).is_none());
-        let explain = |(name, span): &(Str, _)| {
-            let detail = format!("{type_name} has no attribute named {name:?}.{}", did_you_mean(name, fields.keys()));
-            Diagnostic::error("Unsupported attribute", detail).at(span)
-        };
-        missing.map(explain).collect()
-    }
 }

@@ -1,3 +1,7 @@
+//! Whole lives on the simulated cloud, in virtual time.
+
+mod crashes;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -42,7 +46,7 @@ impl Providers for NothingElse {
 }
 
 /// The change sets `var.release` to 2.
-pub(super) fn subject(provider: &str, resources: &str) -> Subject {
+fn subject(provider: &str, resources: &str) -> Subject {
     let head = r#"terraform {
       required_providers {
         sim = { source = "settle/sim" }
@@ -68,7 +72,7 @@ pub(super) fn subject(provider: &str, resources: &str) -> Subject {
 }
 
 /// An id that the server assigns, a create of two calls, an update, and a replacement in each order.
-pub(super) const SMALL: &str = r#"
+const SMALL: &str = r#"
 resource "sim_network" "main" {
   name = "main"
   cidr = "10.0.0.0/16"
@@ -168,7 +172,7 @@ fn postponed_reads_and_rounds_hold_under_faults() {
 
 #[test]
 fn a_replay_file_of_version_1_still_finds_its_bug() {
-    let text = include_str!("../../tests/fixtures/replay-v1.json");
+    let text = include_str!("../../../tests/fixtures/replay-v1.json");
     let replay = Replay::read(&Source::new("replay.json", text)).unwrap();
     assert_eq!(replay.to_json().unwrap(), text);
     let subject = subject("bugs = [\"duplicate_on_retry\"]", SMALL);

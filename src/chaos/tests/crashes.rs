@@ -5,7 +5,6 @@ use std::task::Poll;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
-use super::tests::{SMALL, subject};
 use super::*;
 use crate::plan::PlanMode;
 use crate::scheduler::Strategy;

@@ -1,0 +1,137 @@
+//! Works out one object's global IDs and relations from its values, by the formulas of its type.
+
+use std::collections::BTreeSet;
+
+use super::entry::{Lookup, Tie, TypeEntry};
+use super::formula::{Formula, Texts};
+use super::site::{GlobalId, STAND_IN, Site};
+use crate::Str;
+use crate::schema::Block;
+use crate::value::{Marks, Type, Value};
+
+/// One object's relation to whichever object has the ID `other`.
+#[derive(Clone, Debug)]
+pub struct Link {
+    pub tie: Tie,
+    /// The other object is the dependent one.
+    pub contains: bool,
+    /// `None` if it is not known yet.
+    pub other: Option<GlobalId>,
+}
+
+/// One object, stored or planned, as its type's entry sees it.
+pub struct View<'a> {
+    site: &'a Site<'a>,
+    entry: &'a TypeEntry,
+    symbols: Vec<(Str, Value)>,
+}
+
+impl<'a> Site<'a> {
+    /// Readies an object for the formulas of its type.
+    pub fn view(&'a self, entry: &'a TypeEntry, object: &Value) -> View<'a> {
+        // The older SDK stores "" for what is not set, and an ID with a gap in it could be anybody's.
+        let attribute = |name: &str| {
+            let set = object.get(name).filter(|value| value.as_str().is_none_or(|text| !text.is_empty()));
+            set.cloned().unwrap_or_else(|| Value::null(Type::Dynamic)).marked(object.marks())
+        };
+        let own = Value::object(entry.attributes().map(|(name, _)| (name.clone(), attribute(name))));
+        let facts = self.fact_values().map(|(fact, shared)| {
+            let own = fact.attribute.as_deref().map(attribute).filter(|value| !value.is_null());
+            (fact.name.clone(), own.unwrap_or_else(|| shared.clone()))
+        });
+        View { site: self, entry, symbols: [("self".into(), own)].into_iter().chain(facts).collect() }
+    }
+}
+
+impl View<'_> {
+    pub fn ids(&self) -> Vec<GlobalId> {
+        let texts = self.entry.id.as_ref().map(|id| id.texts(&self.symbols)).unwrap_or_default();
+        self.distinct(texts)
+    }
+
+    pub fn links(&self) -> Vec<Link> {
+        let mut links = Vec::new();
+        for relation in &self.entry.relations {
+            let texts = relation.id.texts(&self.symbols);
+            let unknown = texts.partial.then_some(None);
+            let others = self.distinct(texts).into_iter().map(Some).chain(unknown);
+            links.extend(others.map(|other| Link { tie: relation.tie, contains: relation.contains, other }));
+        }
+        links
+    }
+
+    fn distinct(&self, texts: Texts) -> Vec<GlobalId> {
+        let mut seen = BTreeSet::new();
+        let fresh = texts.known.iter().filter(|(text, _)| seen.insert(text));
+        fresh.map(|(text, marks)| self.site.id(text, *marks)).collect()
+    }
+
+    pub fn import_id(&self) -> Option<Str> {
+        let (text, marks) = self.entry.import_id.as_ref()?.text(&self.symbols)?;
+        (!marks.contains(STAND_IN)).then_some(text)
+    }
+
+    /// When the cloud says that the object was made.
+    pub fn created_at(&self) -> Option<jiff::Timestamp> {
+        let told = self.entry.created_at.as_ref()?.value(&self.symbols)?;
+        match told.as_number() {
+            Some(seconds) => jiff::Timestamp::from_second(seconds.floor().to_i64()?).ok(),
+            None => told.as_str()?.parse().ok(),
+        }
+    }
+
+    /// Whether its delete first removes whatever would block it.
+    pub fn force_destroy(&self) -> bool {
+        self.holds(self.entry.force_destroy.as_ref())
+    }
+
+    /// Whether the provider's delete leaves the object where it is.
+    pub fn survives_delete(&self) -> bool {
+        self.holds(self.entry.survives_delete.as_ref())
+    }
+
+    /// Whether the configuration says that another block may well own the same object.
+    pub fn may_share(&self) -> bool {
+        self.holds(self.entry.may_share.as_ref())
+    }
+
+    fn holds(&self, formula: Option<&Formula>) -> bool {
+        formula.is_some_and(|formula| formula.holds(&self.symbols))
+    }
+
+    /// The configuration for a lookup's data source, whose schema is `block`.
+    pub fn arguments(&self, lookup: &Lookup, block: &Block) -> Option<Value> {
+        let Some(formula) = &lookup.arguments else { return Some(block.empty()) };
+        let usable = |given: &Value| given.is_wholly_known() && !given.marks_deep().contains(STAND_IN);
+        fill(block, &formula.value(&self.symbols).filter(usable)?.unmarked_deep())
+    }
+
+    /// The name and the IDs of each object that a lookup found.
+    pub fn found(&self, lookup: &Lookup, result: &Value) -> Vec<(Str, Vec<GlobalId>)> {
+        let with = |name: &str, value: Value| [&self.symbols[..], &[(name.into(), value)]].concat();
+        let names = lookup.found.texts(&with("result", result.clone())).known;
+        let identify =
+            |(name, _): (Str, Marks)| (name.clone(), self.distinct(lookup.id.texts(&with("each", name.into()))));
+        names.into_iter().map(identify).collect()
+    }
+}
+
+/// A value of the block's type with what `given` says. What this version of the provider lacks is left out.
+fn fill(block: &Block, given: &Value) -> Option<Value> {
+    let mut fields = Vec::new();
+    for (name, attribute) in &block.attributes {
+        let value = given.get(name).map_or(Ok(Value::null(attribute.ty.clone())), |value| value.convert(&attribute.ty));
+        fields.push((name.clone(), value.ok()?));
+    }
+    for (name, nested) in &block.blocks {
+        let value = match given.get(name).and_then(Value::items) {
+            Some(items) => {
+                let filled: Option<Vec<Value>> = items.iter().map(|item| fill(&nested.block, item)).collect();
+                Value::tuple(filled?).convert(&nested.ty()).ok()?
+            }
+            None => nested.empty(),
+        };
+        fields.push((name.clone(), value));
+    }
+    Some(Value::object(fields))
+}
