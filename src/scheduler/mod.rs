@@ -44,7 +44,7 @@ mod queue;
 mod reach;
 mod report;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod watch;
 
 pub use graph::{Graph, Lane, OpId};

@@ -76,7 +76,7 @@ impl Queues {
             }
             None => self.unpaced.pop(now)?,
         };
-        self.meters.entry(lane).or_default().count(now);
+        self.meters.entry(lane).or_default().started(now);
         Some(op)
     }
 
@@ -90,11 +90,11 @@ impl Queues {
 
     /// An attempt in `lane` that started at `began` was throttled.
     pub fn throttled(&mut self, now: Time, lane: Lane, began: Time) {
-        let meter = self.meters.entry(lane).or_default();
+        let accepted = self.meters.entry(lane).or_default().throttled(began);
         self.paced
             .entry(lane)
-            .and_modify(|(pace, _)| pace.throttled(now, began, meter))
-            .or_insert_with(|| (Pace::new(now, meter), self.unpaced.split_off(lane)));
+            .and_modify(|(pace, _)| pace.throttled(now, began, accepted))
+            .or_insert_with(|| (Pace::new(now, began, accepted), self.unpaced.split_off(lane)));
     }
 
     fn queue_of(&mut self, lane: Lane) -> &mut Queue {

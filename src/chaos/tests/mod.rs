@@ -1,6 +1,7 @@
 //! Whole lives on the simulated cloud, in virtual time.
 
 mod crashes;
+mod slow_cloud;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

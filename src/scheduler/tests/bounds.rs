@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::driver::{History, play};
-use super::workloads::{retry_delay, seeded, slow_cloud_ratio, tenth_refused};
+use super::shapes::Shape;
+use super::workloads::{Throttle, Times, Workload, lone_retry_delay, seeded, tenth_refused};
 use super::*;
 
 fn flat(count: usize, lane: impl Fn(usize) -> u32) -> (Graph, Vec<OpId>) {
@@ -12,19 +13,58 @@ fn flat(count: usize, lane: impl Fn(usize) -> u32) -> (Graph, Vec<OpId>) {
     (graph, ops)
 }
 
+/// Every shape under a few seeds, each with a name for a failure to give.
+fn workloads(times: Times) -> impl Iterator<Item = (String, Workload)> {
+    let cases = Shape::ALL.into_iter().flat_map(|shape| (0..3).map(move |seed| (shape, seed)));
+    cases.map(move |(shape, seed)| (format!("{shape:?}, {times:?}, seed {seed}"), Workload::new(shape, times, seed)))
+}
+
+fn most_delay_after(lag: Duration) -> Duration {
+    (lag / 4).max(Duration::from_secs(1))
+}
+
 #[test]
 fn a_slow_throttling_cloud_is_used_close_to_its_limit() {
-    for (seed, longest_secs) in [(0, 60), (1, 60), (2, 60), (3, 10), (4, 2)] {
-        let ratio = slow_cloud_ratio(seed, longest_secs);
-        assert!(ratio <= 1.2, "seed {seed}, calls of up to {longest_secs} s: {ratio}");
+    for (name, workload) in workloads(Times::SLOW) {
+        for throttle in Throttle::ALL {
+            let ratio = workload.throttled_over_bound(throttle);
+            assert!((1.0..=1.2).contains(&ratio), "{name}, {throttle:?}: {ratio}");
+        }
+    }
+}
+
+#[test]
+fn quicker_calls_keep_a_throttling_cloud_busy_too() {
+    for (times, seed) in
+        [Times::MostlyShort(1.0, 60.0), Times::Even(1.0, 10.0), Times::Even(1.0, 2.0)].into_iter().zip(2..)
+    {
+        let ratio = Workload::new(Shape::Mesh, times, seed).throttled_over_bound(Throttle::Bucket);
+        assert!(ratio <= 1.2, "{times:?}: {ratio}");
+    }
+}
+
+#[test]
+fn with_no_faults_a_large_hybrid_run_is_no_slower_than_strict() {
+    for (name, workload) in [Times::QUICK, Times::SLOW].into_iter().flat_map(workloads) {
+        let ratio = workload.hybrid_over_strict();
+        assert!(ratio <= 1.0, "{name}: {ratio}");
+    }
+}
+
+#[test]
+fn retries_follow_the_end_of_lag_closely_in_a_large_run() {
+    let lags = [2, 4, 20].map(Duration::from_secs).into_iter().cycle();
+    for ((name, workload), lag) in workloads(Times::SLOW).zip(lags) {
+        let delay = workload.median_retry_delay(lag);
+        assert!(delay <= most_delay_after(lag), "{name}: {delay:?} after a lag of {lag:?}");
     }
 }
 
 #[test]
 fn a_retry_follows_the_end_of_lag_closely_without_hammering() {
     for lag in (1..40).map(|n| n * 250).chain([15_000, 30_000, 60_000, 110_000]).map(Duration::from_millis) {
-        let (delay, attempts) = retry_delay(lag);
-        assert!(delay <= (lag / 4).max(Duration::from_secs(1)), "{delay:?} after a lag of {lag:?}");
+        let (delay, attempts) = lone_retry_delay(lag);
+        assert!(delay <= most_delay_after(lag), "{delay:?} after a lag of {lag:?}");
         assert!(attempts <= 12 || lag > Duration::from_secs(8), "{attempts} attempts in a lag of {lag:?}");
     }
 }

@@ -4,6 +4,7 @@ mod bounds;
 mod driver;
 mod properties;
 mod scripts;
+pub mod shapes;
 mod workloads;
 
 use super::*;
