@@ -12,6 +12,11 @@ impl OpId {
         self.0 as usize
     }
 
+    /// The same for each run of 512 nodes.
+    pub(super) fn batch(self) -> u32 {
+        self.0 / 512
+    }
+
     pub(super) fn at(index: usize) -> Self {
         Self(u32::try_from(index).expect("a graph has fewer than 2^32 nodes"))
     }

@@ -16,6 +16,10 @@ const CEILING: usize = 1024;
 const STALL: Duration = Duration::from_secs(3);
 /// Calls quicker than this gain little from a wider pool.
 const SLOW: Duration = Duration::from_millis(500);
+/// Calls that end less than this far apart are not waiting for a cloud. More at once then share each system call and
+/// each switch between processes, which saves about a sixth of the time.
+const BRISK: Duration = Duration::from_micros(2500);
+const BRISK_LIMIT: usize = 40;
 /// After a round of slow calls the limit grows by itself divided by this.
 const GROWTH_DIVISOR: usize = 4;
 /// Calls this much slower than in the best round are competing for something, so a wider pool would not help.
@@ -136,7 +140,9 @@ impl Tuning {
         let mean = round.total / round.calls;
         if mean < SLOW {
             self.best = None;
-            return if round.saw_a_stall { limit } else { limit / 2 };
+            let is_brisk = round.had_a_backlog && now >= self.calm_from && mean < BRISK.mul_f64(limit as f64);
+            let least = if is_brisk { BRISK_LIMIT } else { INITIAL_LIMIT };
+            return if round.saw_a_stall { limit } else { least.max(limit / 2) };
         }
         let best = *self.best.insert(self.best.map_or(mean, |best| best.min(mean)));
         let would_help = round.had_a_backlog && now >= self.calm_from && mean <= best.mul_f64(CONTENTION);

@@ -3,6 +3,7 @@
 //! Fresh work goes before retries, but an overdue retry gets every second turn. A lane that has been throttled has a
 //! queue of its own, so that waiting for its pace holds no other lane back.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::time::Duration;
 
@@ -16,6 +17,8 @@ const OVERDUE: Duration = Duration::from_millis(500);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Priority {
     pub height: u32,
+    /// Operations that were added together start together, since their data lies together in the caller's memory.
+    pub batch: Reverse<u32>,
     pub tiebreak: u32,
 }
 

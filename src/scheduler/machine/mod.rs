@@ -5,6 +5,7 @@
 mod refusal;
 mod release;
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -274,8 +275,11 @@ impl Scheduler {
         }
         // Drawing from all operations and setting aside each whose prerequisites are not done gives a random order of
         // those that are ready, so the random strategy draws from these alone.
-        let height = if self.policy.strategy == Strategy::Random { 0 } else { self.links.height(op) };
-        self.queues.push_fresh(op, lane, Priority { height, tiebreak: self.rng.random() });
+        let (height, batch) = match self.policy.strategy {
+            Strategy::Random => (0, 0),
+            _ => (self.links.height(op), op.batch()),
+        };
+        self.queues.push_fresh(op, lane, Priority { height, batch: Reverse(batch), tiebreak: self.rng.random() });
     }
 
     fn start_next(&mut self) -> OpId {

@@ -72,8 +72,9 @@ fn a_retry_follows_the_end_of_lag_closely_without_hammering() {
 #[test]
 fn the_pool_grows_only_where_that_helps() {
     type Takes = fn(&History) -> u64;
-    let cases: [(&str, Strategy, Takes, _); 5] = [
-        ("quick calls", Strategy::Hybrid, |_| 5, 10..=10),
+    let cases: [(&str, Strategy, Takes, _); 6] = [
+        ("calls to a nearby cloud", Strategy::Hybrid, |_| 30, 10..=10),
+        ("1 ms of work each", Strategy::Hybrid, |history| history.in_flight as u64, 40..=40),
         ("300 ms of work each on two cores", Strategy::Hybrid, |history| 150 * history.in_flight as u64, 10..=20),
         ("calls of a second", Strategy::Hybrid, |_| 1000, 100..=1024),
         ("calls that hang", Strategy::Hybrid, |_| 900_000, 1024..=1024),
