@@ -46,7 +46,7 @@ pub fn load(files: Files<'_>, host: &mut dyn Host) -> Result<(Config, Diagnostic
     version_errors.finish().or(())?;
     let mut config = Config { modules, files: texts, unconfigured_aliases: Diagnostics::default() };
     providers::bind(&mut config, &declarations, &mut report);
-    check::check(&config, &declarations, &mut report);
+    check::check(&mut config, &declarations, &mut report);
     let found = report.finish();
     if found.has_errors() || tree.is_incomplete { Err(found) } else { Ok((config, found)) }
 }

@@ -44,6 +44,8 @@ pub struct Module {
     pub imports: Vec<Import>,
     pub checks: BTreeMap<Str, Check>,
     pub backend: Option<Backend>,
+    /// Every reference to a resource or a provider function, which only schemas can check in full.
+    pub provided: Vec<Reference>,
 }
 
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 //! Starts and configures providers when they are first needed, and again after a crash.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -40,6 +40,8 @@ pub struct Connection {
     status: RefCell<Status>,
     /// What the data sources that tell where its objects are have said.
     pub facts: tokio::sync::OnceCell<Vec<Option<Value>>>,
+    /// Hashes of the configurations that it has validated without a word.
+    pub validated: RefCell<HashSet<u64>>,
 }
 
 #[derive(Clone)]
@@ -119,6 +121,7 @@ impl Connections {
                 config,
                 starting: Default::default(),
                 facts: Default::default(),
+                validated: Default::default(),
                 status,
             });
             all.push(connection.clone());

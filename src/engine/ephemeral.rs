@@ -56,7 +56,7 @@ impl<'e> World<'e> {
         let (task, began) = (Task::new(address, Verb::Open), tokio::time::Instant::now());
         self.engine.emit(Event::Started { task: task.clone(), attempt: 1, label: None });
         let opened = async {
-            visit.validate(&config).await?;
+            visit.validate_once(&config).await?;
             visit.open(&config).await
         };
         let (value, lease) = opened.await.map_err(|trouble| {

@@ -8,10 +8,10 @@ use futures_util::future::join_all;
 use crate::address::{
     BlockAddr, Mode, ModulePath, ProviderConfigAddr, ProviderInstanceAddr, ProviderSource, ResourceName,
 };
-use crate::config::{Config, IgnoreChanges, Module, Repetition, Resource, Subject};
+use crate::config::{Config, IgnoreChanges, Module, Resource, Subject};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span, did_you_mean};
 use crate::eval::Form;
-use crate::lifecycle::local_exec_schema;
+use crate::lifecycle::LocalExec;
 use crate::provider::{Provider, Providers};
 use crate::schema::{Block, Schema, Schemas};
 use crate::state::State;
@@ -57,7 +57,7 @@ impl Prepared {
         }
         let mut called = BTreeSet::new();
         for module in config.modules.values() {
-            for reference in module_references(module) {
+            for reference in &module.provided {
                 match &reference.subject {
                     Subject::Resource(name) => {
                         diagnostics.extend(prepared.misread(module, name, &reference.rest, &reference.span))
@@ -95,7 +95,7 @@ impl Prepared {
         }
         let removed = module.removed.iter().flat_map(|removed| &removed.provisioners);
         for provisioner in module.resources.values().flat_map(|resource| &resource.provisioners).chain(removed) {
-            diagnostics.keep(Form::new(&provisioner.body, local_exec_schema()));
+            diagnostics.keep(LocalExec::form(provisioner));
         }
         for resource in module.resources.values() {
             let prepared = diagnostics.keep(self.resource(resource, providers));
@@ -154,15 +154,8 @@ impl Prepared {
     /// Finds a reference to an attribute that does not exist, also where nothing would ever evaluate it.
     fn misread(&self, module: &Module, name: &ResourceName, rest: &Path, span: &Span) -> Option<Diagnostic> {
         let block = &self.resources.get(&module.path.block(name))?.schema.block;
-        match (&module.resources.get(name)?.repetition, rest.0.first()?) {
-            (Repetition::Count(_), Step::Attribute(attribute)) => {
-                let detail =
-                    format!("{name} has \"count\" set, so name one of its instances: {name}[count.index].{attribute}");
-                Some(Diagnostic::error("Missing resource instance key", detail).at(span))
-            }
-            (Repetition::Count(_) | Repetition::ForEach(_), _) => missing_attribute(block, rest.0.get(1), span),
-            (_, first) => missing_attribute(block, Some(first), span),
-        }
+        let keys = usize::from(module.resources.get(name)?.repetition.has_keys());
+        missing_attribute(block, rest.0.get(keys), span)
     }
 
     /// `address` with its source spelt as it is to be stored.
@@ -191,24 +184,4 @@ fn missing_attribute(block: &Block, step: Option<&Step>, span: &Span) -> Option<
             format!("This object has no argument, block or attribute named {name:?}.{}", did_you_mean(name, names()));
         Diagnostic::error("Unsupported attribute", detail).at(span)
     })
-}
-
-fn module_references(module: &Module) -> impl Iterator<Item = crate::config::Reference> {
-    let resources = || module.resources.values();
-    let bodies = (resources().map(|resource| &resource.body))
-        .chain(resources().flat_map(|resource| &resource.provisioners).map(|provisioner| &provisioner.body))
-        .chain(module.providers.values().map(|provider| &provider.body));
-    let conditions = (resources().flat_map(|resource| resource.preconditions.iter().chain(&resource.postconditions)))
-        .chain(module.variables.values().flat_map(|variable| &variable.validations))
-        .chain(module.outputs.values().flat_map(|output| &output.preconditions))
-        .chain(module.checks.values().flat_map(|check| &check.asserts));
-    let exprs = (module.locals.values().chain(module.calls.values().flat_map(|call| call.arguments.values())))
-        .map(|attribute| &*attribute.value)
-        .chain(module.outputs.values().map(|output| &*output.value))
-        .chain(resources().filter_map(|resource| resource.repetition.expr()))
-        .chain(resources().flat_map(|resource| &resource.replace_triggered_by))
-        .chain(module.calls.values().filter_map(|call| call.repetition.expr()))
-        .chain(module.imports.iter().flat_map(|import| import.for_each.iter().chain([&import.id])).map(|expr| &**expr))
-        .chain(conditions.flat_map(|condition| [&*condition.condition, &*condition.error_message]));
-    bodies.flat_map(|body| body.references()).chain(exprs.flat_map(|expr| expr.references()))
 }

@@ -10,7 +10,7 @@ use super::world::{Each, Phase, Site, World};
 use crate::address::{BlockAddr, InstanceKey, ProviderConfigAddr, ProviderSource};
 use crate::diagnostic::{Diagnostics, Result, Severity};
 use crate::eval::Form;
-use crate::lifecycle::local_exec_schema;
+use crate::lifecycle::LocalExec;
 use crate::order::Node;
 use crate::provider::{Problem, Provider};
 use crate::state::State;
@@ -87,7 +87,7 @@ impl<'w, 'e> Validator<'w, 'e> {
             world.reported(site.require(stage, conditions, &address, Severity::Warning)).ok();
         }
         for provisioner in &resource.provisioners {
-            world.reported(Form::new(&provisioner.body, local_exec_schema()).and_then(|form| site.fill(&form))).ok();
+            world.reported(LocalExec::form(provisioner).and_then(|form| site.fill(&form))).ok();
         }
         let config = site.fill(&prepared.form)?;
         misplaced_ephemeral(&prepared.schema.block, Some(&prepared.form), &config, &address)?;

@@ -1,5 +1,6 @@
 //! One attempt's use of a provider for one instance, and what the rules make of its errors.
 
+use std::hash::BuildHasher;
 use std::num::NonZeroU32;
 use std::ops::Deref;
 use std::rc::Rc;
@@ -69,6 +70,17 @@ impl<'e> World<'e> {
 impl Visit<'_, '_> {
     pub fn connection(&self) -> &Connection {
         &self.connection
+    }
+
+    /// The provider is not asked again about what it has accepted, which spares most writes a call.
+    pub async fn validate_once(&self, config: &Value) -> Result<(), Trouble> {
+        let validated = &self.connection.validated;
+        let hash = validated.borrow().hasher().hash_one((self.address.mode(), self.address.type_name(), config));
+        if !validated.borrow().contains(&hash) {
+            self.validate(config).await?;
+            validated.borrow_mut().extend(self.warnings.borrow().is_empty().then_some(hash));
+        }
+        Ok(())
     }
 
     /// Ephemeral values may go only where the provider promises not to store them.

@@ -11,7 +11,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 pub use diff::{Wanted, same};
-pub use provision::{LocalExec, local_exec_schema};
+pub use provision::LocalExec;
 pub use stored::{Placement, decode, encode};
 pub use write::Written;
 

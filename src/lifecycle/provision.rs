@@ -9,6 +9,9 @@ use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
+use crate::config::Provisioner;
+use crate::diagnostic::Diagnostics;
+use crate::eval::Form;
 use crate::schema::{Attribute, Block};
 use crate::value::{Type, Value};
 
@@ -18,26 +21,27 @@ const LINES_KEPT: usize = 50;
 /// A command may leave a daemon behind that holds its output open, so after it ends we read only this much longer.
 const LAST_OUTPUT: Duration = Duration::from_millis(100);
 
-pub fn local_exec_schema() -> &'static Block {
-    static SCHEMA: LazyLock<Block> = LazyLock::new(|| {
-        Block::of([
-            ("command", Attribute::required(Type::String)),
-            ("interpreter", Attribute::optional(Type::list(Type::String))),
-            ("working_dir", Attribute::optional(Type::String)),
-            ("environment", Attribute::optional(Type::map(Type::String))),
-            ("quiet", Attribute::optional(Type::Bool)),
-        ])
-    });
-    &SCHEMA
-}
+static SCHEMA: LazyLock<Block> = LazyLock::new(|| {
+    Block::of([
+        ("command", Attribute::required(Type::String)),
+        ("interpreter", Attribute::optional(Type::list(Type::String))),
+        ("working_dir", Attribute::optional(Type::String)),
+        ("environment", Attribute::optional(Type::map(Type::String))),
+        ("quiet", Attribute::optional(Type::Bool)),
+    ])
+});
 
-/// One command, from a value of [`local_exec_schema`].
+/// One command, from a value of its [`form`](Self::form).
 pub struct LocalExec<'a> {
     pub config: &'a Value,
     pub dir: &'a Path,
 }
 
 impl LocalExec<'_> {
+    pub fn form(provisioner: &Provisioner) -> Result<Form, Diagnostics> {
+        Form::new(&provisioner.body, &SCHEMA)
+    }
+
     /// Runs the command, passing on each line that may be shown. The error is a whole sentence.
     pub async fn run(&self, show: &dyn Fn(String)) -> Result<(), String> {
         let text = |name| self.config.get(name).and_then(Value::as_str).filter(|text| !text.is_empty());

@@ -52,6 +52,7 @@ pub struct References {
     ids: HashMap<Node, NodeId>,
     /// Resources, sorted by their addresses as text, which is the order that the state wants.
     blocks: Vec<(Str, NodeId)>,
+    named: HashMap<Str, NodeId>,
 }
 
 impl References {
@@ -67,7 +68,8 @@ impl References {
         let named = |(id, node): (NodeId, &&Node)| node.block().map(|block| (Str::from(block.to_string()), id));
         let mut blocks: Vec<_> = sorted.iter().enumerate().filter_map(named).collect();
         blocks.sort();
-        let mut graph = Self { entries: Vec::with_capacity(sorted.len()), ids, blocks };
+        let named = blocks.iter().cloned().collect();
+        let mut graph = Self { entries: Vec::with_capacity(sorted.len()), ids, blocks, named };
         let places: HashMap<NodeId, usize> = graph.blocks.iter().enumerate().map(|(at, (_, id))| (*id, at)).collect();
         for node in sorted {
             graph.push(config, node, &inputs[node], &places);
@@ -122,7 +124,7 @@ impl References {
 
     /// The resource that an entry in a state's `dependencies` names.
     pub fn named(&self, dependency: &str) -> Option<NodeId> {
-        self.blocks.binary_search_by(|(name, _)| (**name).cmp(dependency)).ok().map(|at| self.blocks[at].1)
+        self.named.get(dependency).copied()
     }
 
     pub fn referent(&self, config: &Config, module: &Module, subject: &Subject) -> Option<NodeId> {

@@ -249,6 +249,23 @@ fn a_long_chain_of_locals_overflows_no_stack() {
     assert_eq!(w.outputs()["o"], 7);
 }
 
+#[test]
+fn a_long_chain_of_resources_overflows_no_stack() {
+    let link = |at: usize| plain(&format!("r{at}"), &format!("input = terraform_data.r{}.id", at - 1));
+    let links: String = (1..5000).map(link).collect();
+    Workspace::with(&(plain("r0", "") + &links)).ok("plan").says("5000 to add");
+}
+
+#[test]
+fn provider_functions_work_wherever_an_expression_may_stand() {
+    let w = Workspace::with(&format!(
+        "terraform {{\nrequired_providers {{\nterraform = {{ source = \"terraform.io/builtin/terraform\" }}\n}}\n}}\n{}",
+        plain("a", "lifecycle {\nprevent_destroy = provider::terraform::encode_expr(1) == \"1\"\n}")
+    ));
+    w.apply("");
+    w.fails("destroy -auto-approve").says("Instance cannot be destroyed");
+}
+
 /// Two instances of a module in which `b` uses `a`.
 fn twin_modules() -> Workspace {
     let w = Workspace::with("module \"m\" {\n source = \"./m\"\n count = 2\n}\n");

@@ -9,7 +9,7 @@ use super::load::Declarations;
 use super::report::Report;
 use super::syntax::{Body, Expr};
 use super::walk::Walk;
-use super::{Condition, Config, Module, ModuleCall, Reference, Repetition, Resource};
+use super::{Condition, Config, Module, ModuleCall, Reference, Repetition, Resource, Subject};
 use crate::Str;
 use crate::address::ResourceName;
 
@@ -39,17 +39,22 @@ struct Checker<'a> {
     module: &'a Module,
     declared: &'a Declared,
     report: &'a mut Report,
+    provided: Vec<Reference>,
 }
 
-pub fn check(config: &Config, declarations: &Declarations, report: &mut Report) {
-    for (path, module) in &config.modules {
-        let mut checker = Checker { config, module, declared: &declarations[path], report };
+/// Also fills in [`Module::provided`].
+pub fn check(config: &mut Config, declarations: &Declarations, report: &mut Report) {
+    for path in config.modules.keys().cloned().collect::<Vec<_>>() {
+        let (module, declared) = (&config.modules[&path], &declarations[&path]);
+        let mut checker = Checker { config, module, declared, report, provided: Vec::new() };
         checker.values();
         checker.providers();
         module.resources.values().for_each(|resource| checker.resource(resource));
         module.calls.values().for_each(|call| checker.call(call));
         checker.imports();
         checker.removals();
+        let provided = checker.provided;
+        config.modules.entry(path).and_modify(|module| module.provided = provided);
     }
 }
 
@@ -122,8 +127,11 @@ impl Checker<'_> {
 
     fn found(&mut self, walk: Walk, place: Place<'_>) {
         self.report.found.extend(walk.malformed);
-        for (position, reference) in walk.references.iter().enumerate() {
-            self.reference(reference, place, walk.guarded.contains(&position));
+        for (position, reference) in walk.references.into_iter().enumerate() {
+            self.reference(&reference, place, walk.guarded.contains(&position));
+            if matches!(reference.subject, Subject::Resource(_) | Subject::ProviderFunction { .. }) {
+                self.provided.push(reference);
+            }
         }
     }
 }

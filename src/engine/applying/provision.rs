@@ -2,13 +2,12 @@
 
 use super::{Applier, Attempt};
 use crate::config::Provisioner;
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::diagnostic::Diagnostic;
 use crate::engine::drive::{Setback, Work};
 use crate::engine::event::Event;
 use crate::engine::visit::{Judged, Visit};
 use crate::engine::world::Site;
-use crate::eval::Form;
-use crate::lifecycle::{LocalExec, local_exec_schema};
+use crate::lifecycle::LocalExec;
 use crate::rules::Activity;
 
 impl Applier<'_, '_> {
@@ -22,7 +21,7 @@ impl Applier<'_, '_> {
         let engine = self.world.engine;
         let task = self.task(attempt.op).expect("writes and deletes are tasks");
         for provisioner in provisioners.iter().skip(self.remember(attempt.op, |memory| memory.provisioned)) {
-            let config = site.fill(&Form::new(&provisioner.body, local_exec_schema())?)?;
+            let config = site.fill(&LocalExec::form(provisioner)?)?;
             self.sync().await?;
             engine.emit(Event::Provisioning { task: task.clone() });
             let show = |line: String| {
@@ -46,7 +45,7 @@ impl Applier<'_, '_> {
                         judged.diagnostics.into()
                     });
                 }
-                self.world.report(Diagnostic { severity: Severity::Warning, ..error });
+                self.world.report(error.into_warning());
             }
             self.remember(attempt.op, |memory| memory.provisioned += 1);
         }

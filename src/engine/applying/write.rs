@@ -2,7 +2,7 @@
 
 use super::{Applier, Attempt};
 use crate::config::Resource;
-use crate::diagnostic::{Diagnostic, Diagnostics, Result, Severity};
+use crate::diagnostic::{Result, Severity};
 use crate::engine::conditions::Stage;
 use crate::engine::drive::Setback;
 use crate::engine::visit::Visit;
@@ -34,7 +34,7 @@ impl<'a, 'e> Applier<'a, 'e> {
             return Err(visit.error("Configuration is still unknown", detail).into());
         }
         visit.refuse_ephemeral(&config)?;
-        visit.validate(&config).await.map_err(|trouble| self.setback(attempt, visit.judge(activity, trouble)))?;
+        visit.validate_once(&config).await.map_err(|trouble| self.setback(attempt, visit.judge(activity, trouble)))?;
         Ok(Ready { resource, site, visit, config })
     }
 
@@ -100,8 +100,7 @@ impl<'a, 'e> Applier<'a, 'e> {
         match self.read_data(attempt, if in_check { Severity::Warning } else { Severity::Error }).await {
             // What a check block reads may fail without stopping anything.
             Err(setback) if in_check => {
-                let warning = |error| Diagnostic { severity: Severity::Warning, ..error };
-                self.world.report(setback.diagnostics.into_iter().map(warning).collect::<Diagnostics>());
+                self.world.report_as_warnings(setback.diagnostics);
                 self.world.set_instance(&attempt.change.address, Value::unknown(attempt.change.after.ty()));
                 self.done(attempt, &attempt.change.before);
                 Ok(())
@@ -119,14 +118,5 @@ impl<'a, 'e> Applier<'a, 'e> {
         self.put(attempt, &visit.schema, &value.clone().into(), false).map_err(setback)?;
         self.done(attempt, &value);
         self.check_result(attempt, ready, &value, severity)
-    }
-
-    /// What a condition of an unchanged object refers to may have changed.
-    pub(super) fn verify(&self, attempt: Attempt<'a>) -> Result<(), Setback> {
-        let address = &attempt.change.address;
-        let (resource, site) = self.site(attempt.op, address)?;
-        site.require(Stage::Precondition, &resource.preconditions, address, Severity::Error)?;
-        let site = site.with_self(attempt.change.after.clone());
-        Ok(site.require(Stage::Postcondition, &resource.postconditions, address, Severity::Error)?)
     }
 }

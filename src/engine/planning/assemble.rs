@@ -6,7 +6,7 @@ use fixedbitset::FixedBitSet;
 
 use super::Planner;
 use crate::Str;
-use crate::address::{InstanceKey, ModulePath, ResourceAddr};
+use crate::address::{InstanceAddr, InstanceKey, ModulePath, ResourceAddr};
 use crate::diagnostic::Diagnostic;
 use crate::engine::world::World;
 use crate::engine::{applying, moves};
@@ -48,11 +48,9 @@ impl Planner<'_, '_> {
         if !self.selection.is_everything() {
             let detail = "With -target or -exclude, the plan may leave out changes that the configuration asks for.";
             world.report(Diagnostic::warning("Resource targeting is in effect", detail));
-            let is_left_out = |address| {
-                world
-                    .references
-                    .block_id(crate::address::InstanceAddr::clone(address).resource.block())
-                    .is_some_and(|id| !self.selection.includes(id, address))
+            let is_left_out = |address: &InstanceAddr| {
+                let block = world.references.block_id(address.resource.block());
+                block.is_some_and(|id| !self.selection.includes(id, address))
             };
             for (to, from) in self.moves.origins.iter().filter(|(to, _)| is_left_out(to)) {
                 let detail = format!(

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::managed::Stop;
 use super::{Desired, Planner};
-use crate::address::Mode;
+use crate::address::{Mode, ProviderInstanceAddr};
 use crate::config::Reference;
-use crate::diagnostic::{Diagnostics, Severity};
+use crate::diagnostic::{Result, Severity};
 use crate::engine::conditions::Stage;
 use crate::engine::connections::Timing;
 use crate::engine::drive::Setback;
@@ -33,25 +33,15 @@ impl<'e> Planner<'_, 'e> {
         match self.conclude(*block, &visit, planned) {
             // What a check block reads may fail without stopping anything.
             Err(setback) if resource.check.is_some() => {
-                self.warn(setback);
+                self.world.report_as_warnings(setback.diagnostics);
                 Ok(())
             }
             concluded => concluded,
         }
     }
 
-    fn warn(&self, setback: Setback) {
-        let warning = |it| crate::diagnostic::Diagnostic { severity: Severity::Warning, ..it };
-        self.world.report(setback.diagnostics.into_iter().map(warning).collect::<Diagnostics>());
-    }
-
     /// Outside a normal plan nothing can be postponed, so a read that is not ready keeps its stored value.
-    fn can_observe(
-        &self,
-        desired: &Desired<'e>,
-        config: &Value,
-        provider: &crate::address::ProviderInstanceAddr,
-    ) -> crate::diagnostic::Result<bool> {
+    fn can_observe(&self, desired: &Desired<'e>, config: &Value, provider: &ProviderInstanceAddr) -> Result<bool> {
         let destroying = self.mode() == PlanMode::Destroy;
         if destroying && (self.brief.request.skip_refresh || desired.resource.check.is_some()) {
             return Ok(false);
@@ -73,7 +63,7 @@ impl<'e> Planner<'_, 'e> {
     ) -> Result<Option<Change>, Stop> {
         let Desired { resource, address, .. } = desired;
         visit.refuse_ephemeral(config)?;
-        visit.validate(config).await?;
+        visit.validate_once(config).await?;
         let awaited = self.awaited(desired);
         let reads_again = resource.check.is_some() && self.mode() == PlanMode::Normal;
         let (why, found) = match () {
@@ -82,7 +72,7 @@ impl<'e> Planner<'_, 'e> {
             () => match self.read(visit, config, attempt).await {
                 // What a check block looks for may be there once the plan has been applied.
                 Err(Stop::Provider(trouble @ Trouble::Refused(_))) if reads_again => {
-                    self.warn(self.setback(visit, trouble));
+                    self.world.report_as_warnings(self.setback(visit, trouble).diagnostics);
                     (Some(Why::InCheckBlock), None)
                 }
                 read => (reads_again.then_some(Why::InCheckBlock), Some(read?)),

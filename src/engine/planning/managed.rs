@@ -96,7 +96,7 @@ impl<'e> Planner<'_, 'e> {
         let prepared = &self.world.engine.prepared.resources[self.block(*block)];
         let config = site.fill(&prepared.form)?;
         visit.refuse_ephemeral(&config)?;
-        visit.validate(&config).await?;
+        visit.validate_once(&config).await?;
 
         let stored = self.stored_object(address, None);
         let importing = desired.import_id.clone().filter(|_| stored.is_none());

@@ -124,6 +124,10 @@ impl<'e> World<'e> {
         self.diagnostics.borrow_mut().extend(diagnostics.into());
     }
 
+    pub fn report_as_warnings(&self, diagnostics: Diagnostics) {
+        self.diagnostics.borrow_mut().extend(diagnostics.into_iter().map(Diagnostic::into_warning));
+    }
+
     /// Reports a failure, and leaves an empty one for the caller to pass on.
     pub fn reported<T>(&self, result: Result<T>) -> Result<T> {
         self.diagnostics.borrow_mut().keep(result).ok_or_else(Diagnostics::default)
