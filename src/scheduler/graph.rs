@@ -12,9 +12,9 @@ impl OpId {
         self.0 as usize
     }
 
-    /// The same for each run of 512 nodes.
+    /// The same for each run of 4,096 nodes.
     pub(super) fn batch(self) -> u32 {
-        self.0 / 512
+        self.0 / 4096
     }
 
     pub(super) fn at(index: usize) -> Self {

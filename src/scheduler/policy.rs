@@ -30,7 +30,7 @@ pub enum Strategy {
 pub struct Policy {
     /// The hybrid by default.
     pub strategy: Strategy,
-    /// Decides every tie and all jitter.
+    /// Decides ties and jitter.
     pub seed: u64,
     /// How long after the last progress a refused operation is still retried. Two minutes by default.
     pub patience: Duration,
