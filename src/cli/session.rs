@@ -59,10 +59,13 @@ impl<'a> Session<'a> {
         outcome
     }
 
-    /// A plan that can be applied, with its warnings.
+    /// A plan that can be applied, with its warnings. Of one that failed, the part that was made is shown.
     pub async fn plan(&self, state: State, request: &Request) -> Result<(Arc<Plan>, Diagnostics)> {
         let (plan, mut diagnostics) = self.engine.plan(state, request).await;
         self.monitor.clear();
+        if plan.errored && !self.workdir.interrupt.is_requested() {
+            self.show(&plan, &Diagnostics::default());
+        }
         if self.workdir.interrupt.is_requested() && !diagnostics.has_errors() {
             diagnostics.extend(Interrupt::error());
         }

@@ -74,7 +74,7 @@ resource "sim_listener_rule" "api" {
 fn a_collision_names_both_blocks_and_can_be_lowered() {
     let workspace = stack(&(role("one", "app") + &role("two", "app") + &role("other", "batch")));
     let refusal = workspace.fails("plan -no-color").says("sim_role.one sim_role.two").says("Change \"name\"");
-    refusal.never_says("sim_role.other");
+    assert!(!refusal.stderr.contains("sim_role.other"), "{refusal:?}");
     workspace.ok("plan -relations=off").never_says("own one object");
     workspace.write("settle.hcl", "checks {\n address = \"sim_role.two\"\n collision = \"warn\"\n}");
     workspace.ok("plan -no-color").says("Warning: Two resources own one object");

@@ -95,7 +95,8 @@ fn names_collide_across_configurations_of_one_account_and_region() {
         }"#,
     );
     let refusal = workspace.fails("plan -no-color").says("aws_sns_topic.again aws_sns_topic.one");
-    refusal.says("aws_iam_user.again aws_iam_user.one").never_says("elsewhere");
+    assert!(!refusal.stderr.contains("elsewhere"), "{refusal:?}");
+    refusal.says("aws_iam_user.again aws_iam_user.one");
 }
 
 const CONTAINERS: &str = r#"

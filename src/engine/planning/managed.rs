@@ -126,14 +126,15 @@ impl<'e> Planner<'_, 'e> {
             Action::Create if exists => Action::DeleteThenCreate,
             action => action,
         };
-        if action.is_replace() {
-            allow_destroy(site, resource, address).map_err(|mut refusal| {
-                if let Some(Why::ContainerReplaced(other) | Why::AttachmentReplaced(other)) = &forced {
-                    let cause = format!("\n\nIt cannot outlast {other}, which this plan replaces.");
-                    refusal.iter_mut().for_each(|diagnostic| diagnostic.detail += &cause);
-                }
-                refusal
-            })?;
+        if action.is_replace()
+            && let Err(mut refusal) = allow_destroy(site, resource, address)
+        {
+            if let Some(Why::ContainerReplaced(other) | Why::AttachmentReplaced(other)) = &forced {
+                let cause = format!("\n\nIt cannot outlast {other}, which this plan replaces.");
+                refusal.iter_mut().for_each(|diagnostic| diagnostic.detail += &cause);
+            }
+            // The plan fails, but keeps the change, whose diff shows what asks for the replacement.
+            self.world.report(refusal);
         }
 
         let configured = self.world.references.dependencies(*block);

@@ -83,8 +83,10 @@ impl Planner<'_, '_> {
         let forgets = removal(world.config, address).is_some_and(|removed| !removed.destroy);
         let mut private = found.private.clone();
         if !forgets {
-            if deposed.is_none() {
-                self.allow_stored_destroy(stored)?;
+            if deposed.is_none()
+                && let Err(refusal) = self.allow_stored_destroy(stored)
+            {
+                world.report(refusal);
             }
             if world.engine.schemas()[&visit.provider_address.config.source].plans_destroy() {
                 private = visit.plan_delete(&found).await?;
