@@ -19,6 +19,7 @@ use url::Url;
 use super::Progress;
 use super::error::{AtPath, Error, Result};
 use super::settings::Settings;
+use crate::address::ProviderSource;
 
 /// The pause before each repeat of a request that failed in a way that may pass.
 const RETRY_PAUSES: [Duration; 3] = [Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(2)];
@@ -70,6 +71,11 @@ pub fn resolve(base: &Url, link: &str) -> Result<Url> {
 /// The URL without the parts that may be secret.
 pub fn shown(url: &Url) -> String {
     format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPath])
+}
+
+/// Whether this is one of the two public registries, which stand in for each other.
+pub fn is_public(host: &str) -> bool {
+    [ProviderSource::DEFAULT_HOST, ProviderSource::TERRAFORM_HOST].contains(&host)
 }
 
 /// The host and any unusual port, as `credentials` blocks name them.

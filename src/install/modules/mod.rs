@@ -156,12 +156,9 @@ impl Modules<'_> {
         self.records.retain(|each, _| *each != key && !each.starts_with(&below));
         self.write()?;
         stage.commit()?;
-        let dir = package_dir
-            .strip_prefix(&self.installation.dir)
-            .unwrap_or(&package_dir)
-            .join(subdir)
-            .components()
-            .collect();
+        let from_root = package_dir.strip_prefix(&self.installation.dir).unwrap_or(&package_dir);
+        // Rebuilt from its components, the path has no slash at its end even if `subdir` is empty.
+        let dir = from_root.join(subdir).components().collect();
         let record = Record { key: key.clone(), source: source.to_string(), version: fetched.version.clone(), dir };
         self.records.insert(key, record.clone());
         self.fetched.insert(identity, (package_dir, fetched));

@@ -8,7 +8,7 @@ use url::Url;
 use crate::address::ProviderSource;
 use crate::install::archive::Format;
 use crate::install::error::{Error, Result};
-use crate::install::network::shown;
+use crate::install::network::{is_public, shown};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ModuleSource {
@@ -42,10 +42,8 @@ impl ModuleSource {
             Some((kind, rest)) if kind.bytes().all(|byte| byte.is_ascii_alphanumeric()) => (Some(kind), rest),
             _ => (None, text),
         };
-        let (address, query) = text.split_at(text.find('?').unwrap_or(text.len()));
-        let after_scheme = address.find("://").map_or(0, |at| at + "://".len());
-        let (address, subdir) =
-            address.split_at(address[after_scheme..].find("//").map_or(address.len(), |at| after_scheme + at));
+        let (address, query) = split_query(text);
+        let (address, subdir) = split_subdir(address);
 
         let (package, inner) = match (forced, registry_module(address), short_form(address)) {
             (None | Some("git"), _, Some((url, inner))) => (Package::Git(git_url(&format!("{url}{query}"))?), inner),
@@ -59,16 +57,14 @@ impl ModuleSource {
 
     /// Whether the two name the same module. Each engine has its own default registry, and both have the same modules.
     pub fn same_as(&self, other: &Self) -> bool {
-        let is_public = |host: &str| [ProviderSource::DEFAULT_HOST, ProviderSource::TERRAFORM_HOST].contains(&host);
-        self.subdir == other.subdir
-            && match (&self.package, &other.package) {
-                (Package::Registry(ours), Package::Registry(theirs))
-                    if is_public(&ours.host) && is_public(&theirs.host) =>
-                {
-                    ours.path == theirs.path
-                }
-                (ours, theirs) => ours == theirs,
+        let same_package = match (&self.package, &other.package) {
+            (Package::Registry(ours), Package::Registry(theirs)) => {
+                ours.path == theirs.path
+                    && (ours.host == theirs.host || is_public(&ours.host) && is_public(&theirs.host))
             }
+            (ours, theirs) => ours == theirs,
+        };
+        same_package && self.subdir == other.subdir
     }
 }
 
@@ -96,9 +92,20 @@ impl fmt::Display for ModuleSource {
             Package::Git(url) => format!("git::{url}"),
             Package::Url(url) => url.to_string(),
         };
-        let (address, query) = package.split_at(package.find('?').unwrap_or(package.len()));
+        let (address, query) = split_query(&package);
         write!(f, "{address}{}{}{query}", if self.subdir.is_empty() { "" } else { "//" }, self.subdir)
     }
+}
+
+/// The query keeps its `?`.
+fn split_query(text: &str) -> (&str, &str) {
+    text.split_at(text.find('?').unwrap_or(text.len()))
+}
+
+/// Splits before the first `//` that is not the scheme's.
+fn split_subdir(address: &str) -> (&str, &str) {
+    let after_scheme = address.find("://").map_or(0, |at| at + "://".len());
+    address.split_at(address[after_scheme..].find("//").map_or(address.len(), |at| after_scheme + at))
 }
 
 fn registry_module(address: &str) -> Option<RegistryModule> {

@@ -52,9 +52,8 @@ impl Installation {
             let installer =
                 Installer { target: self.providers_dir(), settings, search, cache: Cache::of_user(), progress };
             let install = async |source: &ProviderSource, constraints: &Constraints| {
-                installer
-                    .install(installer.search.choose(source, constraints, before.get(source), options.upgrade).await?)
-                    .await
+                let chosen = installer.search.choose(source, constraints, before.get(source), options.upgrade).await?;
+                installer.install(chosen).await
             };
             let installed = for_each(wanted(), "install", install).await?;
             warnings.extend(one_platform_warning(&installed, &before));

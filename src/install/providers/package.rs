@@ -14,7 +14,7 @@ use crate::install::archive::{self, Format};
 use crate::install::cache::{Cache, sha256_of_file};
 use crate::install::error::{AtPath, Error, Result};
 use crate::install::files::{self, Stage};
-use crate::install::network::Network;
+use crate::install::network::{Network, is_public};
 
 /// This machine, as packages name it: `linux_amd64`.
 pub fn platform() -> String {
@@ -42,12 +42,7 @@ pub fn versions_dir(base: &Path, source: &ProviderSource) -> PathBuf {
 
 /// The address without a public registry's host.
 pub fn short_name(source: &ProviderSource) -> String {
-    match &*source.host {
-        ProviderSource::DEFAULT_HOST | ProviderSource::TERRAFORM_HOST => {
-            format!("{}/{}", source.namespace, source.name)
-        }
-        _ => source.to_string(),
-    }
+    if is_public(&source.host) { format!("{}/{}", source.namespace, source.name) } else { source.to_string() }
 }
 
 impl Build {

@@ -123,14 +123,11 @@ fn signer(keys: &[Key], document: &[u8], signature: &[u8]) -> Result<String> {
     };
     let mut failure = Error::Unverified("the checksums are not signed by any key that the registry gives".into());
     for key in keys {
-        match SignedPublicKey::from_string_many(&key.ascii_armor)
-            .and_then(|(ring, _)| ring.collect::<pgp::errors::Result<Vec<_>>>())
-        {
-            Ok(ring) => {
-                if let Some(key) = ring.into_iter().find(signed) {
-                    return Ok(hex::encode_upper(key.legacy_key_id()));
-                }
-            }
+        let ring: pgp::errors::Result<Vec<_>> =
+            SignedPublicKey::from_string_many(&key.ascii_armor).and_then(|(ring, _)| ring.collect());
+        match ring.map(|ring| ring.into_iter().find(signed)) {
+            Ok(Some(key)) => return Ok(hex::encode_upper(key.legacy_key_id())),
+            Ok(None) => {}
             Err(cause) => failure = unreadable("key", cause),
         }
     }

@@ -1,6 +1,7 @@
 //! The user's own settings for installing: the CLI configuration files, and the variables that go with them.
 
 mod locations;
+mod method;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -9,8 +10,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use url::Url;
 
+pub use self::method::{Method, Origin};
 use self::syntax::{Entry, Mistake};
 use crate::address::ProviderSource;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, did_you_mean};
@@ -36,52 +37,6 @@ pub struct Settings {
     pub warnings: Diagnostics,
     tokens: BTreeMap<String, String>,
     environment: Environment,
-}
-
-/// Where providers come from.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Origin {
-    /// The registry that the provider's address names.
-    Direct,
-    Directory(PathBuf),
-    NetworkMirror(Url),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Method {
-    pub origin: Origin,
-    /// Empty for all providers.
-    include: Vec<Pattern>,
-    exclude: Vec<Pattern>,
-}
-
-/// `[HOST/]NAMESPACE/NAME`, in which any part may be `*`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Pattern(Vec<String>);
-
-impl Pattern {
-    fn matches(&self, source: &ProviderSource) -> bool {
-        let public = [ProviderSource::DEFAULT_HOST, ProviderSource::TERRAFORM_HOST].contains(&&*source.host);
-        let mut parts = self.0.iter().rev().zip([&source.name, &source.namespace, &source.host]);
-        (public || self.0.len() == 3) && parts.all(|(pattern, part)| pattern == "*" || **pattern == **part)
-    }
-}
-
-impl Method {
-    pub fn for_all(origin: Origin) -> Self {
-        Self { origin, include: Vec::new(), exclude: Vec::new() }
-    }
-
-    pub fn covers(&self, source: &ProviderSource) -> bool {
-        let any = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(source));
-        (self.include.is_empty() || any(&self.include)) && !any(&self.exclude)
-    }
-}
-
-impl Origin {
-    pub fn network_mirror(url: &str) -> Option<Self> {
-        Url::parse(url).ok().filter(|url| url.scheme() == "https").map(Self::NetworkMirror)
-    }
 }
 
 impl Settings {
@@ -169,7 +124,7 @@ impl Settings {
         let mut methods = Vec::new();
         for entry in block.entries()? {
             if entry.key != "dev_overrides" {
-                methods.push(read_method(entry)?);
+                methods.push(method::read(entry)?);
                 continue;
             }
             for each in entry.entries()? {
@@ -202,43 +157,6 @@ impl Settings {
 
 fn host_name(written: &str) -> String {
     written.strip_suffix(":443").unwrap_or(written).to_lowercase()
-}
-
-fn read_method(block: &Entry) -> Result<Method, Mistake> {
-    let argument = |name| block.get(name)?.ok_or_else(|| block.mistake(&format!("needs a {name}")))?.text();
-    let (origin, own_argument) = match &*block.key {
-        "direct" => (Origin::Direct, None),
-        "filesystem_mirror" => (Origin::Directory(argument("path")?.into()), Some("path")),
-        "network_mirror" => {
-            (Origin::network_mirror(argument("url")?).ok_or_else(|| block.mistake("needs an https url"))?, Some("url"))
-        }
-        _ => {
-            return Err(
-                block.mistake("is not supported; use direct, filesystem_mirror, network_mirror or dev_overrides")
-            );
-        }
-    };
-    let mut method = Method::for_all(origin);
-    for entry in block.entries()? {
-        match &*entry.key {
-            "include" => method.include = read_patterns(entry)?,
-            "exclude" => method.exclude = read_patterns(entry)?,
-            name if Some(name) == own_argument => {}
-            _ => return Err(entry.mistake(&format!("is not supported in {}", block.key))),
-        }
-    }
-    Ok(method)
-}
-
-fn read_patterns(entry: &Entry) -> Result<Vec<Pattern>, Mistake> {
-    let pattern = |text: &str| {
-        let parts: Vec<_> = text.split('/').map(str::to_lowercase).collect();
-        if (2..=3).contains(&parts.len()) && parts.iter().all(|part| part == "*" || !part.contains('*')) {
-            return Ok(Pattern(parts));
-        }
-        Err(entry.mistake(&format!("has {text:?}, which is not [HOST/]NAMESPACE/NAME with * for whole parts")))
-    };
-    entry.texts()?.into_iter().map(pattern).collect()
 }
 
 fn read_running(json: &str) -> Result<BTreeMap<ProviderSource, Location>, serde_json::Error> {
