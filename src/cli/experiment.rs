@@ -18,8 +18,10 @@ use crate::chaos::{Clock, Scratch, Subject};
 use crate::diagnostic::Result;
 use crate::scheduler::Policy;
 
-/// Seconds of work on the virtual clock, and minutes with real providers.
-const DEFAULT_SEEDS: (u64, u64) = (200, 5);
+/// Seconds of work on the virtual clock.
+const DEFAULT_SEEDS: u64 = 200;
+/// Minutes of work with real providers.
+const DEFAULT_WALL_CLOCK_SEEDS: u64 = 5;
 /// Often enough that CI does not take the job for dead.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -56,7 +58,7 @@ pub fn rate(text: &str) -> Result<f64, &'static str> {
 
 impl ExperimentFlags {
     pub fn seeds(&self, clock: Clock) -> Range<u64> {
-        self.seeds.clone().unwrap_or(0..if clock == Clock::Virtual { DEFAULT_SEEDS.0 } else { DEFAULT_SEEDS.1 })
+        self.seeds.clone().unwrap_or(0..if clock == Clock::Virtual { DEFAULT_SEEDS } else { DEFAULT_WALL_CLOCK_SEEDS })
     }
 
     /// If anything could write files, the process moves into the scratch copy, since providers write where they are

@@ -11,6 +11,7 @@ mod files;
 mod interrupt;
 mod log;
 mod monitor;
+mod plan_file;
 mod providers;
 mod session;
 mod terminal;

@@ -9,8 +9,8 @@ use super::view::{Format, View};
 use crate::compare::Timeline;
 use crate::diagnostic::Diagnostic;
 use crate::engine::{Event, Observer, Task, Verb};
-use crate::render::progress::{self, Board};
-use crate::render::stream;
+use crate::render::board::Board;
+use crate::render::{progress, stream};
 
 /// The board shows waits in tenths of a second.
 const TICK: Duration = Duration::from_millis(100);

@@ -37,7 +37,7 @@ struct Collector<'a> {
 
 /// The values from all sources, and warnings.
 pub fn gather(root: &Module, flags: &VariableFlags, view: &View) -> Result<(Inputs, Diagnostics)> {
-    let mut collector = Collector { root, view, given: BTreeMap::new(), diagnostics: Diagnostics::default() };
+    let mut collector = Collector::new(root, view);
     collector.add_environment();
     automatic_files()?.iter().for_each(|path| collector.add_file(path));
     collector.add_flags(flags);
@@ -46,7 +46,7 @@ pub fn gather(root: &Module, flags: &VariableFlags, view: &View) -> Result<(Inpu
 
 /// The values from `-var` and `-var-file` alone.
 pub fn gather_flags(root: &Module, flags: &VariableFlags, view: &View) -> Result<Inputs> {
-    let mut collector = Collector { root, view, given: BTreeMap::new(), diagnostics: Diagnostics::default() };
+    let mut collector = Collector::new(root, view);
     collector.add_flags(flags);
     Ok(collector.finish()?.0)
 }
@@ -91,7 +91,11 @@ fn without_secrets(errors: Diagnostics, variable: &Variable, place: &Span) -> Di
     Diagnostic::error("Invalid value for input variable", detail).at(place).into()
 }
 
-impl Collector<'_> {
+impl<'a> Collector<'a> {
+    fn new(root: &'a Module, view: &'a View) -> Self {
+        Self { root, view, given: BTreeMap::new(), diagnostics: Diagnostics::default() }
+    }
+
     fn add_environment(&mut self) {
         for name in self.root.variables.keys() {
             let key = format!("TF_VAR_{name}");

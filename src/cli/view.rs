@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::args::Display;
 use super::terminal::Terminal;
 use crate::diagnostic::Diagnostics;
+use crate::render::text::inert;
 use crate::render::{diagnostics, stream};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +52,11 @@ impl View {
             Format::Stream => stream::log(anstream::adapter::strip_str(text).to_string().trim()),
             _ => format!("{text}\n"),
         });
+    }
+
+    /// Says a line that may quote a server or a package.
+    pub fn progress(&self, line: &str) {
+        self.say(&inert(line));
     }
 
     /// Prints a result for a script, exactly as it is, and ends the line.

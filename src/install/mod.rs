@@ -16,6 +16,7 @@ use std::sync::OnceLock;
 
 pub use self::modules::Modules;
 pub use self::providers::{InitOptions, InstalledProvider, Requirements, platform};
+pub use self::settings::Origin;
 use self::settings::Settings;
 use crate::diagnostic::Result;
 

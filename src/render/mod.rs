@@ -1,5 +1,6 @@
 //! Plans, events and reports as text, JSON and HTML.
 
+pub mod board;
 pub mod chaos;
 pub mod comparison;
 pub mod diagnostics;
@@ -7,12 +8,14 @@ mod diff;
 pub mod html;
 mod json;
 mod objects;
+pub mod outputs;
 mod plan;
 pub mod progress;
 pub mod report;
 mod state;
 pub mod stream;
 pub mod text;
+mod totals;
 mod value;
 
 pub use json::{plan_json, schemas_json, state_json};

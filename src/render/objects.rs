@@ -21,10 +21,14 @@ pub fn schema_of(schemas: &AllSchemas, source: &ProviderSource, name: &ResourceN
     })
 }
 
-/// Shallower modules come first. Dropping a data source only edits the state, so that is left out.
+/// Dropping a data source only edits the state, so that is not shown.
+pub fn is_shown(change: &Change) -> bool {
+    change.address.mode() == Mode::Managed || change.action != Action::Delete
+}
+
+/// Shallower modules come first.
 pub fn in_display_order(changes: &[Change]) -> Vec<&Change> {
-    let is_shown = |change: &&Change| change.address.mode() == Mode::Managed || change.action != Action::Delete;
-    let mut shown: Vec<_> = changes.iter().filter(is_shown).collect();
+    let mut shown: Vec<_> = changes.iter().filter(|change| is_shown(change)).collect();
     shown.sort_by_key(|&change| (change.address.resource.module.0.len(), &change.address, &change.deposed));
     shown
 }

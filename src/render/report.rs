@@ -1,18 +1,29 @@
 //! The end of an apply: what was retried and why, what is left, and the totals.
 
-use std::collections::BTreeMap;
-
 use super::progress::{MESSAGE_WIDTH, named, reason_name};
 use super::text::{STRONG, counted, inert, one_line, tenths};
-use super::value_text;
-use crate::Str;
+use super::totals::Totals;
 use crate::engine::{Report, Retried, Task};
-use crate::plan::PlanMode;
 use crate::scheduler::Ending;
-use crate::value::{Marks, Value};
 
 /// Throttling can touch every task of a large run; the JSON stream lists them all.
 const MAX_LISTED: usize = 20;
+
+/// The command that was typed. As in OpenTofu, `apply` ends as an apply even if its plan was to destroy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Operation {
+    Apply,
+    Destroy,
+}
+
+impl Operation {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Apply => "Apply",
+            Self::Destroy => "Destroy",
+        }
+    }
+}
 
 fn section<T>(heading: &str, items: &[T], entry: impl Fn(&T) -> String) -> String {
     if items.is_empty() {
@@ -50,39 +61,19 @@ pub fn remains(report: &Report) -> String {
 }
 
 /// The last line of a complete apply, in the words that tools look for.
-pub fn complete(report: &Report, mode: PlanMode) -> String {
-    if mode == PlanMode::Destroy && report.forgotten == 0 {
+pub fn complete(report: &Report, operation: Operation) -> String {
+    if operation == Operation::Destroy && report.forgotten == 0 {
         return format!("Destroy complete! Resources: {} destroyed.", report.destroyed);
     }
-    format!("{} complete! Resources: {}.", operation(mode), totals(report))
+    format!("{} complete! Resources: {}.", operation.name(), Totals::applied(report).done())
 }
 
-pub fn incomplete(report: &Report, mode: PlanMode) -> String {
+pub fn incomplete(report: &Report, operation: Operation) -> String {
     let why = match report.ending {
         Ending::NoProgress => "stopped: a full pass made no progress",
         Ending::Deadline => "stopped at its deadline",
         Ending::Halted => "stopped early",
         Ending::Finished => "incomplete",
     };
-    format!("{} {why}. Resources: {}.", operation(mode), totals(report))
-}
-
-fn operation(mode: PlanMode) -> &'static str {
-    if mode == PlanMode::Destroy { "Destroy" } else { "Apply" }
-}
-
-fn totals(report: &Report) -> String {
-    let Report { imported, added, changed, destroyed, forgotten, .. } = report;
-    let imported = if *imported > 0 { format!("{imported} imported, ") } else { String::new() };
-    let forgotten = if *forgotten > 0 { format!(", {forgotten} forgotten") } else { String::new() };
-    format!("{imported}{added} added, {changed} changed, {destroyed} destroyed{forgotten}")
-}
-
-/// One `name = value` for each root output.
-pub fn outputs(outputs: &BTreeMap<Str, Value>, show_sensitive: bool) -> String {
-    let entry = |(name, value): (&Str, &Value)| {
-        let hidden = value.marks().contains(Marks::SENSITIVE) && !show_sensitive;
-        format!("{name} = {}\n", if hidden { "<sensitive>".into() } else { value_text(&value.unmarked_deep()) })
-    };
-    outputs.iter().map(entry).collect()
+    format!("{} {why}. Resources: {}.", operation.name(), Totals::applied(report).done())
 }

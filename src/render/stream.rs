@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Serialize;
-use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
-use super::progress::{self, Reminder};
-use super::{diagnostics, report};
+use super::board::Reminder;
+use super::json::{action_reason, deferral_reason};
+use super::plan::{is_sensitive, postponed};
+use super::report::{self, Operation};
+use super::totals::Totals;
+use super::{diagnostics, outputs, progress};
 use crate::address::{InstanceAddr, InstanceKey};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Event, Label, Report, Retried, Task, Verb};
-use crate::plan::{Action, Change, Plan, PlanMode, Why};
-use crate::value::{Marks, Type, Value, ValueError};
+use crate::plan::{Action, Change, Plan, Why};
+use crate::value::Value;
 use crate::{COMPATIBLE_VERSION, Str};
 
 /// The version of OpenTofu's format that this follows.
@@ -46,7 +49,12 @@ fn info(kind: &str, text: &str, fields: impl Serialize) -> String {
 }
 
 pub fn version() -> String {
-    let fields = json!({"tofu": COMPATIBLE_VERSION, "terraform": COMPATIBLE_VERSION, "settle": env!("CARGO_PKG_VERSION"), "ui": UI_VERSION});
+    let fields = json!({
+        "tofu": COMPATIBLE_VERSION,
+        "terraform": COMPATIBLE_VERSION,
+        "settle": env!("CARGO_PKG_VERSION"),
+        "ui": UI_VERSION,
+    });
     info("version", &format!("Settle {COMPATIBLE_VERSION}"), fields)
 }
 
@@ -159,7 +167,7 @@ fn reason_name(why: &Why) -> &'static str {
         Why::CannotUpdate => "cannot_update",
         // The format has no name for what is ours alone.
         Why::ContainerReplaced(_) | Why::AttachmentReplaced(_) | Why::SharedWith(_) => "unknown",
-        _ => super::json::action_reason(why),
+        _ => action_reason(why),
     }
 }
 
@@ -197,23 +205,17 @@ pub fn plan(plan: &Plan) -> String {
         }
     }
     for each in &plan.deferred {
-        let fields = json!({"deferred": {"addr": each.target, "reason": each.why}});
+        let (reason, detail) = (deferral_reason(&each.why), postponed(&each.why));
+        let fields = json!({"deferred": {"addr": each.target, "reason": reason, "detail": detail}});
         lines += &info("deferred_change", &format!("{}: Deferred to a later round", each.target), fields);
     }
 
-    let count = |counts: fn(&Change) -> bool| plan.changes.iter().filter(|each| counts(each)).count();
-    let (add, remove) = (count(|each| each.action.creates()), count(|each| each.action.deletes()));
-    let (change, forget) = (count(|each| each.action == Action::Update), count(|each| each.action == Action::Forget));
-    let import = count(|each| each.importing.is_some());
-    let imports = if import > 0 { format!("{import} to import, ") } else { String::new() };
-    let forgets = if forget > 0 { format!(", {forget} to forget") } else { String::new() };
-    let text = format!("Plan: {imports}{add} to add, {change} to change, {remove} to destroy{forgets}.");
-    lines += &summary(&text, "plan", [add, change, import, remove, forget]);
+    let totals = Totals::planned(plan);
+    lines += &summary(&format!("Plan: {}.", totals.to_do()), "plan", &totals);
 
     if !plan.outputs.is_empty() {
         let outputs = plan.outputs.iter().map(|(name, output)| {
-            let sensitive = (output.before.marks() | output.after.marks()).contains(Marks::SENSITIVE);
-            (name, json!({"sensitive": sensitive, "action": action_name(output.action)}))
+            (name, json!({"sensitive": is_sensitive(output), "action": action_name(output.action)}))
         });
         let fields = json!({"outputs": outputs.collect::<BTreeMap<_, _>>()});
         lines += &info("outputs", &format!("Outputs: {}", plan.outputs.len()), fields);
@@ -221,16 +223,17 @@ pub fn plan(plan: &Plan) -> String {
     lines
 }
 
-fn summary(text: &str, operation: &str, [add, change, import, remove, forget]: [usize; 5]) -> String {
-    let changes = json!({"add": add, "change": change, "import": import, "remove": remove, "forget": forget, "operation": operation});
+fn summary(text: &str, operation: &str, totals: &Totals) -> String {
+    let mut changes = json!(totals);
+    changes["operation"] = json!(operation);
     info("change_summary", text, json!({"changes": changes}))
 }
 
-/// What was retried and what is left, if anything.
-pub fn retries(report: &Report) -> Option<String> {
+/// What was retried and what is left. Empty if there is nothing to say.
+pub fn retries(report: &Report) -> String {
     let Report { retried, failed, stuck, skipped, .. } = report;
     if retried.is_empty() && failed.is_empty() && stuck.is_empty() && skipped.is_empty() {
-        return None;
+        return String::new();
     }
     let retry = |each: &Retried| {
         let mut fields = subject(&each.task);
@@ -246,61 +249,14 @@ pub fn retries(report: &Report) -> Option<String> {
         format!("{} retried, {} failed, {} stuck, {} skipped", retried.len(), failed.len(), stuck.len(), skipped.len());
     let retried: Json = retried.iter().map(retry).collect();
     let fields = json!({"retried": retried, "failed": list(failed), "stuck": list(stuck), "skipped": list(skipped)});
-    Some(info("retry_summary", &text, fields))
+    info("retry_summary", &text, fields)
 }
 
-pub fn complete(report: &Report, mode: PlanMode) -> String {
-    let operation = if mode == PlanMode::Destroy { "destroy" } else { "apply" };
-    let counts = [report.added, report.changed, report.imported, report.destroyed, report.forgotten];
-    summary(&report::complete(report, mode), operation, counts)
-}
-
-/// A root output, as both this stream and `output -json` give it.
-#[derive(Serialize)]
-pub struct Output {
-    sensitive: bool,
-    #[serde(rename = "type")]
-    ty: Type,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    value: Option<Tree>,
-}
-
-/// A value whose collections a serializer can indent. Leaves stay text, since a number may not fit a float.
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Tree {
-    Leaf(Box<RawValue>),
-    Items(Vec<Tree>),
-    Fields(BTreeMap<Str, Tree>),
-}
-
-impl Tree {
-    fn of(value: &Value) -> Result<Self, ValueError> {
-        if let Some(items) = value.items() {
-            items.iter().map(Self::of).collect::<Result<_, _>>().map(Self::Items)
-        } else if let Some(fields) = value.fields() {
-            let field = |(name, value): &(Str, Value)| Ok((name.clone(), Self::of(value)?));
-            fields.iter().map(field).collect::<Result<_, _>>().map(Self::Fields)
-        } else {
-            Ok(Self::Leaf(RawValue::from_string(value.to_plain_json()?).expect("a value's JSON is valid")))
-        }
-    }
-}
-
-impl Output {
-    pub fn all(outputs: &BTreeMap<Str, Value>, show_sensitive: bool) -> Result<BTreeMap<&Str, Self>> {
-        outputs.iter().map(|(name, value)| Ok((name, Self::new(name, value, show_sensitive)?))).collect()
-    }
-
-    fn new(name: &str, value: &Value, show_sensitive: bool) -> Result<Self> {
-        let sensitive = value.marks().contains(Marks::SENSITIVE);
-        let tree = Tree::of(value)
-            .map_err(|error| Diagnostic::error(format!("Cannot write output {name:?} as JSON"), error.to_string()))?;
-        Ok(Self { sensitive, ty: value.ty(), value: (show_sensitive || !sensitive).then_some(tree) })
-    }
+pub fn complete(report: &Report, operation: Operation) -> String {
+    summary(&report::complete(report, operation), &operation.name().to_lowercase(), &Totals::applied(report))
 }
 
 pub fn outputs(outputs: &BTreeMap<Str, Value>, show_sensitive: bool) -> Result<String> {
-    let fields = BTreeMap::from([("outputs", Output::all(outputs, show_sensitive)?)]);
+    let fields = BTreeMap::from([("outputs", outputs::json(outputs, show_sensitive)?)]);
     Ok(info("outputs", &format!("Outputs: {}", outputs.len()), fields))
 }

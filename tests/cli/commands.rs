@@ -41,6 +41,46 @@ fn a_stack_is_planned_applied_and_destroyed() {
 }
 
 #[test]
+fn an_apply_ends_as_an_apply_even_if_it_only_destroys() {
+    let w = Workspace::with(STACK);
+    w.apply("");
+    w.apply("-destroy").says("Apply complete! Resources: 0 added, 0 changed, 2 destroyed.");
+    w.apply("");
+    w.ok("plan -destroy -out=saved");
+    let messages = w.ok("apply -json saved").messages();
+    let [.., summary, outputs] = &messages[..] else { panic!("{messages:?}") };
+    assert_eq!((&summary["changes"]["operation"], &summary["changes"]["remove"]), (&json!("apply"), &json!(2)));
+    assert_eq!(outputs["outputs"], json!({}));
+}
+
+#[test]
+fn a_failed_plan_shows_the_part_that_was_made() {
+    let w = Workspace::with(
+        r#"
+        variable "release" { default = "one" }
+        resource "terraform_data" "kept" {
+          triggers_replace = var.release
+          lifecycle { prevent_destroy = true }
+        }
+        resource "terraform_data" "other" { input = var.release }
+        "#,
+    );
+    w.apply("");
+    for (args, shown) in [
+        ("plan -var release=two", "~ triggers_replace = \"one\" -> \"two\""),
+        ("apply -auto-approve -var release=two", "Plan: 1 to add, 1 to change, 1 to destroy."),
+        ("destroy -auto-approve", "Plan: 0 to add, 0 to change, 2 to destroy."),
+    ] {
+        w.fails(args).says("but then encountered a problem").says(shown).says("Instance cannot be destroyed");
+    }
+    w.fails("plan -json -var release=two").says("terraform_data.kept: Plan to replace");
+    w.expect_no_changes("");
+    w.write("more.tf", "output \"bad\" { value = [][var.release] }").fails("plan").says("Planning failed.");
+    w.write("more.tf", "output \"bad\" { value = [][var.release] }\noutput \"good\" { value = 1 }");
+    w.fails("plan").says("+ good = 1").never_says("Applying this plan");
+}
+
+#[test]
 fn only_a_yes_approves() {
     let w = Workspace::with(STACK);
     for answer in ["no\n", "y\n", "\n", ""] {
@@ -67,7 +107,9 @@ fn each_round_is_approved_on_its_own() {
     w.destroy("");
     w.run_with_input("apply", "yes\nyes\n").exits(0).says("2 added");
     w.destroy("");
-    w.ok("plan -out=one-round");
+    let messages = w.ok("plan -json -out=one-round").messages();
+    let deferral = messages.iter().find(|each| each["type"] == "deferred_change").unwrap();
+    assert_eq!(deferral["deferred"]["reason"], "instance_count_unknown");
     w.ok("apply one-round").says("1 added").says("More remains");
 }
 
@@ -130,12 +172,27 @@ fn validate_reports_to_people_and_to_editors() {
 }
 
 #[test]
+fn validate_takes_a_directory_where_other_commands_ask_for_chdir() {
+    let w = Workspace::with("module \"app\" { source = \"./app\" }");
+    w.write("app/main.tf", "output \"o\" { value = file(\"${path.module}/note\") }");
+    w.write("app/note", "").write("broken/main.tf", "output \"o\" { value = var.absent }");
+    w.ok("validate .");
+    w.ok("validate app");
+    w.fails("validate broken").says("absent");
+    w.fails("validate missing").says("missing");
+    for command in ["init", "plan", "apply", "destroy", "providers"] {
+        w.fails(&format!("{command} app")).says("-chdir=DIR");
+    }
+}
+
+#[test]
 fn the_console_evaluates_against_the_state() {
     let w = Workspace::with(STACK);
     w.apply("");
     let answers =
         w.run_with_input("console -var size=2", "terraform_data.node[1].output\n\nmax(\n1, 5)\r\nvar.size").exits(0);
     assert_eq!(answers.stdout, "\"node-1\"\n5\n\"2\"\n");
+    assert_eq!(w.run_with_input("console", "type([1])").exits(0).stdout, "tuple([\n    number,\n])\n");
     w.run_with_input("console", "var.sise\n1 + 41\n").exits(1).says("sise").never_says("42");
 }
 
@@ -151,6 +208,7 @@ fn fmt_lists_checks_and_rewrites() {
     assert_eq!(w.ok("fmt").stdout, "main.tf\n");
     assert_eq!((w.read("main.tf"), w.read("sub/x.tfvars")), (tidy.into(), "a=1\n".into()));
     w.ok("fmt -check");
+    w.run("fmt absent").exits(2).says("No such file");
     w.run("fmt notes.txt").exits(2).says("Only .tf");
     w.write("broken.tf", "locals {").run("fmt").exits(2).says("broken.tf");
 }

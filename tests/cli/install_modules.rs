@@ -52,6 +52,26 @@ fn a_registry_module_is_fetched_once_and_again_when_its_version_must_change() {
 }
 
 #[test]
+fn get_fetches_only_modules_and_again_only_when_asked() {
+    let server = Server::start();
+    let publish = |text: &str| server.file("/net.zip", &zip(&[("main.tf", &(server.requiring("1.0.0") + text))]));
+    let workspace = Server::trusted_by(&Workspace::with("variable \"url\" {}\nmodule \"a\" { source = var.url }"));
+    let get = |flags: &str| workspace.run(&format!("get -var url={} {flags}", server.url("/net.zip")));
+    publish("# first");
+    get("").exits(0).says("Downloading");
+    publish("# second");
+    get("").exits(0).never_says("Downloading");
+    assert!(installed(&workspace, "a").ends_with("# first"));
+    assert!(get("-update -json").exits(0).messages().iter().any(|each| each["type"] == "log"));
+    assert!(installed(&workspace, "a").ends_with("# second"));
+
+    server.file("/net.zip", b"not an archive");
+    get("-update").exits(1).says("cannot be unpacked");
+    assert!(installed(&workspace, "a").ends_with("# second"));
+    assert!(server.take_requests().iter().all(|request| request.path == "/net.zip"));
+}
+
+#[test]
 fn git_sources_take_a_ref_a_depth_and_a_directory() {
     let workspace = Workspace::new();
     let git = workspace.with_program("git");

@@ -149,7 +149,61 @@ fn a_mirror_that_we_wrote_serves_from_disk_and_over_the_network() {
         assert!(workspace.exists(&installed(&server)));
         start_afresh(&workspace);
     }
+    std::fs::remove_file(workspace.path(LOCK)).unwrap();
+    workspace.ok(&format!("providers lock -net-mirror={} {platforms}", mirror.url("/m/"))).says("verified checksum");
+    assert_eq!(workspace.read(LOCK).matches("\"h1:").count(), 2);
     assert!(server.take_requests().is_empty());
+}
+
+#[test]
+fn locking_adds_checksums_for_other_platforms_and_installs_nothing() {
+    let (server, workspace) = registry();
+    let counts = || ["\"h1:", "\"zh:"].map(|kind| workspace.read(LOCK).matches(kind).count());
+    workspace.ok(&format!("providers lock -platform={OTHER_PLATFORM}")).says("v1.2.0 for plan9_arm (signed");
+    assert_eq!(counts(), [1, 2]);
+    server.publish(&["1.2.0", "1.4.0"]);
+    workspace.ok(&format!("providers lock {}/acme/tool", server.host)).says("v1.2.0").never_says("1.4.0");
+    assert_eq!(counts(), [2, 2]);
+    assert!(!workspace.exists(".terraform"));
+
+    let locked = workspace.read(LOCK);
+    for (args, cause) in [
+        ("acme/other", "does not require"),
+        ("-platform=linux", "is not OS_ARCH"),
+        ("-platform=../a_b", "is not OS_ARCH"),
+        ("-net-mirror=http://127.0.0.1:1/", "needs an https URL"),
+        ("-fs-mirror=empty -net-mirror=https://127.0.0.1:1/", "cannot be used with"),
+        ("-fs-mirror=empty", "has no package"),
+    ] {
+        workspace.fails(&format!("providers lock {args}")).says(cause);
+    }
+    workspace.ok("init -lockfile=readonly").never_says("Warning");
+    assert_eq!(workspace.read(LOCK), locked);
+}
+
+#[test]
+fn a_mirror_takes_the_locked_version_and_keeps_what_it_has() {
+    let (server, workspace) = registry();
+    let file = |name: &str| format!("mirror/{}/acme/tool/{name}", server.host);
+    let listed = |name: &str, field: &str| {
+        let document: serde_json::Value = serde_json::from_str(&workspace.read(&file(name))).unwrap();
+        document[field].as_object().unwrap().keys().cloned().collect::<Vec<_>>()
+    };
+    workspace.ok("providers lock");
+    server.publish(&["1.2.0", "1.4.0"]);
+    workspace.ok("providers mirror mirror");
+    workspace.ok(&format!("providers mirror -platform={OTHER_PLATFORM} mirror"));
+    assert_eq!(listed("index.json", "versions"), ["1.2.0"]);
+    assert_eq!(listed("1.2.0.json", "archives"), [&**PLATFORM, OTHER_PLATFORM]);
+
+    std::fs::remove_file(workspace.path(LOCK)).unwrap();
+    let newer = format!("/files/1.4.0/{}.zip", *PLATFORM);
+    server.first(&newer, answer(200, "", &zip(&[("terraform-provider-tool", "other")])));
+    workspace.fails("providers mirror mirror").says("does not have the checksum");
+    assert!(!workspace.exists(&file(&format!("terraform-provider-tool_1.4.0_{}.zip", *PLATFORM))));
+    workspace.ok("providers mirror mirror");
+    assert_eq!(listed("index.json", "versions"), ["1.2.0", "1.4.0"]);
+    assert!(!workspace.exists(LOCK) && !workspace.exists(".terraform"));
 }
 
 #[test]

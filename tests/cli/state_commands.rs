@@ -35,6 +35,9 @@ fn objects_are_moved_and_removed() {
     w.ok("state rm -dry-run terraform_data.many").says("Would remove terraform_data.many[1]");
     w.fails("state rm terraform_data.many terraform_data.absent");
     w.fails("state mv terraform_data.one terraform_data.many[0]").says("already has");
+    for files in ["-state-out=terraform.tfstate", "-state=terraform.tfstate -state-out=./terraform.tfstate"] {
+        w.fails(&format!("state mv -lock=false {files} terraform_data.one terraform_data.first")).says("very state");
+    }
     w.expect_no_changes("");
 
     w.ok("state mv terraform_data.one terraform_data.first");

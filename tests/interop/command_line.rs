@@ -5,9 +5,9 @@ use serde_json::Value as Json;
 use crate::workspace::Workspace;
 
 const COMMANDS: &str = "init,validate,plan,apply,destroy,refresh,show,output,import,taint,untaint,console,fmt,get,\
-    version,force-unlock,providers,providers schema,providers lock,providers mirror,state list,state show,state mv,\
-    state rm,state pull,state push,state replace-provider,workspace list,workspace show,workspace new,\
-    workspace select,workspace delete";
+    graph,version,force-unlock,providers,providers schema,providers lock,providers mirror,state list,state show,\
+    state mv,state rm,state pull,state push,state replace-provider,workspace list,workspace show,\
+    workspace new,workspace select,workspace delete";
 
 const STACK: &str = r#"
 variable "size" { default = 2 }
@@ -97,6 +97,8 @@ fn the_json_stream_has_its_messages() {
     for args in [
         "apply -auto-approve",
         "apply -auto-approve -var size=1 -replace=terraform_data.node[0]",
+        "apply -auto-approve -destroy",
+        "apply -auto-approve",
         "destroy -auto-approve",
     ] {
         let stream = |w: &Workspace| comparable(w.ok(&format!("{args} -json")).messages());

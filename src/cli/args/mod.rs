@@ -1,6 +1,7 @@
 //! The commands and their flags.
 
 mod flags;
+mod planning;
 mod refusals;
 mod spelling;
 #[cfg(test)]
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 pub use flags::*;
+pub use planning::*;
 pub use spelling::{Parsed, completions, parse};
 
 use super::commands::{
@@ -92,7 +94,10 @@ pub enum Command {
     Example(example::Flags),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(settle completions bash)")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will read the script
+        shell: clap_complete::Shell,
+    },
     /// Show the versions of settle and of the locked providers
     Version(version::Flags),
 }

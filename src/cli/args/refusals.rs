@@ -23,6 +23,10 @@ pub fn flag(command: &str, name: &str) -> Option<&'static str> {
         ("plan", "generate-config-out") => "Write the resource blocks by hand, or generate them with OpenTofu.",
         ("init", "from-module") => "Copy or clone the module into this directory first.",
         ("import", "config") => "Use -chdir=DIR before the command.",
+        ("import", "parallelism") => "An import concerns one object, so leave it out.",
+        ("graph", "plan" | "type" | "draw-cycles" | "module-depth") => {
+            "The graph is that of the configuration and the state. A cycle is reported as an error, with its path."
+        }
         ("show", "config" | "module") => "The JSON of a saved plan has the configuration.",
         _ => return None,
     })

@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::path::Path;
 
 use clap::{Arg, ArgAction, Command, CommandFactory, FromArgMatches};
 use clap_complete::Shell;
@@ -55,12 +56,15 @@ pub fn parse(args: impl IntoIterator<Item = OsString>, environment: Environment<
     let hint = reader.hint();
     let spelt: Vec<_> = reader.spelt.into_iter().chain(["--".into()]).chain(reader.operands).collect();
     let parsed = go_like(root).try_get_matches_from(spelt).and_then(|matches| Cli::from_arg_matches(&matches));
-    parsed.map(|cli| Parsed::Run(Box::new(cli))).map_err(|error| {
-        let text = error.to_string();
-        let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-        let cause = cause.replace("'--", "'-").replace(" --", " -").replace("[=<BOOL>]", "");
-        Diagnostic::error("Invalid arguments", format!("{cause}\n\n{hint}"))
-    })
+    let invalid = |error| Diagnostic::error("Invalid arguments", format!("{}\n\n{hint}", cause(&error)));
+    Ok(Parsed::Run(Box::new(parsed.map_err(invalid)?)))
+}
+
+/// The first paragraph of clap's message, with flags spelt as they are typed.
+fn cause(error: &clap::Error) -> String {
+    let text = error.to_string();
+    let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+    cause.replace("'--", "'-").replace(" --", " -").replace("[=<BOOL>]", "")
 }
 
 impl<'a> Reader<'a> {
@@ -88,9 +92,8 @@ impl<'a> Reader<'a> {
             {
                 self.path.push(command);
                 self.spelt.push(command.get_name().into());
-                if self.unread.front().is_none_or(|next| command.find_subcommand(next).is_none())
-                    && !command.is_subcommand_required_set()
-                {
+                let goes_on = self.unread.front().is_some_and(|next| command.find_subcommand(next).is_some());
+                if !goes_on && !command.is_subcommand_required_set() {
                     self.insert_from(environment)?;
                 }
             } else if self.command().is_subcommand_required_set() {
@@ -98,6 +101,8 @@ impl<'a> Reader<'a> {
                     return Err(self.unknown_command(&text));
                 }
                 self.wants_help = true;
+            } else if self.command().get_positionals().next().is_none() && !self.wants_help {
+                return Err(self.unexpected_operand(&text));
             } else {
                 self.operands.push(arg);
             }
@@ -153,6 +158,17 @@ impl<'a> Reader<'a> {
         }
         let near = did_you_mean(name, self.command().get_subcommands().map(Command::get_name));
         Diagnostic::error(format!("Unknown command {name:?}"), format!("{}{near}", self.hint()))
+    }
+
+    fn unexpected_operand(&self, text: &str) -> Diagnostic {
+        let advice = if Path::new(text).is_dir() {
+            " To run in another directory, give -chdir=DIR before the command.".into()
+        } else if boolean(text).is_ok() {
+            " A switch takes its value after an equals sign, as in -lock=false.".into()
+        } else {
+            did_you_mean(text, self.command().get_subcommands().map(Command::get_name))
+        };
+        Diagnostic::error(format!("Unexpected argument {text:?}"), format!("{}{advice}", self.hint()))
     }
 
     fn unknown_flag(&self, name: &str) -> Diagnostic {

@@ -72,7 +72,13 @@ fn a_mistake_is_named() {
         ("plan -out", "-out needs a value"),
         ("plan -lock=maybe", "'maybe' for '-lock'"),
         ("plan -parallelism=0", "'-parallelism <N>'"),
-        ("plan extra", "'extra'"),
+        ("plan extra", "Unexpected argument \"extra\""),
+        ("plan -lock false", "as in -lock=false"),
+        ("init .", "-chdir=DIR"),
+        ("providers .", "-chdir=DIR"),
+        ("providers lok", "Did you mean \"lock\"?"),
+        ("output a b", "'b'"),
+        ("graph -type=plan", "-type is not supported"),
         ("import a.b", "<ID>"),
     ] {
         let error = parse_with(line, &[]).err().expect(line);

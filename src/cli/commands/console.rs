@@ -8,7 +8,9 @@ use crate::cli::args::{StateFile, VariableFlags};
 use crate::cli::session::Session;
 use crate::cli::workdir::Workdir;
 use crate::config;
+use crate::config::syntax::ExprKind;
 use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::render::text::inert;
 use crate::render::value_text;
 use crate::state::State;
 
@@ -63,27 +65,42 @@ async fn converse(session: &Session<'_>, state: &State) -> Result<()> {
 
 async fn evaluate(session: &Session<'_>, state: &State, text: &str) -> Result<String> {
     let expr = config::parse_expression(&Source::new("<console-input>", text))?;
-    Ok(value_text(&session.engine.evaluate(state, &expr).await?))
+    let value = session.engine.evaluate(state, &expr).await?;
+    Ok(match (&expr.kind, value.as_str()) {
+        // What `type` gives is to be read as a type, not as a string.
+        (ExprKind::Call { name, .. }, Some(outline)) if &**name == "type" => inert(outline).into_owned(),
+        _ => value_text(&value),
+    })
 }
 
-/// Whether a bracket is still open, those in strings and line comments aside.
+/// Whether a bracket or a comment is still open. Brackets in strings and comments do not count.
 fn is_unfinished(text: &str) -> bool {
-    let mut open = Vec::new();
-    let mut chars = text.chars().peekable();
-    while let Some(c) = chars.next() {
-        match (open.last(), c) {
-            (Some('"'), '\\') => drop(chars.next()),
-            (Some('"'), '"') => drop(open.pop()),
-            (Some('"'), '\n') => return false,
-            (Some('"'), '$' | '%') => {
-                open.extend(chars.next_if(|&next| next == c || next == '{').filter(|&next| next == '{'))
+    let (mut open, mut rest) = (Vec::new(), text);
+    while let Some(c) = rest.chars().next() {
+        let starts_with = |marks: &[&str]| marks.iter().any(|mark| rest.starts_with(mark));
+        let mut length = c.len_utf8();
+        if open.last() == Some(&'"') {
+            match c {
+                '\n' => return false,
+                '"' => _ = open.pop(),
+                _ if starts_with(&["\\\\", "\\\"", "$$", "%%"]) => length = 2,
+                _ if starts_with(&["${", "%{"]) => {
+                    open.push('{');
+                    length = 2;
+                }
+                _ => {}
             }
-            (Some('"'), _) => {}
-            (_, '#') => drop(chars.find(|&c| c == '\n')),
-            (_, '(' | '[' | '{' | '"') => open.push(c),
-            (_, ')' | ']' | '}') => drop(open.pop()),
-            _ => {}
+        } else if starts_with(&["#", "//"]) {
+            length = rest.find('\n').unwrap_or(rest.len());
+        } else if let Some(comment) = rest.strip_prefix("/*") {
+            let Some(end) = comment.find("*/") else { return true };
+            length = end + "/**/".len();
+        } else if "([{\"".contains(c) {
+            open.push(c);
+        } else if ")]}".contains(c) {
+            open.pop();
         }
+        rest = &rest[length..];
     }
     !open.is_empty()
 }
@@ -96,6 +113,10 @@ mod tests {
             ("1 + 2\n", false),
             ("merge({\n", true),
             ("[1, # ]\n", true),
+            ("[1, // ]\n", true),
+            ("[1, /* ] */\n", true),
+            ("1 /* (\n", true),
+            ("1 /* ( */ / 2\n", false),
             ("\"(\\\"\"\n", false),
             ("\"$${\"\n", false),
             ("\"${upper(\n", true),

@@ -26,8 +26,7 @@ pub fn run(Flags { dir }: &Flags, view: &View) -> Result<()> {
         return Err(files::failure("write the example into", dir, "The directory is not empty"));
     }
     for (name, text) in FILES {
-        let path = dir.join(name);
-        std::fs::write(&path, text).map_err(|error| files::failure("write", &path, error))?;
+        files::write(&dir.join(name), text)?;
     }
     let dir = dir.to_string_lossy();
     let settle = format!("settle -chdir={}", shell_words::quote(&dir));

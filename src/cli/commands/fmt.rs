@@ -61,19 +61,20 @@ pub fn run(flags: &Flags, view: &View) -> Exit {
 
 fn files_in(target: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
     let formattable = |path: &Path| ENDINGS.iter().any(|ending| path.to_string_lossy().ends_with(ending));
-    if target.is_file() && !formattable(target) {
+    let found = target.metadata().map_err(|error| files::failure("format", target, error))?;
+    if found.is_file() && !formattable(target) {
         return Err(files::failure("format", target, format!("Only {} files can be formatted", ENDINGS.join(", "))));
     }
     let shown = |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
     let walk = WalkDir::new(target).max_depth(if recursive { usize::MAX } else { 1 }).sort_by_file_name();
-    let mut found = Vec::new();
+    let mut paths = Vec::new();
     for entry in walk.into_iter().filter_entry(shown) {
         let path = entry.map_err(|error| files::failure("format", target, error))?.into_path();
         if formattable(&path) && !path.is_dir() {
-            found.push(path.strip_prefix(".").unwrap_or(&path).to_owned());
+            paths.push(path.strip_prefix(".").unwrap_or(&path).to_owned());
         }
     }
-    Ok(found)
+    Ok(paths)
 }
 
 /// Whether the file was not in the canonical layout.
@@ -87,7 +88,7 @@ fn format_file(path: &Path, flags: &Flags, view: &View) -> Result<bool> {
         view.data(&name);
     }
     if differs && writes {
-        std::fs::write(path, &formatted).map_err(|error| files::failure("write", path, error))?;
+        files::write(path, &formatted)?;
     }
     if flags.diff {
         print_diff(&name, &source.text, &formatted, view);

@@ -11,7 +11,7 @@ use crate::cli::workdir::Workdir;
 use crate::config::Config;
 use crate::diagnostic::Result;
 use crate::install::InitOptions;
-use crate::render::text::{GOOD, STRONG, inert};
+use crate::render::text::{GOOD, STRONG};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -83,7 +83,7 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
     required.extend(config.provider_requirements());
     let options =
         InitOptions { plugin_dirs: flags.plugin_dir, upgrade: flags.upgrade, readonly_lock: flags.lockfile.is_some() };
-    view.report(&workdir.installation().install_providers(&required, &options, &|line| view.say(&inert(line))).await?);
+    view.report(&workdir.installation().install_providers(&required, &options, &|line| view.progress(line)).await?);
     view.say(&format!("\n{GOOD}Settle has been successfully initialized!{GOOD:#}"));
     Ok(())
 }
@@ -95,8 +95,8 @@ pub fn get(flags: &GetFlags, workdir: Workdir) -> Result<()> {
 fn fetch_modules(workdir: &Workdir, upgrade: bool) -> Result<Config> {
     let view = &*workdir.view;
     let mut modules = workdir.installation().modules()?;
-    let config = workdir
-        .load_config_with(&mut |path, call| modules.fetch(path, call, upgrade, &|line| view.say(&inert(line))))?;
+    let config =
+        workdir.load_config_with(&mut |path, call| modules.fetch(path, call, upgrade, &|line| view.progress(line)))?;
     modules.save(&config)?;
     Ok(config)
 }

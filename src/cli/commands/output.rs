@@ -6,7 +6,7 @@ use crate::cli::args::{StateFile, VariableFlags};
 use crate::cli::view::View;
 use crate::cli::workdir::Workdir;
 use crate::diagnostic::{Diagnostic, Result, did_you_mean};
-use crate::render::{report, stream, value_text};
+use crate::render::{outputs, value_text};
 use crate::value::{Type, Value};
 
 #[derive(Args)]
@@ -42,12 +42,12 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
     let outputs =
         workdir.find_state(flags.state.path.as_deref()).await?.read(workdir).await?.unwrap_or_default().outputs;
     match &flags.name {
-        None if flags.json => view.json(&stream::Output::all(&outputs, true)?),
+        None if flags.json => view.json(&outputs::json(&outputs, true)?),
         _ if outputs.is_empty() && !flags.json => {
             let detail = "The state has no outputs. They are recorded by \"settle apply\".";
             view.report(&Diagnostic::warning("No outputs found", detail).into());
         }
-        None => view.terminal.print(&report::outputs(&outputs, flags.show_sensitive)),
+        None => view.terminal.print(&outputs::text(&outputs, flags.show_sensitive)),
         Some(name) => {
             let value = outputs.get(name.as_str()).ok_or_else(|| {
                 let detail =

@@ -1,4 +1,4 @@
-//! `plan`, and the writing and reading of the file that it can save.
+//! `plan`.
 
 use std::path::{Path, PathBuf};
 
@@ -6,12 +6,10 @@ use clap::Args;
 
 use crate::cli::args::{LockFlags, ModeFlags, RunFlags, StateFile};
 use crate::cli::session::Session;
-use crate::cli::view::Format;
-use crate::cli::workdir::{Project, Workdir};
-use crate::cli::{Exit, environment, files};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::plan::saved::SavedPlan;
-use crate::plan::{PlanMode, Request};
+use crate::cli::view::{Format, View};
+use crate::cli::workdir::Workdir;
+use crate::cli::{Exit, environment, plan_file};
+use crate::diagnostic::Result;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -37,37 +35,20 @@ pub struct Flags {
 pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
     let workdir = &workdir.with_variables(&flags.run.variables).with_input(&flags.run.input);
     let request = flags.run.request(&flags.mode)?;
-    let project = load_for(&request, workdir).await?;
+    let project = workdir.load_to_plan(request.mode).await?;
     let home = workdir.state_home(project.config.root(), flags.state.path.as_deref()).await?;
     let providers = workdir.providers(&project.config)?;
+    let out = flags.out.as_deref();
 
     let work = async |session: &Session<'_>, state| {
-        let (plan, warnings) =
-            session.plan(state, &request).await.inspect_err(|_| discard_older(flags.out.as_deref()))?;
+        let planned = session.plan(state, &request).await;
+        let (plan, warnings) = planned.inspect_err(|_| out.into_iter().for_each(plan_file::discard))?;
         session.show(&plan, &warnings);
         let has_changes = plan.has_changes();
-        if let Some(path) = &flags.out {
-            let saved = SavedPlan {
-                workspace: project.workspace.clone(),
-                backend: home.choice.clone(),
-                providers: session.providers.versions(),
-                files: project.config.files.clone(),
-                module_dirs: project
-                    .config
-                    .modules
-                    .iter()
-                    .map(|(path, module)| (path.to_string(), module.dir.clone()))
-                    .collect(),
-                settle_hcl: project.settle_hcl.as_ref().map(|source| source.text.clone()),
-                plan,
-            };
-            files::write_private(path, &saved.encode().map_err(|error| files::failure("write", path, error))?)?;
-            if has_changes && workdir.view.format == Format::Prose && !environment::in_automation() {
-                let path = path.to_string_lossy();
-                let command = format!("settle apply {}", shell_words::quote(&path));
-                workdir
-                    .view
-                    .say(&format!("\nSaved the plan to: {path}\n\nTo apply exactly this plan, run:\n    {command}"));
+        if let Some(path) = out {
+            plan_file::write(path, plan, &project, &home.choice, session.providers.versions())?;
+            if has_changes {
+                say_how_to_apply(path, &workdir.view);
             }
         }
         Ok(if has_changes && flags.detailed_exitcode { Exit::Changes } else { Exit::Success })
@@ -79,32 +60,10 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
     .await
 }
 
-/// After a failed plan, an older one at the same path must not be applied in its place.
-fn discard_older(out: Option<&Path>) {
-    if let Some(path) = out.filter(|path| path.is_file() && read_saved(path).is_ok()) {
-        std::fs::remove_file(path).ok();
+fn say_how_to_apply(path: &Path, view: &View) {
+    if view.format == Format::Prose && !environment::in_automation() {
+        let path = path.to_string_lossy();
+        let command = format!("settle apply {}", shell_words::quote(&path));
+        view.say(&format!("\nSaved the plan to: {path}\n\nTo apply exactly this plan, run:\n    {command}"));
     }
-}
-
-/// The project, ready to plan.
-pub async fn load_for(request: &Request, workdir: &Workdir) -> Result<Project> {
-    let project = workdir.load_with_inputs().await?;
-    if project.config.files.is_empty() && request.mode != PlanMode::Destroy {
-        let detail = format!(
-            "There are no .tf files in {}, and a plan without any would delete everything. If that is what you want, \
-             use \"settle destroy\". For something to try, run \"settle example DIR\".",
-            workdir.dir.display()
-        );
-        return Err(Diagnostic::error("No configuration files", detail).into());
-    }
-    Ok(project)
-}
-
-pub fn read_saved(path: &Path) -> Result<SavedPlan> {
-    SavedPlan::decode(&files::read(path)?).map_err(|error| unreadable(path, &error).into())
-}
-
-pub fn unreadable(path: &Path, error: &crate::plan::saved::ReadError) -> Diagnostic {
-    let detail = format!("{} cannot be used: {error}. Make a new one with \"settle plan -out=FILE\".", path.display());
-    Diagnostic::error("Cannot read the saved plan", detail)
 }

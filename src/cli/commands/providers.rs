@@ -1,7 +1,7 @@
 //! `providers`, with `schema`, `lock` and `mirror`.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 
@@ -11,9 +11,9 @@ use crate::cli::providers::{ProviderSet, required_by};
 use crate::cli::workdir::Workdir;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::install::Requirements;
+use crate::install::{Origin, Requirements};
 use crate::render::schemas_json;
-use crate::render::text::{GOOD, inert};
+use crate::render::text::GOOD;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -37,24 +37,28 @@ enum Command {
         variables: VariableFlags,
     },
     /// Record checksums in the lock file, also for other platforms
-    Lock {
-        /// Only these providers [default: all that are required]
-        providers: Vec<ProviderSource>,
-        /// Take the packages from this directory
-        #[arg(long, value_name = "DIR", conflicts_with = "net_mirror")]
-        fs_mirror: Option<PathBuf>,
-        /// Take the packages from this network mirror
-        #[arg(long, value_name = "URL")]
-        net_mirror: Option<String>,
-        #[command(flatten)]
-        packages: PackageFlags,
-    },
+    Lock(LockFlags),
     /// Download the required providers into a directory that can serve as a mirror
     Mirror {
+        /// The directory to add to
         dir: PathBuf,
         #[command(flatten)]
         packages: PackageFlags,
     },
+}
+
+#[derive(Args)]
+struct LockFlags {
+    /// Only these providers [default: all that are required]
+    providers: Vec<ProviderSource>,
+    /// Take the packages from this directory
+    #[arg(long, value_name = "DIR", conflicts_with = "net_mirror")]
+    fs_mirror: Option<PathBuf>,
+    /// Take the packages from this network mirror
+    #[arg(long, value_name = "URL")]
+    net_mirror: Option<String>,
+    #[command(flatten)]
+    packages: PackageFlags,
 }
 
 #[derive(Args)]
@@ -67,53 +71,61 @@ struct PackageFlags {
 }
 
 pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
-    let workdir = &workdir.with_variables(match &flags.command {
-        None => &flags.variables,
-        Some(Command::Schema { variables, .. }) => variables,
-        Some(Command::Lock { packages, .. } | Command::Mirror { packages, .. }) => &packages.variables,
-    });
-    let (view, config) = (&*workdir.view, workdir.load_config()?);
-    let mut required = config.provider_requirements();
-    let progress = |line: &str| view.say(&inert(line));
-    match &flags.command {
-        None => {
-            view.say(&format!(
-                "\nProviders required by configuration:\n.\n{}",
-                tree(&config, &ModulePath::default(), "")
-            ));
-            let in_state = required_by_state(&config, workdir).await?;
-            if !in_state.is_empty() {
-                view.say("Providers required by state:\n");
-                in_state.keys().for_each(|source| view.say(&format!("    provider[{source}]\n")));
-            }
-        }
+    match flags.command {
+        None => list(&workdir.with_variables(&flags.variables)).await,
         Some(Command::Schema { json: false, .. }) => {
-            return Err(Diagnostic::error("Invalid flags", "\"providers schema\" needs -json.").into());
+            Err(Diagnostic::error("Invalid flags", "\"providers schema\" needs -json.").into())
         }
-        Some(Command::Schema { .. }) => {
-            let mut providers = ProviderSet::new(workdir);
-            providers.add(workdir, required)?;
-            providers.add(workdir, required_by_state(&config, workdir).await?)?;
-            view.data(&schemas_json(&providers.all_schemas().await?));
-        }
-        Some(Command::Lock { providers, fs_mirror, net_mirror, packages }) => {
-            if let Some(unused) = providers.iter().find(|source| !required.contains_key(source)) {
-                let detail = format!("The configuration does not require {unused}.");
-                return Err(Diagnostic::error("Cannot lock this provider", detail).into());
-            }
-            required.retain(|source, _| providers.is_empty() || providers.contains(source));
-            let (fs_mirror, net_mirror) = (fs_mirror.as_deref(), net_mirror.as_deref());
-            workdir
-                .installation()
-                .lock_providers(&required, &packages.platform, fs_mirror, net_mirror, &progress)
-                .await?;
-            view.say(&format!("\n{GOOD}Success!{GOOD:#} The lock file is up to date."));
-        }
+        Some(Command::Schema { variables, .. }) => print_schemas(&workdir.with_variables(&variables)).await,
+        Some(Command::Lock(flags)) => lock(&flags, &workdir.with_variables(&flags.packages.variables)).await,
         Some(Command::Mirror { dir, packages }) => {
-            workdir.installation().mirror_providers(&required, &packages.platform, dir, &progress).await?;
+            mirror(&dir, &packages.platform, &workdir.with_variables(&packages.variables)).await
         }
     }
+}
+
+async fn list(workdir: &Workdir) -> Result<()> {
+    let (view, config) = (&workdir.view, workdir.load_config()?);
+    view.say(&format!("\nProviders required by configuration:\n.\n{}", tree(&config, &ModulePath::default(), "")));
+    let in_state = required_by_state(&config, workdir).await?;
+    if !in_state.is_empty() {
+        view.say("Providers required by state:\n");
+        in_state.keys().for_each(|source| view.say(&format!("    provider[{source}]\n")));
+    }
     Ok(())
+}
+
+async fn print_schemas(workdir: &Workdir) -> Result<()> {
+    let config = workdir.load_config()?;
+    let mut providers = ProviderSet::new(workdir);
+    providers.add(workdir, config.provider_requirements())?;
+    providers.add(workdir, required_by_state(&config, workdir).await?)?;
+    workdir.view.data(&schemas_json(&providers.all_schemas().await?));
+    Ok(())
+}
+
+async fn lock(flags: &LockFlags, workdir: &Workdir) -> Result<()> {
+    let LockFlags { providers, fs_mirror, net_mirror, packages } = flags;
+    let (view, mut required) = (&*workdir.view, workdir.load_config()?.provider_requirements());
+    if let Some(unused) = providers.iter().find(|source| !required.contains_key(source)) {
+        let detail = format!("The configuration does not require {unused}.");
+        return Err(Diagnostic::error("Cannot lock this provider", detail).into());
+    }
+    required.retain(|source, _| providers.is_empty() || providers.contains(source));
+    let origin = match (fs_mirror, net_mirror) {
+        (Some(dir), _) => Origin::Directory(workdir.dir.join(dir)),
+        (None, Some(url)) => Origin::network_mirror(url)
+            .ok_or_else(|| Diagnostic::error("Invalid mirror", "-net-mirror needs an https URL."))?,
+        (None, None) => Origin::Direct,
+    };
+    workdir.installation().lock_providers(&required, &packages.platform, origin, &|line| view.progress(line)).await?;
+    view.say(&format!("\n{GOOD}Success!{GOOD:#} The lock file is up to date."));
+    Ok(())
+}
+
+async fn mirror(dir: &Path, platforms: &[String], workdir: &Workdir) -> Result<()> {
+    let (view, required) = (&*workdir.view, workdir.load_config()?.provider_requirements());
+    workdir.installation().mirror_providers(&required, platforms, dir, &|line| view.progress(line)).await
 }
 
 async fn required_by_state(config: &Config, workdir: &Workdir) -> Result<Requirements> {

@@ -4,11 +4,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::plan::{read_saved, unreadable};
 use crate::cli::args::VariableFlags;
-use crate::cli::files;
 use crate::cli::providers::ProviderSet;
 use crate::cli::workdir::Workdir;
+use crate::cli::{files, plan_file};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::saved::{ReadError, SavedPlan};
 use crate::render::{AllSchemas, plan_json, plan_text, state_json, state_text};
@@ -41,7 +40,7 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
     let workdir = &workdir.with_variables(&flags.variables);
     match (&flags.file, &flags.plan, flags.state) {
         (None, None, _) => show_state(workdir.find_state(None).await?.read(workdir).await?, &flags, workdir).await,
-        (None, Some(path), false) => show_plan(read_saved(path)?, &flags, workdir).await,
+        (None, Some(path), false) => show_plan(plan_file::read(path)?, &flags, workdir).await,
         (Some(path), None, false) => show_file(path, &flags, workdir).await,
         _ => Err(Diagnostic::error("Invalid flags", "Give only one of -state, -plan and a file.").into()),
     }
@@ -56,7 +55,7 @@ async fn show_file(path: &Path, flags: &Flags, workdir: &Workdir) -> Result<()> 
                 |error| files::failure("show", path, format!("It is not a saved plan, and not a state: {error}"));
             show_state(Some(State::decode(&bytes).map_err(neither)?), flags, workdir).await
         }
-        Err(error) => Err(unreadable(path, &error).into()),
+        Err(error) => Err(plan_file::unreadable(path, &error).into()),
     }
 }
 
@@ -70,6 +69,7 @@ async fn show_plan(saved: SavedPlan, flags: &Flags, workdir: &Workdir) -> Result
     } else {
         workdir.view.terminal.print(&plan_text(&saved.plan, &schemas, flags.show_sensitive));
     }
+    // The process is about to end, which frees a large plan faster.
     std::mem::forget(saved);
     Ok(())
 }

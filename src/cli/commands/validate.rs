@@ -1,12 +1,14 @@
 //! `validate`.
 
+use std::path::{Path, PathBuf};
+
 use clap::Args;
 use serde_json::json;
 
 use crate::cli::Exit;
 use crate::cli::args::VariableFlags;
 use crate::cli::session::Session;
-use crate::cli::workdir::{Project, Workdir};
+use crate::cli::workdir::Workdir;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::render::text::GOOD;
 use crate::state::State;
@@ -14,6 +16,8 @@ use crate::state::State;
 #[derive(Args)]
 #[command(after_help = "Example:\n  settle init -backend=false && settle validate")]
 pub struct Flags {
+    /// Check the configuration there, with the providers that are installed here [default: .]
+    dir: Option<PathBuf>,
     /// Print the result as one JSON document
     #[arg(long)]
     pub json: bool,
@@ -25,9 +29,10 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
-    let workdir = &workdir.with_variables(&flags.variables);
-    let diagnostics = check(workdir).await.unwrap_or_else(|errors| errors);
-    let (view, valid) = (&workdir.view, !diagnostics.has_errors());
+    let view = workdir.view.clone();
+    let checked = check(flags.dir.as_deref(), workdir.with_variables(&flags.variables)).await;
+    let diagnostics = checked.unwrap_or_else(|errors| errors);
+    let valid = !diagnostics.has_errors();
     view.report(&diagnostics);
     if flags.json {
         let all = view.take_diagnostics();
@@ -46,8 +51,12 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
     Ok(if valid { Exit::Success } else { Exit::Failure })
 }
 
-async fn check(workdir: &Workdir) -> Result<Diagnostics> {
-    let project: Project = workdir.load()?;
+async fn check(dir: Option<&Path>, workdir: Workdir) -> Result<Diagnostics> {
+    let workdir = &match dir {
+        Some(dir) => workdir.with_configuration_in(dir)?,
+        None => workdir,
+    };
+    let project = workdir.load()?;
     let providers = workdir.providers(&project.config)?;
     let session = Session::start(workdir, &project, providers, &State::default(), None).await?;
     session.run(async |session| Ok(session.engine.validate().await)).await

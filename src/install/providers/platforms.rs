@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use super::lock_file::LockFile;
-use super::package::platform;
 use super::search::Search;
 use super::{Requirements, external, for_each, mirror};
 use crate::address::ProviderSource;
@@ -16,28 +15,20 @@ use crate::install::settings::Origin;
 use crate::install::{Installation, Progress};
 
 impl Installation {
-    /// Adds checksums for `platforms` to the lock file, from the registries or from the given mirror.
+    /// Adds checksums for `platforms` to the lock file.
     pub async fn lock_providers(
         &self,
         required: &Requirements,
         platforms: &[String],
-        fs_mirror: Option<&Path>,
-        net_mirror: Option<&str>,
+        origin: Origin,
         progress: Progress<'_>,
     ) -> Result<()> {
-        let platforms = checked(platforms)?;
-        let origin = match (fs_mirror, net_mirror) {
-            (None, None) => Ok(Origin::Direct),
-            (Some(dir), None) => Ok(Origin::Directory(self.dir.join(dir))),
-            (None, Some(url)) => Origin::network_mirror(url).ok_or("-net-mirror needs an https URL."),
-            (Some(_), Some(_)) => Err("Give -fs-mirror or -net-mirror, not both."),
-        };
-        let search =
-            Search::only([origin.map_err(|detail| Diagnostic::error("Invalid mirror", detail))?], self.settings()?);
+        check_platforms(platforms)?;
+        let search = Search::only([origin], self.settings()?);
         let (before, cache) = (LockFile::read(&self.dir)?, Cache::of_user());
         let add_checksums = async |source: &ProviderSource, constraints: &Constraints| {
             let mut locked = search.choose(source, constraints, before.get(source), false).await?;
-            for platform in &platforms {
+            for platform in platforms {
                 let build = locked.build(platform);
                 progress(&format!("- Fetching {build} for {platform}..."));
                 let package = search.package(&build).await?;
@@ -63,11 +54,12 @@ impl Installation {
         target: &Path,
         progress: Progress<'_>,
     ) -> Result<()> {
-        let (platforms, target) = (checked(platforms)?, self.dir.join(target));
+        check_platforms(platforms)?;
+        let target = self.dir.join(target);
         let (search, lock) = (Search::only([Origin::Direct], self.settings()?), LockFile::read(&self.dir)?);
         let copy = async |source: &ProviderSource, constraints: &Constraints| {
             let locked = search.choose(source, constraints, lock.get(source), false).await?;
-            for platform in &platforms {
+            for platform in platforms {
                 let build = locked.build(platform);
                 progress(&format!("- Mirroring {build} for {platform}..."));
                 let package = search.package(&build).await?;
@@ -84,14 +76,14 @@ impl Installation {
     }
 }
 
-/// With none given, this machine's.
-fn checked(platforms: &[String]) -> Result<Vec<String>, Diagnostic> {
+/// A platform becomes part of paths and URLs.
+fn check_platforms(platforms: &[String]) -> Result<(), Diagnostic> {
     let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    match platforms.iter().find(|each| !each.split_once('_').is_some_and(|(os, arch)| is_word(os) && is_word(arch))) {
+    let is_platform = |text: &str| text.split_once('_').is_some_and(|(os, arch)| is_word(os) && is_word(arch));
+    match platforms.iter().find(|each| !is_platform(each)) {
         Some(wrong) => {
             Err(Diagnostic::error("Invalid platform", format!("{wrong:?} is not OS_ARCH, such as linux_amd64.")))
         }
-        None if platforms.is_empty() => Ok(vec![platform()]),
-        None => Ok(platforms.to_vec()),
+        None => Ok(()),
     }
 }

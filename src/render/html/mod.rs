@@ -111,12 +111,8 @@ impl Line {
         let (mut bars, mut refused_at) = (Vec::new(), None::<Duration>);
         for (before, Attempt { began, until, ended, message }) in row.attempts.iter().enumerate() {
             if let Some(since) = refused_at {
-                bars.push(bar(
-                    "wait",
-                    since,
-                    *began,
-                    format!("Waited {:.1}s", began.saturating_sub(since).as_secs_f64()),
-                ));
+                let title = format!("Waited {:.1}s", began.saturating_sub(since).as_secs_f64());
+                bars.push(bar("wait", since, *began, title));
             }
             let class = match ended {
                 Some(Ended::Done) => "done",

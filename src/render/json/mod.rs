@@ -12,6 +12,6 @@ mod schemas;
 mod state;
 
 pub use document::known_json;
-pub use plan::{action_reason, plan_json};
+pub use plan::{action_reason, deferral_reason, plan_json};
 pub use schemas::schemas_json;
 pub use state::state_json;

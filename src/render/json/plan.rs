@@ -136,16 +136,19 @@ pub fn action_reason(why: &Why) -> &'static str {
     }
 }
 
-fn deferral(deferral: &Deferral) -> Json {
-    let reason = match deferral.why {
+pub fn deferral_reason(why: &Postponed) -> &'static str {
+    match why {
         Postponed::InstancesUnknown(_) => "instance_count_unknown",
         Postponed::ProviderConfigUnknown => "provider_config_unknown",
         Postponed::ResourceConfigUnknown => "resource_config_unknown",
         Postponed::AbsentPrerequisite => "absent_prereq",
         Postponed::Behind(_) | Postponed::InUseBy(_) => "deferred_prereq",
-    };
+    }
+}
+
+fn deferral(deferral: &Deferral) -> Json {
     Json::object()
-        .with("reason", reason)
+        .with("reason", deferral_reason(&deferral.why))
         .with("detail", postponed(&deferral.why))
         .with("resource_change", Json::object().with("address", Json::text(&deferral.target)))
 }

@@ -7,8 +7,9 @@ use super::document::{Json, View};
 use crate::address::{InstanceAddr, ProviderSource};
 use crate::diagnostic::Result;
 use crate::render::objects::{AllSchemas, ModuleTree, Stored, stored};
+use crate::render::outputs::is_sensitive;
 use crate::state::State;
-use crate::value::{Marks, Value};
+use crate::value::Value;
 use crate::{COMPATIBLE_VERSION, Str};
 
 const FORMAT_VERSION: &str = "1.0";
@@ -26,7 +27,6 @@ pub(super) fn document(state: &State, outputs: &BTreeMap<Str, Value>, schemas: &
     if state.resources.is_empty() && outputs.is_empty() {
         return Ok(None);
     }
-    let is_sensitive = |value: &Value| value.marks_deep().contains(Marks::SENSITIVE);
     let outputs = outputs.iter().map(|(name, value)| (name, output(value, is_sensitive(value))));
     let values = Json::object()
         .with_any("outputs", Json::map(outputs))

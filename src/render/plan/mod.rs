@@ -12,7 +12,9 @@ pub(super) use heading::postponed;
 
 use super::diff::{Diff, Pair, Printer, attribute_name, quoted, symbol, widest};
 use super::objects::{AllSchemas, in_display_order, instance_and_path, schema_of};
+use super::outputs;
 use super::text::{BAD, CAUTION, FAINT, GOOD, STRONG};
+use super::totals::Totals;
 use crate::address::Mode;
 use crate::plan::{Action, Change, OutputChange, Plan, PlanMode};
 use crate::value::{Marks, Type};
@@ -52,7 +54,8 @@ pub fn plan_text(plan: &Plan, schemas: &AllSchemas, show_sensitive: bool) -> Str
     if !outputs.is_empty() {
         page.say("\nChanges to Outputs:");
         page.out.push_str(&outputs);
-        if changes.iter().all(|change| change.action == Action::NoOp) && plan.deferred.is_empty() {
+        let only_outputs = changes.iter().all(|change| change.action == Action::NoOp) && plan.deferred.is_empty();
+        if only_outputs && !plan.errored {
             page.say("\nApplying this plan saves these outputs to the state. No real object changes.");
         }
     }
@@ -62,7 +65,7 @@ pub fn plan_text(plan: &Plan, schemas: &AllSchemas, show_sensitive: bool) -> Str
 
 /// Whether the output is sensitive, before or after. If so, neither value is shown.
 pub(super) fn is_sensitive(output: &OutputChange) -> bool {
-    (output.before.marks_deep() | output.after.marks_deep()).contains(Marks::SENSITIVE)
+    outputs::is_sensitive(&output.before) || outputs::is_sensitive(&output.after)
 }
 
 struct Page<'a> {
@@ -153,12 +156,11 @@ impl Page<'_> {
     }
 
     fn changes(&mut self, changes: &[&Change]) {
-        let count = |test: &dyn Fn(&Change) -> bool| changes.iter().filter(|change| test(change)).count();
-        if count(&|change| change.action != Action::NoOp) > 0 {
+        if changes.iter().any(|change| change.action != Action::NoOp) {
             self.say("\nResource actions are indicated with the following symbols:");
         }
         for (action, meaning) in MEANINGS {
-            if count(&|change| change.action == action) > 0 {
+            if changes.iter().any(|change| change.action == action) {
                 self.say(&format!("{} {meaning}", symbol(action)));
             }
         }
@@ -171,16 +173,7 @@ impl Page<'_> {
             let diff = self.diff(change, &Pair::new(&change.before, &change.after).forced_by(&change.replace_paths));
             self.object(change, &heading::of(change, false), &diff);
         }
-        let totals = [
-            (count(&|change| change.importing.is_some()), "import", false),
-            (count(&|change| change.action.creates()), "add", true),
-            (count(&|change| change.action == Action::Update), "change", true),
-            (count(&|change| change.action.deletes()), "destroy", true),
-            (count(&|change| change.action == Action::Forget), "forget", false),
-        ];
-        let totals = totals.iter().filter(|(count, _, always)| *always || *count > 0);
-        let totals: Vec<_> = totals.map(|(count, verb, _)| format!("{count} to {verb}")).collect();
-        self.say(&format!("\n{STRONG}Plan:{STRONG:#} {}.", totals.join(", ")));
+        self.say(&format!("\n{STRONG}Plan:{STRONG:#} {}.", Totals::planned(self.plan).to_do()));
     }
 
     fn outputs(&self) -> String {
@@ -209,6 +202,8 @@ impl Page<'_> {
             let (target, why) = (&deferral.target, postponed(&deferral.why));
             self.say(&format!("{STRONG}  # {target}{STRONG:#} is deferred\n  # (because {why})"));
         }
-        self.say("\nAt least one more round follows: it plans them once this one is applied.");
+        if !self.plan.errored {
+            self.say("\nAt least one more round follows: it plans them once this one is applied.");
+        }
     }
 }

@@ -1,18 +1,19 @@
 //! The `state` commands that write. Each changes the state whole or not at all.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::relocate::Relocation;
-use super::{no_match, read_state_file};
-use crate::address::{InstanceAddr, InstanceKey, ProviderSource, Target};
+use super::{covered, in_doubt, no_match, read_state_file};
+use crate::address::{ProviderSource, Target};
 use crate::cli::args::{LockFlags, StateFlags, VariableFlags};
+use crate::cli::backend::StateHome;
 use crate::cli::workdir::Workdir;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::state::State;
-use crate::store::Recorder;
+use crate::store::{Recorder, Store};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -21,6 +22,7 @@ use crate::store::Recorder;
 pub struct MoveFlags {
     /// A module, a resource or an instance
     source: Target,
+    /// Its new address
     destination: Target,
     /// Only say what would move
     #[arg(long)]
@@ -64,7 +66,9 @@ pub struct PushFlags {
 #[derive(Args)]
 #[command(after_help = "Example:\n  settle state replace-provider hashicorp/aws example.com/acme/aws")]
 pub struct ReplaceProviderFlags {
+    /// The provider that the state names now
     from: ProviderSource,
+    /// The one to name instead
     to: ProviderSource,
     /// Do not ask
     #[arg(long)]
@@ -79,15 +83,19 @@ pub async fn rename(flags: MoveFlags, workdir: Workdir) -> Result<()> {
     let workdir = &workdir.with_variables(&flags.variables);
     let home = workdir.find_state(flags.state.file.path.as_deref()).await?;
     let other_file = flags.state_out.as_deref().filter(|out| flags.state.file.path.as_deref() != Some(out));
+    let other_home = match other_file {
+        Some(path) => Some(other_home(path, &home, workdir).await?),
+        None => None,
+    };
     home.changing(workdir, "state-mv", &flags.state, async |store, mut state| {
         let relocation = Relocation::take(&mut state, &flags.source, &flags.destination)?;
-        if let Some(path) = other_file {
+        if let Some(other_home) = other_home {
             // The other state is saved first: a failure in between leaves the objects in both, never in neither.
-            let receive = async |other_store: &crate::store::Store, mut other: State| {
+            let receive = async |other_store: &Store, mut other: State| {
                 relocation.put_into(&mut other)?;
                 if flags.dry_run { Ok(()) } else { other_store.save(&other).await }
             };
-            workdir.find_state(Some(path)).await?.locked(workdir, "state-mv", &flags.state.locking, receive).await?;
+            other_home.locked(workdir, "state-mv", &flags.state.locking, receive).await?;
         } else {
             relocation.put_into(&mut state)?;
         }
@@ -102,6 +110,18 @@ pub async fn rename(flags: MoveFlags, workdir: Workdir) -> Result<()> {
     Ok(())
 }
 
+/// What `-state-out` names. Were that the source by another name, its second save would undo the first.
+async fn other_home(path: &Path, source: &StateHome, workdir: &Workdir) -> Result<StateHome> {
+    let other = workdir.find_state(Some(path)).await?;
+    let there = other.read(workdir).await?;
+    if there.is_some() && there == source.read(workdir).await? {
+        let detail =
+            format!("{} holds the very state to move from. To move within it, drop -state-out.", path.display());
+        return Err(Diagnostic::error("Cannot move into this file", detail).into());
+    }
+    Ok(other)
+}
+
 pub async fn remove(flags: RemoveFlags, workdir: Workdir) -> Result<()> {
     let workdir = &workdir.with_variables(&flags.variables);
     let home = workdir.find_state(flags.state.file.path.as_deref()).await?;
@@ -109,14 +129,19 @@ pub async fn remove(flags: RemoveFlags, workdir: Workdir) -> Result<()> {
         .changing(workdir, "state-rm", &flags.state, async |store, mut state| {
             let (mut cleared, mut removed) = (BTreeSet::new(), BTreeSet::new());
             for target in &flags.addresses {
-                match target {
-                    // Beside a doubt there may be the object that the create was to replace, which must not be lost.
-                    Target::Resource(address) if state.doubts.contains_key(address) => drop(cleared.insert(address)),
-                    _ => {
-                        let found = Some(within(target, &state)).filter(|found| !found.is_empty());
-                        removed.extend(found.ok_or_else(|| no_match(target))?);
-                    }
+                // Beside a doubt there may be the object that the create was to replace, which must not be lost.
+                if let Target::Resource(address) = target
+                    && state.doubts.contains_key(address)
+                {
+                    cleared.insert(address);
+                    continue;
                 }
+                let mut found = covered(target, &state);
+                found.extend(in_doubt(target, &state).cloned());
+                if found.is_empty() {
+                    return Err(no_match(target).into());
+                }
+                removed.extend(found);
             }
             if !flags.dry_run {
                 removed.iter().for_each(|address| drop(state.take(address)));
@@ -137,20 +162,6 @@ pub async fn remove(flags: RemoveFlags, workdir: Workdir) -> Result<()> {
     Ok(())
 }
 
-/// The instances and doubts that `target` covers.
-fn within(target: &Target, state: &State) -> Vec<InstanceAddr> {
-    match target {
-        Target::Resource(address) if address.key != InstanceKey::None => {
-            let known = state.instance(address).is_some() || state.doubts.contains_key(address);
-            known.then(|| address.clone()).into_iter().collect()
-        }
-        _ => {
-            let all = state.instances().map(|(address, _)| address).chain(state.doubts.keys().cloned());
-            all.filter(|address| target.contains(address)).collect()
-        }
-    }
-}
-
 pub async fn push(flags: PushFlags, workdir: Workdir) -> Result<()> {
     let workdir = &workdir.with_variables(&flags.variables);
     let mut pushed = read_state_file(&flags.file)?;
@@ -159,21 +170,9 @@ pub async fn push(flags: PushFlags, workdir: Workdir) -> Result<()> {
         if pushed == stored {
             return Ok(());
         }
-        let objection = if stored.lineage.is_empty() || (stored.resources.is_empty() && stored.outputs.is_empty()) {
-            None
-        } else if pushed.lineage != stored.lineage {
-            Some(format!("Its lineage is {:?}, but that of the stored state is {:?}.", pushed.lineage, stored.lineage))
-        } else if pushed.serial <= stored.serial {
-            Some(format!("Its serial is {}, but the stored state differs and has {}.", pushed.serial, stored.serial))
-        } else {
-            None
-        };
-        if let Some(objection) = objection.filter(|_| !flags.force) {
-            return Err(Diagnostic::error(
-                "Cannot push this state",
-                format!("{objection} Add -force to overwrite it."),
-            )
-            .into());
+        if let Some(objection) = objection(&pushed, &stored).filter(|_| !flags.force) {
+            let detail = format!("{objection} Add -force to overwrite it.");
+            return Err(Diagnostic::error("Cannot push this state", detail).into());
         }
         if pushed.lineage == stored.lineage {
             // A serial that went back or stood still would let a stale plan pass for a fresh one.
@@ -182,6 +181,20 @@ pub async fn push(flags: PushFlags, workdir: Workdir) -> Result<()> {
         store.overwrite(&pushed).await
     })
     .await
+}
+
+/// Why `pushed` may not be the successor of `stored`.
+fn objection(pushed: &State, stored: &State) -> Option<String> {
+    let is_empty = stored.resources.is_empty() && stored.outputs.is_empty() && stored.doubts.is_empty();
+    if stored.lineage.is_empty() || is_empty {
+        None
+    } else if pushed.lineage != stored.lineage {
+        Some(format!("Its lineage is {:?}, but that of the stored state is {:?}.", pushed.lineage, stored.lineage))
+    } else if pushed.serial <= stored.serial {
+        Some(format!("Its serial is {}, but the stored state differs and has {}.", pushed.serial, stored.serial))
+    } else {
+        None
+    }
 }
 
 pub async fn replace_provider(flags: ReplaceProviderFlags, workdir: Workdir) -> Result<()> {
@@ -214,4 +227,23 @@ pub async fn replace_provider(flags: ReplaceProviderFlags, workdir: Workdir) -> 
         Ok(())
     })
     .await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::state::Doubt;
+
+    #[test]
+    fn a_state_that_holds_only_a_doubt_is_not_overwritten() {
+        let of_lineage = |lineage: &str| State { lineage: lineage.into(), ..State::default() };
+        let (pushed, mut stored) = (of_lineage("theirs"), of_lineage("ours"));
+        assert_eq!(objection(&pushed, &stored), None);
+        let provider = "provider[\"terraform.io/builtin/terraform\"]".parse().unwrap();
+        stored.doubts.insert(
+            "t.a".parse().unwrap(),
+            Doubt { provider, sent_at: 0, import_id: None, sensitive: Default::default() },
+        );
+        assert!(objection(&pushed, &stored).unwrap().contains("lineage"));
+    }
 }

@@ -1,9 +1,11 @@
 //! The `state` commands that only read.
 
+use std::collections::BTreeSet;
+
 use clap::Args;
 use serde::Deserialize;
 
-use super::no_match;
+use super::{covered, no_match};
 use crate::address::{InstanceAddr, Target};
 use crate::cli::args::{StateFile, VariableFlags};
 use crate::cli::commands::show::schemas_for;
@@ -31,6 +33,7 @@ pub struct ListFlags {
 
 #[derive(Args)]
 pub struct ShowFlags {
+    /// An instance of a resource
     address: InstanceAddr,
     /// Show sensitive values
     #[arg(long)]
@@ -50,14 +53,17 @@ async fn stored(file: &StateFile, workdir: &Workdir) -> Result<State> {
 pub async fn list(flags: ListFlags, workdir: Workdir) -> Result<()> {
     let workdir = &workdir.with_variables(&flags.variables);
     let state = stored(&flags.state, workdir).await?;
+    let (mut named, mut unmatched) = (BTreeSet::new(), Diagnostics::default());
+    for target in &flags.addresses {
+        match covered(target, &state) {
+            found if found.is_empty() => unmatched.push(no_match(target)),
+            found => named.extend(found),
+        }
+    }
+    unmatched.or(())?;
     let mut instances: Vec<_> = state.instances().collect();
-    let unmatched =
-        flags.addresses.iter().filter(|target| !instances.iter().any(|(address, _)| target.contains(address)));
-    unmatched.map(no_match).collect::<Diagnostics>().or(())?;
-    instances.retain(|(address, instance)| {
-        (flags.addresses.is_empty() || flags.addresses.iter().any(|target| target.contains(address)))
-            && (flags.id.is_none() || flags.id == id_of(instance))
-    });
+    instances.retain(|(address, _)| flags.addresses.is_empty() || named.contains(address));
+    instances.retain(|(_, instance)| flags.id.is_none() || flags.id == id_of(instance));
     // OpenTofu lists shallower modules first.
     instances.sort_by_key(|(address, _)| address.resource.module.0.len());
     instances.iter().for_each(|(address, _)| workdir.view.data(&address.to_string()));

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use clap::{Args, Subcommand};
 
-use crate::address::Target;
+use crate::address::{InstanceAddr, InstanceKey, Target};
 use crate::cli::args::VariableFlags;
 use crate::cli::files;
 use crate::cli::workdir::Workdir;
@@ -81,6 +81,25 @@ pub fn read_state_file(path: &Path) -> Result<State> {
         bytes = files::read(path)?;
     }
     State::decode(&bytes).map_err(|error| files::failure("read the state in", path, error))
+}
+
+/// The stored instances that `target` covers. Only a module takes a search, so a script may name every instance.
+fn covered(target: &Target, state: &State) -> Vec<InstanceAddr> {
+    match target {
+        Target::Module(_) => {
+            state.instances().map(|(address, _)| address).filter(|each| target.contains(each)).collect()
+        }
+        Target::Resource(InstanceAddr { resource, key: InstanceKey::None }) => {
+            let keys = state.resources.get(resource).into_iter().flat_map(|stored| stored.instances.keys());
+            keys.map(|key| resource.instance(key.clone())).collect()
+        }
+        Target::Resource(address) => state.instance(address).map(|_| address.clone()).into_iter().collect(),
+    }
+}
+
+/// The creates in doubt that `target` covers.
+fn in_doubt<'a>(target: &'a Target, state: &'a State) -> impl Iterator<Item = &'a InstanceAddr> {
+    state.doubts.keys().filter(|address| target.contains(address))
 }
 
 fn no_match(target: &Target) -> Diagnostic {

@@ -1,8 +1,9 @@
 //! What `state mv` does to a state.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::no_match;
+use super::{covered, in_doubt, no_match};
 use crate::address::{InstanceAddr, InstanceKey, ModuleAddr, Target};
 use crate::diagnostic::Diagnostic;
 use crate::state::{Instance, State};
@@ -20,8 +21,13 @@ impl Relocation {
         if from == to {
             return Err(refusal("The two addresses are the same."));
         }
-        let leaving: Vec<_> =
-            state.instances().map(|(address, _)| address).filter(|each| from.contains(each)).collect();
+        // Left behind, a doubt would not keep the create from being sent again at the new address. To name its very
+        // address is another matter: that moves aside the object that the create was to replace.
+        let is_named = |address: &InstanceAddr| matches!(from, Target::Resource(named) if named == address);
+        if let Some(doubtful) = in_doubt(from, state).find(|address| !is_named(address)) {
+            return Err(refusal(&format!("{doubtful} is in doubt. \"settle plan\" says what to do about that first.")));
+        }
+        let leaving = covered(from, state);
         if leaving.is_empty() {
             return Err(no_match(from));
         }
@@ -42,10 +48,8 @@ impl Relocation {
                     return Err(refusal("Both must be the same type of resource."));
                 }
                 if old.key == InstanceKey::None && new.key == InstanceKey::None {
-                    (
-                        leaving.iter().map(|each| new.resource.instance(each.key.clone())).collect(),
-                        Some(Target::Resource(new)),
-                    )
+                    let renamed = leaving.iter().map(|each| new.resource.instance(each.key.clone())).collect();
+                    (renamed, Some(Target::Resource(new)))
                 } else if leaving == [old.clone()] {
                     (vec![new], None)
                 } else {
@@ -60,9 +64,8 @@ impl Relocation {
     }
 
     pub fn put_into(self, state: &mut State) -> Result<(), Diagnostic> {
-        let within = |target: &Target| state.instances().map(|(address, _)| address).find(|each| target.contains(each));
         let same = self.instances.iter().map(|(address, _)| address).find(|address| state.instance(address).is_some());
-        if let Some(taken) = same.cloned().or_else(|| within(self.vacant.as_ref()?)) {
+        if let Some(taken) = same.cloned().or_else(|| covered(self.vacant.as_ref()?, state).into_iter().next()) {
             return Err(Diagnostic::error("The destination is taken", format!("The state already has {taken}.")));
         }
         self.instances.into_iter().for_each(|(address, instance)| state.put(&address, instance));
@@ -85,7 +88,7 @@ fn in_module(address: &InstanceAddr, old: &ModuleAddr, new: &ModuleAddr) -> Opti
 /// Another object may come to have an old address, and an edge to that one could close a cycle. The next apply
 /// records the true dependencies again.
 fn drop_dependencies_on(moved: &[InstanceAddr], state: &mut State) {
-    let mut gone: std::collections::BTreeSet<_> = moved.iter().map(|each| each.resource.block().to_string()).collect();
+    let mut gone: BTreeSet<_> = moved.iter().map(|each| each.resource.block().to_string()).collect();
     state.resources.keys().for_each(|resource| _ = gone.remove(&resource.block().to_string()));
     let instances = state.resources.values_mut().flat_map(|resource| resource.instances.values_mut());
     for object in instances.filter_map(|instance| instance.current.as_mut()) {
@@ -99,12 +102,21 @@ fn drop_dependencies_on(moved: &[InstanceAddr], state: &mut State) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::state::Doubt;
 
+    /// In `before`, an address that starts with `?` is in doubt.
     fn moved(before: &str, from: &str, to: &str) -> String {
         let provider = "provider[\"terraform.io/builtin/terraform\"]".parse().unwrap();
         let instance = Instance { provider, current: Some(Arc::default()), deposed: Default::default() };
         let mut state = State::default();
-        before.split(' ').for_each(|address| state.put(&address.parse().unwrap(), instance.clone()));
+        let doubt =
+            Doubt { provider: instance.provider.clone(), sent_at: 0, import_id: None, sensitive: Default::default() };
+        for address in before.split(' ') {
+            match address.strip_prefix('?') {
+                Some(address) => _ = state.doubts.insert(address.parse().unwrap(), doubt.clone()),
+                None => state.put(&address.parse().unwrap(), instance.clone()),
+            }
+        }
         match Relocation::take(&mut state, &from.parse().unwrap(), &to.parse().unwrap())
             .and_then(|each| each.put_into(&mut state))
         {
@@ -132,6 +144,9 @@ mod tests {
             ("t.a[0] t.a[1]", "t.a", "t.b[0]", "The source has instances with keys. Name one by its key."),
             ("t.a t.b[0]", "t.a", "t.b", "The state already has t.b[0]."),
             ("t.a[0] t.a[1]", "t.a[0]", "t.a[1]", "The state already has t.a[1]."),
+            ("t.a[0] ?t.a[1]", "t.a[0]", "t.b", "t.b"),
+            ("t.a ?t.a", "t.a", "t.b", "t.b"),
+            ("t.a[0] ?t.a[1]", "t.a", "t.b", "t.a[1] is in doubt. \"settle plan\" says what to do about that first."),
             ("t.a", "t.a", "u.a", "Both must be the same type of resource."),
             ("t.a", "t.a", "data.t.a", "Both must be the same type of resource."),
         ] {
