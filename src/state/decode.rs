@@ -100,7 +100,7 @@ impl<'a> Reader<'a> {
         for (position, stored) in document.resources.into_iter().flatten().enumerate() {
             let address = address(&stored).map_err(|cause| invalid(format!("resources[{position}]"), cause))?;
             let Some(objects) = stored.instances.filter(|objects| !objects.is_empty()) else { continue };
-            let resource = state.resources.entry(address.clone()).or_default();
+            let resource = state.resource_entry(&address);
             resource.extra = stored.extra;
             for object in objects {
                 let key = key(object.index_key).map_err(|cause| invalid(&address, cause))?;

@@ -31,20 +31,21 @@ pub struct State {
     pub serial: u64,
     /// Root outputs. A sensitive one has the mark on its value as a whole.
     pub outputs: BTreeMap<Str, Value>,
-    pub resources: BTreeMap<ResourceAddr, Resource>,
+    /// Copies of a state share each resource until one of them changes it.
+    pub resources: BTreeMap<ResourceAddr, Arc<Resource>>,
     pub checks: Vec<CheckResult>,
     /// Creates that may have taken effect. Stored under a key of our own, which OpenTofu passes over.
     pub doubts: BTreeMap<InstanceAddr, Doubt>,
     pub extra: Extra,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Resource {
     pub instances: BTreeMap<InstanceKey, Instance>,
     pub extra: Extra,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Instance {
     pub provider: ProviderInstanceAddr,
     pub current: Option<Arc<Object>>,
@@ -173,7 +174,7 @@ impl State {
             Record::Refused { address } => drop(self.doubts.remove(address)),
             Record::Put { address, provider, object, depose } => {
                 self.doubts.remove(address);
-                let resource = self.resources.entry(address.resource.clone()).or_default();
+                let resource = self.resource_entry(&address.resource);
                 let instance = resource.instances.entry(address.key.clone()).or_insert_with(|| Instance {
                     provider: provider.clone(),
                     current: None,
@@ -184,10 +185,7 @@ impl State {
                 instance.deposed.extend(depose.clone().zip(old));
             }
             Record::Remove { address, deposed } => {
-                let resource = self.resources.get_mut(&address.resource);
-                let Some(instance) = resource.and_then(|resource| resource.instances.get_mut(&address.key)) else {
-                    return;
-                };
+                let Some(instance) = self.instance_mut(address) else { return };
                 match deposed {
                     Some(key) => instance.deposed.remove(key),
                     None => instance.current.take(),
@@ -203,6 +201,20 @@ impl State {
         self.resources.get(&address.resource)?.instances.get(&address.key)
     }
 
+    pub fn instance_mut(&mut self, address: &InstanceAddr) -> Option<&mut Instance> {
+        Arc::make_mut(self.resources.get_mut(&address.resource)?).instances.get_mut(&address.key)
+    }
+
+    pub fn instances_mut(&mut self) -> impl Iterator<Item = (&ResourceAddr, &mut Instance)> {
+        self.resources.iter_mut().flat_map(|(address, resource)| {
+            Arc::make_mut(resource).instances.values_mut().map(move |instance| (address, instance))
+        })
+    }
+
+    fn resource_entry(&mut self, address: &ResourceAddr) -> &mut Resource {
+        Arc::make_mut(self.resources.entry(address.clone()).or_default())
+    }
+
     pub fn instances(&self) -> impl Iterator<Item = (InstanceAddr, &Instance)> {
         self.resources.iter().flat_map(|(resource, stored)| {
             stored.instances.iter().map(|(key, instance)| (resource.instance(key.clone()), instance))
@@ -211,7 +223,7 @@ impl State {
 
     /// Removes an instance with all its objects.
     pub fn take(&mut self, address: &InstanceAddr) -> Option<Instance> {
-        let resource = self.resources.get_mut(&address.resource)?;
+        let resource = Arc::make_mut(self.resources.get_mut(&address.resource)?);
         let instance = resource.instances.remove(&address.key);
         if resource.instances.is_empty() {
             self.resources.remove(&address.resource);
@@ -223,17 +235,16 @@ impl State {
     pub fn put(&mut self, address: &InstanceAddr, instance: Instance) {
         if instance.is_empty() {
             self.take(address);
-        } else {
-            self.resources.entry(address.resource.clone()).or_default().instances.insert(address.key.clone(), instance);
+        } else if !self.instance(address).is_some_and(|old| *old == instance && old.host() == instance.host()) {
+            self.resource_entry(&address.resource).instances.insert(address.key.clone(), instance);
         }
     }
 
     /// Whether the two would be written alike, but for lineage and serial.
     pub fn same_content(&self, other: &Self) -> bool {
-        // Sources on the two public registries compare equal, but are written differently.
         fn hosts(state: &State) -> impl Iterator<Item = &Str> {
             let instances = state.resources.values().flat_map(|resource| resource.instances.values());
-            instances.map(|instance| &instance.provider.config.source.host)
+            instances.map(Instance::host)
         }
         self.resources == other.resources
             && self.doubts == other.doubts
@@ -244,6 +255,11 @@ impl State {
 }
 
 impl Instance {
+    /// Sources on the two public registries compare equal, but are written differently.
+    fn host(&self) -> &Str {
+        &self.provider.config.source.host
+    }
+
     fn is_empty(&self) -> bool {
         self.current.is_none() && self.deposed.is_empty()
     }

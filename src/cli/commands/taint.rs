@@ -33,7 +33,7 @@ pub async fn run(flags: Flags, tainted: bool, workdir: Workdir) -> Result<()> {
     }
     let home = workdir.find_state(flags.state.file.path.as_deref()).await?;
     home.changing(workdir, verb, &flags.state, async |store, mut state| {
-        let instance = state.resources.get_mut(&address.resource).and_then(|each| each.instances.get_mut(&address.key));
+        let instance = state.instance_mut(address);
         let Some(object) = instance.and_then(|instance| instance.current.as_mut()) else {
             let missing = refusal("The state has no such instance. \"settle state list\" shows those that it has.");
             if !flags.allow_missing {

@@ -7,6 +7,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::{self, Thread};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -17,6 +18,8 @@ use crate::store::disk::{Disk, DiskFile};
 /// How long a quiet journal holds entries that nobody has asked to sync. Syncing them at once would make the next
 /// request wait for two syncs.
 const LINGER: Duration = Duration::from_millis(100);
+/// How long entries gather between writes, unless a sync is asked for. Waking for each would cost more than writing it.
+const GATHER: Duration = Duration::from_millis(1);
 /// Requests served by one write, so that a steady stream of them cannot put the write off for ever.
 const BATCH: usize = 4096;
 
@@ -125,6 +128,7 @@ impl Writer {
                 Err(RecvTimeoutError::Timeout) => self.serve([], true),
                 Err(RecvTimeoutError::Disconnected) => return self.serve([], true),
             }
+            thread::park_timeout(GATHER);
         }
     }
 }
@@ -141,7 +145,7 @@ pub enum Pace {
 pub struct Journal(Route);
 
 enum Route {
-    Thread(mpsc::Sender<Request>),
+    Thread(mpsc::Sender<Request>, Thread),
     #[cfg(test)]
     Inline(std::sync::Mutex<Writer>),
 }
@@ -153,8 +157,8 @@ impl Journal {
             Pace::Inline => Route::Inline(writer.into()),
             Pace::Thread => {
                 let (sender, requests) = mpsc::channel();
-                std::thread::Builder::new().name("journal".into()).spawn(move || writer.run(&requests))?;
-                Route::Thread(sender)
+                let writing = thread::Builder::new().name("journal".into()).spawn(move || writer.run(&requests))?;
+                Route::Thread(sender, writing.thread().clone())
             }
         }))
     }
@@ -181,7 +185,12 @@ impl Journal {
 
     fn send(&self, request: Request) {
         match &self.0 {
-            Route::Thread(sender) => drop(sender.send(request)),
+            Route::Thread(sender, writer) => {
+                let is_awaited = !matches!(request, Request::Append(_));
+                if sender.send(request).is_ok() && is_awaited {
+                    writer.unpark();
+                }
+            }
             #[cfg(test)]
             Route::Inline(writer) => writer.lock().expect("the writer does not panic").serve([request], false),
         }

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::relocate::Relocation;
 use super::{covered, in_doubt, no_match, read_state_file};
-use crate::address::{ProviderSource, Target};
+use crate::address::{ProviderSource, ResourceAddr, Target};
 use crate::cli::args::{LockFlags, StateFlags, VariableFlags};
 use crate::cli::backend::StateHome;
 use crate::cli::workdir::Workdir;
@@ -202,14 +202,16 @@ pub async fn replace_provider(flags: ReplaceProviderFlags, workdir: Workdir) -> 
     let (view, from, to) = (&workdir.view, &flags.from, &flags.to);
     let home = workdir.find_state(flags.state.file.path.as_deref()).await?;
     home.changing(workdir, "state-replace-provider", &flags.state, async |store, mut state| {
-        let instances = state.resources.iter_mut().flat_map(|(address, resource)| {
-            resource.instances.values_mut().map(move |instance| (address, &mut instance.provider))
-        });
-        let doubts = state.doubts.iter_mut().map(|(address, doubt)| (&address.resource, &mut doubt.provider));
         let mut changed = BTreeSet::new();
-        for (address, provider) in instances.chain(doubts).filter(|(_, provider)| provider.config.source == *from) {
-            provider.config.source = to.clone();
-            changed.insert(address.clone());
+        let mut replace = |address: &ResourceAddr, source: &mut ProviderSource| {
+            if source == from {
+                *source = to.clone();
+                changed.insert(address.clone());
+            }
+        };
+        state.instances_mut().for_each(|(address, instance)| replace(address, &mut instance.provider.config.source));
+        for (address, doubt) in &mut state.doubts {
+            replace(&address.resource, &mut doubt.provider.config.source);
         }
         if changed.is_empty() {
             view.say("No matching resources found.");

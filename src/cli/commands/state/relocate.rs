@@ -90,8 +90,7 @@ fn in_module(address: &InstanceAddr, old: &ModuleAddr, new: &ModuleAddr) -> Opti
 fn drop_dependencies_on(moved: &[InstanceAddr], state: &mut State) {
     let mut gone: BTreeSet<_> = moved.iter().map(|each| each.resource.block().to_string()).collect();
     state.resources.keys().for_each(|resource| _ = gone.remove(&resource.block().to_string()));
-    let instances = state.resources.values_mut().flat_map(|resource| resource.instances.values_mut());
-    for object in instances.filter_map(|instance| instance.current.as_mut()) {
+    for object in state.instances_mut().filter_map(|(_, instance)| instance.current.as_mut()) {
         if object.dependencies.iter().any(|block| gone.contains(&**block)) {
             let kept = object.dependencies.iter().filter(|block| !gone.contains(&***block)).cloned().collect();
             Arc::make_mut(object).dependencies = kept;
