@@ -108,19 +108,19 @@ resource "terraform_data" "item" { count = var.size }
 output "size" { value = length(terraform_data.item) }
 "#;
 
-/// `slow` is created after `first`, and its provisioner lasts until there is a file `finish`.
+/// `slow` is created after `first`, and its provisioner lasts until there is a file `finish`. The provisioner of a
+/// killed run lives on beside the next run's, so it does nothing once it has waited.
 const SLOW: &str = r#"
 resource "terraform_data" "first" {
   provisioner "local-exec" { command = "echo first >> made" }
 }
 resource "terraform_data" "slow" {
   depends_on = [terraform_data.first]
-  provisioner "local-exec" { command = "touch started; timeout 120 sh -c 'until [ -e finish ]; do sleep 0.05; done'; rm started" }
+  provisioner "local-exec" { command = "touch started; timeout 120 sh -c 'until [ -e finish ]; do sleep 0.05; done'" }
 }
 "#;
 
 fn start_slow(engine: &Workspace, args: &str) -> Child {
-    let _ = std::fs::remove_file(engine.path("finish"));
     let running = engine.start(&format!("apply -no-color -auto-approve {args}"));
     engine.wait_for("started");
     running
