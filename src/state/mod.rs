@@ -149,9 +149,15 @@ pub enum Record {
     Begin {
         address: InstanceAddr,
     },
-    /// The attempt had no effect that needs recording. Clears the address's doubt.
+    /// A create had no effect. Clears the address's doubt.
     Refused {
         address: InstanceAddr,
+    },
+    /// An update ended, with the object if it changed. That says nothing of a successor, so the address's doubt stays.
+    Updated {
+        address: InstanceAddr,
+        provider: ProviderInstanceAddr,
+        object: Option<Arc<Object>>,
     },
     /// Sets the current object and clears the address's doubt. With `depose`, the old one is kept under that key.
     Put {
@@ -170,19 +176,14 @@ impl State {
     pub fn apply(&mut self, record: &Record) {
         match record {
             Record::BeginCreate { address, doubt } => drop(self.doubts.insert(address.clone(), doubt.clone())),
-            Record::Begin { .. } => {}
+            Record::Begin { .. } | Record::Updated { object: None, .. } => {}
             Record::Refused { address } => drop(self.doubts.remove(address)),
             Record::Put { address, provider, object, depose } => {
                 self.doubts.remove(address);
-                let resource = self.resource_entry(&address.resource);
-                let instance = resource.instances.entry(address.key.clone()).or_insert_with(|| Instance {
-                    provider: provider.clone(),
-                    current: None,
-                    deposed: BTreeMap::new(),
-                });
-                instance.provider = provider.clone();
-                let old = instance.current.replace(object.clone());
-                instance.deposed.extend(depose.clone().zip(old));
+                self.set_current(address, provider, object, depose.clone());
+            }
+            Record::Updated { address, provider, object: Some(object) } => {
+                self.set_current(address, provider, object, None);
             }
             Record::Remove { address, deposed } => {
                 let Some(instance) = self.instance_mut(address) else { return };
@@ -195,6 +196,24 @@ impl State {
                 }
             }
         }
+    }
+
+    fn set_current(
+        &mut self,
+        address: &InstanceAddr,
+        provider: &ProviderInstanceAddr,
+        object: &Arc<Object>,
+        depose: Option<DeposedKey>,
+    ) {
+        let resource = self.resource_entry(&address.resource);
+        let instance = resource.instances.entry(address.key.clone()).or_insert_with(|| Instance {
+            provider: provider.clone(),
+            current: None,
+            deposed: BTreeMap::new(),
+        });
+        instance.provider = provider.clone();
+        let old = instance.current.replace(object.clone());
+        instance.deposed.extend(depose.zip(old));
     }
 
     pub fn instance(&self, address: &InstanceAddr) -> Option<&Instance> {
@@ -271,6 +290,7 @@ impl Record {
             Self::BeginCreate { address, .. }
             | Self::Begin { address }
             | Self::Refused { address }
+            | Self::Updated { address, .. }
             | Self::Put { address, .. }
             | Self::Remove { address, .. } => address,
         }

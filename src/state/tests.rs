@@ -102,6 +102,11 @@ fn records_create_depose_and_remove() {
         object: object(id),
         depose: depose.map(Str::from),
     };
+    let updated = |id: Option<&str>| Record::Updated {
+        address: address.clone(),
+        provider: provider.clone(),
+        object: id.map(object),
+    };
     let doubt = Doubt { provider: provider.clone(), sent_at: 0, import_id: None, sensitive: false };
     let mut state = State::default();
     for (record, doubts, current, deposed) in [
@@ -109,8 +114,10 @@ fn records_create_depose_and_remove() {
         (Record::Refused { address: address.clone() }, 0, None, None),
         (put("1", Some("unneeded")), 0, Some("1"), None),
         (Record::BeginCreate { address: address.clone(), doubt }, 1, Some("1"), None),
-        (put("2", Some("00000001")), 0, Some("2"), Some("1")),
-        (Record::Remove { address: address.clone(), deposed: None }, 0, None, Some("1")),
+        (updated(None), 1, Some("1"), None),
+        (updated(Some("1b")), 1, Some("1b"), None),
+        (put("2", Some("00000001")), 0, Some("2"), Some("1b")),
+        (Record::Remove { address: address.clone(), deposed: None }, 0, None, Some("1b")),
         (Record::Remove { address: address.clone(), deposed: Some("00000001".into()) }, 0, None, None),
     ] {
         state.apply(&record);

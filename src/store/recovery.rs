@@ -77,7 +77,10 @@ fn summary<'a>(
     all: impl Iterator<Item = &'a Record>,
     journal: &Path,
 ) -> Option<Diagnostic> {
-    let changes = replayed.filter(|record| matches!(record, Record::Put { .. } | Record::Remove { .. })).count();
+    let is_change = |record: &&Record| {
+        matches!(record, Record::Put { .. } | Record::Updated { object: Some(_), .. } | Record::Remove { .. })
+    };
+    let changes = replayed.filter(is_change).count();
     let mut in_flight = BTreeMap::new();
     for record in all {
         match record {

@@ -17,7 +17,7 @@ use crate::plan::Plan;
 use crate::provider::Remote;
 use crate::rules::{Activity, Class};
 use crate::scheduler::{Outcome, Reason, Refusal};
-use crate::state::{Doubt, Record, State};
+use crate::state::{Doubt, State};
 
 const SUMMARY: &str = "A create is in doubt";
 
@@ -105,16 +105,6 @@ impl<'a, 'e> Applier<'a, 'e> {
             import_commands(&self.world.state.borrow(), address, request)
         );
         error.detail = detail.trim_start().into();
-    }
-
-    /// Records how an update ended. That says nothing of a successor whose create is in doubt, so the doubt stays.
-    pub(super) fn keeping_doubt<T>(&self, address: &InstanceAddr, record_result: impl FnOnce() -> T) -> T {
-        let standing = self.world.state.borrow().doubts.get(address).cloned();
-        let result = record_result();
-        if let Some(doubt) = standing {
-            self.record(Record::BeginCreate { address: address.clone(), doubt });
-        }
-        result
     }
 
     /// The object that the doubtful create made, now adopted as half made, or `None` if it is safe to send again.

@@ -70,14 +70,7 @@ impl Applier<'_, '_> {
     /// Records `object` as the instance's current one. The first record of a new object deposes the old.
     pub(super) fn put(&self, attempt: Attempt, schema: &Schema, object: &Remote, tainted: bool) -> Result<(), Trouble> {
         let Attempt { change, index, .. } = attempt;
-        let placement = match change.address.mode() {
-            Mode::Managed => Placement {
-                dependencies: self.world.references.dependencies(self.block_of(change)).clone(),
-                create_before_destroy: change.create_before_destroy,
-            },
-            _ => Placement::default(),
-        };
-        let stored = Arc::new(Object { tainted, ..lifecycle::encode(schema, object, placement)? });
+        let stored = Arc::new(Object { tainted, ..self.encode(change, schema, object)? });
         let deposes = change.action == Action::CreateThenDelete && !self.deposed.borrow().contains_key(&index);
         let depose = deposes.then(|| DeposedKey::from(format!("{:08x}", rand::random::<u32>())));
         self.deposed.borrow_mut().extend(depose.clone().map(|key| (index, key)));
@@ -89,5 +82,30 @@ impl Applier<'_, '_> {
         });
         self.world.set_instance(&change.address, object.value.clone());
         Ok(())
+    }
+
+    /// Records the end of an update, with the object if the update changed it.
+    pub(super) fn updated(&self, change: &Change, schema: &Schema, object: Option<&Remote>) -> Result<(), Trouble> {
+        let stored = object.map(|object| self.encode(change, schema, object)).transpose()?;
+        self.record(Record::Updated {
+            address: change.address.clone(),
+            provider: change.provider.clone(),
+            object: stored.map(Arc::new),
+        });
+        if let Some(object) = object {
+            self.world.set_instance(&change.address, object.value.clone());
+        }
+        Ok(())
+    }
+
+    fn encode(&self, change: &Change, schema: &Schema, object: &Remote) -> Result<Object, Trouble> {
+        let placement = match change.address.mode() {
+            Mode::Managed => Placement {
+                dependencies: self.world.references.dependencies(self.block_of(change)).clone(),
+                create_before_destroy: change.create_before_destroy,
+            },
+            _ => Placement::default(),
+        };
+        lifecycle::encode(schema, object, placement)
     }
 }

@@ -78,14 +78,7 @@ impl<'a, 'e> Applier<'a, 'e> {
         let Written { object, trouble } = visit.write(&prior, &diff).await;
         let judged = trouble.map(judge);
         let changed = object.as_ref().filter(|_| judged.as_ref().is_none_or(|judged| judged.refusal().is_none()));
-        let recorded = self.keeping_doubt(&change.address, || {
-            let Some(object) = changed else {
-                self.record(Record::Refused { address: change.address.clone() });
-                return Ok(());
-            };
-            self.put(attempt, &visit.schema, object, false)
-        });
-        recorded.map_err(|it| self.setback(attempt, judge(it)))?;
+        self.updated(change, &visit.schema, changed).map_err(|it| self.setback(attempt, judge(it)))?;
         if let Some(judged) = judged {
             return Err(self.setback(attempt, judged));
         }

@@ -110,7 +110,7 @@ mod tests {
     #[test]
     fn version_1_is_read_and_written_unchanged() {
         let contents = parse(VERSION_1).unwrap();
-        assert_eq!((contents.entries.len(), contents.length), (8, VERSION_1.len()));
+        assert_eq!((contents.entries.len(), contents.length), (10, VERSION_1.len()));
         let mut written = title();
         contents.entries.iter().for_each(|entry| write_line(entry, &mut written));
         assert_eq!(written, VERSION_1);
