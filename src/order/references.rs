@@ -52,7 +52,6 @@ pub struct References {
     ids: HashMap<Node, NodeId>,
     /// Resources, sorted by their addresses as text, which is the order that the state wants.
     blocks: Vec<(Str, NodeId)>,
-    named: HashMap<Str, NodeId>,
 }
 
 impl References {
@@ -68,8 +67,7 @@ impl References {
         let named = |(id, node): (NodeId, &&Node)| node.block().map(|block| (Str::from(block.to_string()), id));
         let mut blocks: Vec<_> = sorted.iter().enumerate().filter_map(named).collect();
         blocks.sort();
-        let named = blocks.iter().cloned().collect();
-        let mut graph = Self { entries: Vec::with_capacity(sorted.len()), ids, blocks, named };
+        let mut graph = Self { entries: Vec::with_capacity(sorted.len()), ids, blocks };
         let places: HashMap<NodeId, usize> = graph.blocks.iter().enumerate().map(|(at, (_, id))| (*id, at)).collect();
         for node in sorted {
             graph.push(config, node, &inputs[node], &places);
@@ -124,7 +122,8 @@ impl References {
 
     /// The resource that an entry in a state's `dependencies` names.
     pub fn named(&self, dependency: &str) -> Option<NodeId> {
-        self.named.get(dependency).copied()
+        let place = self.blocks.binary_search_by_key(&dependency, |(name, _)| name).ok()?;
+        Some(self.blocks[place].1)
     }
 
     pub fn referent(&self, config: &Config, module: &Module, subject: &Subject) -> Option<NodeId> {

@@ -7,7 +7,7 @@ use clap::Args;
 use crate::address::{InstanceAddr, Mode};
 use crate::cli::args::{StateFlags, VariableFlags};
 use crate::cli::workdir::Workdir;
-use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::store::Recorder;
 
 #[derive(Args)]
@@ -39,7 +39,7 @@ pub async fn run(flags: Flags, tainted: bool, workdir: Workdir) -> Result<()> {
             if !flags.allow_missing {
                 return Err(missing.into());
             }
-            workdir.view.report(&Diagnostic { severity: Severity::Warning, ..missing }.into());
+            workdir.view.report(&missing.into_warning().into());
             return Ok(());
         };
         if !tainted && !object.tainted {
