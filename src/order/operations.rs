@@ -13,7 +13,7 @@ use crate::Str;
 use crate::address::{Mode, ModuleAddr, ProviderInstanceAddr};
 use crate::config::Config;
 use crate::plan::{Action, Change, Inferred, Plan, PlanMode, Step};
-use crate::scheduler::{Graph, Lane, OpId};
+use crate::scheduler::{Family, Graph, Lane, OpId};
 
 /// The numbers are positions in the plan's changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -88,6 +88,7 @@ struct Builder<'p> {
     graph: Graph,
     ids: HashMap<Op, OpId>,
     lanes: HashMap<&'p ProviderInstanceAddr, Lane>,
+    families: HashMap<(Lane, &'p Str, Kind), Family>,
     /// For each node, the barrier before and the barrier after its work.
     spans: Vec<(OpId, OpId)>,
     /// The same for a block within one module instance.
@@ -118,6 +119,7 @@ impl Operations {
             spans,
             ids: HashMap::new(),
             lanes: HashMap::new(),
+            families: HashMap::new(),
             local_spans: BTreeMap::new(),
             cohorts: Vec::new(),
             parties: BTreeMap::new(),
@@ -227,6 +229,9 @@ impl<'p> Builder<'p> {
     fn join(&mut self, block: NodeId, index: usize, kind: Kind, op: Op, lane: Lane) -> OpId {
         let op = self.add(op, lane);
         let change = &self.changes[index];
+        let next_family = Family(u32::try_from(self.families.len()).unwrap_or(u32::MAX));
+        let family = self.families.entry((lane, change.address.type_name(), kind)).or_insert(next_family);
+        self.graph.set_family(op, *family);
         let (module, stored) = (&change.address.resource.module, &change.dependencies);
         let fits = |cohort: &Cohort| cohort.block == block && cohort.module == module && cohort.stored == stored;
         if !self.cohorts.last().is_some_and(fits) {

@@ -3,7 +3,7 @@
 use crate::scheduler::{Graph, OpId};
 
 /// What an operation does, as far as its order cares.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     /// A delete that goes before related writes.
     EarlyDelete,

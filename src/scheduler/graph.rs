@@ -2,6 +2,9 @@
 
 use super::links::Edges;
 
+/// How many nodes that were added one after another make a batch.
+const BATCH_SIZE: u32 = 4096;
+
 /// Names an operation or a barrier. Ids count up from zero in the order of adding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct OpId(u32);
@@ -12,9 +15,8 @@ impl OpId {
         self.0 as usize
     }
 
-    /// The same for each run of 4,096 nodes.
     pub(super) fn batch(self) -> u32 {
-        self.0 / 4096
+        self.0 / BATCH_SIZE
     }
 
     pub(super) fn at(index: usize) -> Self {
@@ -25,6 +27,10 @@ impl OpId {
 /// Operations that share a rate limit, such as those of one provider configuration.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Lane(pub u32);
+
+/// Operations that tend to take equally long, such as the creates of one resource type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Family(pub u32);
 
 /// How firmly an edge holds, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,6 +52,7 @@ pub(super) struct Edge {
 pub struct Graph {
     /// A barrier has no lane.
     pub(super) lanes: Vec<Option<Lane>>,
+    pub(super) families: Vec<Option<Family>>,
     pub(super) edges: Vec<Edge>,
 }
 
@@ -58,6 +65,11 @@ impl Graph {
     /// Adds an operation.
     pub fn add(&mut self, lane: Lane) -> OpId {
         self.push(Some(lane))
+    }
+
+    /// Puts `op` in a family. Of operations that are otherwise equal, those whose family has been slower start first.
+    pub fn set_family(&mut self, op: OpId, family: Family) {
+        self.families[op.index()] = Some(family);
     }
 
     /// Adds a node that is never started and is done when all before it are, so N-to-M order costs N + M edges.
@@ -106,6 +118,7 @@ impl Graph {
 
     fn push(&mut self, lane: Option<Lane>) -> OpId {
         self.lanes.push(lane);
+        self.families.push(None);
         OpId::at(self.lanes.len() - 1)
     }
 

@@ -3,7 +3,7 @@
 //! Invariant: no hint lies on a cycle. Every walk here is linear and keeps its own stack.
 
 use super::Strategy;
-use super::graph::{Edge, Graph, Hold, Lane, OpId};
+use super::graph::{Edge, Family, Graph, Hold, Lane, OpId};
 
 /// An edge as seen from one of its ends.
 #[derive(Clone, Copy, Debug)]
@@ -113,12 +113,13 @@ pub struct Links {
     pub before: Edges,
     pub has_hints: bool,
     lanes: Vec<Option<Lane>>,
+    families: Vec<Option<Family>>,
     heights: Vec<u32>,
 }
 
 impl Links {
     pub fn new(graph: Graph, strategy: Strategy) -> Self {
-        let Graph { lanes, mut edges } = graph;
+        let Graph { lanes, families, mut edges } = graph;
         if strategy != Strategy::Hybrid {
             edges.retain(|edge| edge.hold > Hold::Hint);
         }
@@ -134,7 +135,7 @@ impl Links {
             let behind = after.of(op).iter().map(|link| heights[link.to.index()]).max().unwrap_or(0);
             heights[op.index()] = behind + u32::from(lanes[op.index()].is_some());
         }
-        Self { after, before: Edges::backward(lanes.len(), edges.iter()), has_hints, lanes, heights }
+        Self { after, before: Edges::backward(lanes.len(), edges.iter()), has_hints, lanes, families, heights }
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = OpId> + use<> {
@@ -151,6 +152,10 @@ impl Links {
         self.lanes[op.index()]
     }
 
+    pub fn family(&self, op: OpId) -> Option<Family> {
+        self.families[op.index()]
+    }
+
     /// The number of operations on the longest path that starts at `op`.
     pub fn height(&self, op: OpId) -> u32 {
         self.heights[op.index()]
@@ -160,6 +165,7 @@ impl Links {
         let op = OpId::at(self.lanes.len());
         self.heights.push(self.height(then) + 1);
         self.lanes.push(Some(lane));
+        self.families.push(None);
         self.after.push_node(Some(Link { to: then, hold: Hold::Hard }));
         self.before.push_node(None);
         op

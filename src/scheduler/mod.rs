@@ -45,9 +45,10 @@ mod reach;
 mod report;
 #[cfg(test)]
 pub(crate) mod tests;
+mod timings;
 mod watch;
 
-pub use graph::{Graph, Lane, OpId};
+pub use graph::{Family, Graph, Lane, OpId};
 pub use machine::{Scheduler, Step};
 pub use outcome::{Outcome, Pacing, Reason, Refusal, Verdict};
 pub use policy::{Policy, Strategy};

@@ -14,9 +14,11 @@ use super::{Lane, OpId, Time};
 const OVERDUE: Duration = Duration::from_millis(500);
 
 /// The greatest goes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Priority {
     pub height: u32,
+    /// A slow operation that starts last would end its stage last.
+    pub expected_seconds: u32,
     /// Operations that were added together start together, since their data lies together in the caller's memory.
     pub batch: Reverse<u32>,
     pub tiebreak: u32,

@@ -92,10 +92,7 @@ fn a_slow_throttling_cloud_is_used_close_to_its_limit() {
         Ok(took.div_duration_f64(bound))
     };
     for (case, ratio) in cases.iter().zip(Clock::Virtual.run(&cases, over_bound).unwrap()) {
-        // Here a throttled call takes up to 12 s, and each configuration has to find its share of the limit alone.
-        // That costs most where hundreds of operations are ready at once and all are on the critical path.
-        let most = if matches!(case.0, Shape::Stages | Shape::Funnel | Shape::FanIn) { 1.25 } else { 1.2 };
-        assert!((1.0..=most).contains(&ratio), "{case:?}: {ratio}");
+        assert!((1.0..=1.2).contains(&ratio), "{case:?}: {ratio}");
     }
 }
 

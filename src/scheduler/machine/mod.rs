@@ -18,6 +18,7 @@ use super::patience::Retry;
 use super::pool::{Attempt, Pool};
 use super::queue::{Priority, Queues};
 use super::reach::Reach;
+use super::timings::Timings;
 use super::watch::Watches;
 use super::{Ending, Fate, Graph, Lane, OpId, Outcome, Policy, Report, Strategy, Time, Verdict};
 
@@ -107,6 +108,7 @@ pub struct Scheduler {
 
     queues: Queues,
     pool: Pool,
+    timings: Timings,
     timers: BTreeSet<(Time, OpId)>,
     spent: BTreeSet<OpId>,
     /// Nodes that are over, whose followers and watchers have not been told yet.
@@ -130,6 +132,7 @@ impl Scheduler {
             ending: None,
             queues: Queues::default(),
             pool: Pool::new(&policy),
+            timings: Timings::default(),
             timers: BTreeSet::new(),
             spent: BTreeSet::new(),
             over: Vec::new(),
@@ -189,6 +192,9 @@ impl Scheduler {
         let retries = self.policy.strategy != Strategy::Strict;
         let verdict = match outcome {
             Outcome::Done => {
+                if let Some(family) = self.links.family(op) {
+                    self.timings.record(family, self.now - attempt.began);
+                }
                 self.progress += 1;
                 self.last_progress = self.now;
                 self.transition(op, State::Done { progress: self.progress });
@@ -275,11 +281,17 @@ impl Scheduler {
         }
         // Drawing from all operations and setting aside each whose prerequisites are not done gives a random order of
         // those that are ready, so the random strategy draws from these alone.
-        let (height, batch) = match self.policy.strategy {
-            Strategy::Random => (0, 0),
-            _ => (self.links.height(op), op.batch()),
+        let random = Priority { tiebreak: self.rng.random(), ..Priority::default() };
+        let priority = match self.policy.strategy {
+            Strategy::Random => random,
+            _ => Priority {
+                height: self.links.height(op),
+                expected_seconds: self.timings.expected_seconds(self.links.family(op)),
+                batch: Reverse(op.batch()),
+                ..random
+            },
         };
-        self.queues.push_fresh(op, lane, Priority { height, batch: Reverse(batch), tiebreak: self.rng.random() });
+        self.queues.push_fresh(op, lane, priority);
     }
 
     fn start_next(&mut self) -> OpId {

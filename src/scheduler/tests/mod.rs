@@ -43,6 +43,30 @@ fn added_work_holds_its_follower_back() {
 }
 
 #[test]
+fn the_slowest_family_starts_first_once_it_has_been_timed() {
+    let seconds = [2, 60, 10, 1];
+    let mut graph = Graph::new();
+    let mut add = |family: u32| {
+        let op = graph.add(Lane(0));
+        graph.set_family(op, Family(family));
+        op
+    };
+    let timed = [0, 1, 2].map(&mut add);
+    let [quick, slow, middling, untimed] = [0, 1, 2, 3].map(&mut add);
+    for first in timed {
+        [quick, slow, middling, untimed].into_iter().for_each(|then| graph.order(first, then));
+    }
+    for seed in 0..8 {
+        let (_, history) = driver::play(graph.clone(), workloads::seeded(seed), |op, _| {
+            let family = op.index().checked_sub(timed.len()).unwrap_or(op.index());
+            (Time::from_secs(seconds[family]), Outcome::Done)
+        });
+        let second_stage: Vec<OpId> = history.starts[timed.len()..].iter().map(|&(_, op)| op).collect();
+        assert_eq!(second_stage, [untimed, slow, middling, quick]);
+    }
+}
+
+#[test]
 fn a_halt_waits_for_attempts_in_flight() {
     let mut graph = Graph::new();
     let (running, next) = (graph.add(Lane(0)), graph.add(Lane(0)));
