@@ -115,7 +115,7 @@ fn launch(executable: &Path, socket_dir: &Path) -> (Child, String) {
     let mut command = Command::new(executable);
     command.env("TF_PLUGIN_MAGIC_COOKIE", "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2");
     command.env("PLUGIN_PROTOCOL_VERSIONS", "5").env("PLUGIN_UNIX_SOCKET_DIR", socket_dir);
-    command.envs([("TF_LOG_SDK", "off"), ("TF_LOG_PROVIDER_NULL", "off"), ("GOGC", "400")]);
+    command.envs(crate::LOGS.map(|log| (log, "off"))).env("GOGC", "400");
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut handshake = String::new();
     BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut handshake).unwrap();

@@ -17,6 +17,17 @@ use moto::Moto;
 use nix::libc;
 use workspace::{Workspace, peers};
 
+/// The providers' logs. settle turns them off by itself, so the peers and the bare calls get the same.
+const LOGS: [&str; 7] = [
+    "TF_LOG_SDK",
+    "TF_LOG_SDK_PROTO",
+    "TF_LOG_SDK_FRAMEWORK",
+    "TF_LOG_SDK_HELPER_SCHEMA",
+    "TF_LOG_SDK_MUX",
+    "TF_LOG_PROVIDER_NULL",
+    "TF_LOG_PROVIDER_AWS",
+];
+
 const STEPS: [(&str, &str); 3] =
     [("apply", "apply -auto-approve"), ("no-op plan", "plan -detailed-exitcode"), ("destroy", "destroy -auto-approve")];
 
@@ -82,7 +93,7 @@ struct Entrant {
 
 impl Entrant {
     fn new(engine: &str, name: &str, size: usize) -> Self {
-        let mut workspace = Workspace::new().env("TF_LOG_SDK", "off").env("TF_LOG_PROVIDER_AWS", "off");
+        let mut workspace = LOGS.iter().fold(Workspace::new(), |workspace, log| workspace.env(log, "off"));
         if engine != "settle" {
             workspace = workspace.with_program(peers().join("env/bin").join(engine));
         }

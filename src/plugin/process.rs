@@ -22,6 +22,9 @@ use crate::{Str, os};
 /// How long the pipes of a dead plugin are still read. A child of the plugin may hold them open for ever.
 const LAST_OUTPUT: Duration = Duration::from_millis(250);
 
+/// The parts of the providers' SDKs that log. Each follows `TF_LOG_SDK`, but builds its messages unless it is off itself.
+const SDK_LOGGERS: [&str; 4] = ["PROTO", "FRAMEWORK", "HELPER_SCHEMA", "MUX"];
+
 pub struct Process {
     child: Arc<Mutex<Child>>,
     /// How it ended, once it has and its output is read.
@@ -112,12 +115,14 @@ fn lock(child: &Mutex<Child>) -> MutexGuard<'_, Child> {
 /// Settings that make a provider faster, for each of which the user has none.
 /// Unless told otherwise a provider logs everything, which takes most of its time.
 fn tuning(provider: &str, setting: impl Fn(&str) -> Option<String>) -> Vec<(String, &'static str)> {
-    let wants_logs =
-        setting("TF_LOG_PROVIDER").or(setting("TF_LOG")).is_some_and(|level| !level.eq_ignore_ascii_case("off"));
+    let is_off = |level: Option<String>| level.is_none_or(|level| level.eq_ignore_ascii_case("off"));
     let mut settings = vec![("GOGC".to_owned(), "400")];
-    if !wants_logs {
+    if is_off(setting("TF_LOG_PROVIDER").or(setting("TF_LOG"))) {
         let own_log = format!("TF_LOG_PROVIDER_{}", provider.to_uppercase().replace('-', "_"));
         settings.extend([("TF_LOG_SDK".to_owned(), "off"), (own_log, "off")]);
+        if is_off(setting("TF_LOG_SDK")) {
+            settings.extend(SDK_LOGGERS.map(|logger| (format!("TF_LOG_SDK_{logger}"), "off")));
+        }
     }
     settings.retain(|(name, _)| setting(name).is_none());
     settings
@@ -130,15 +135,18 @@ mod tests {
     #[test]
     fn the_users_settings_win() {
         for (name, value, expected) in [
-            ("OTHER", "x", "GOGC TF_LOG_SDK TF_LOG_PROVIDER_A_B"),
-            ("TF_LOG", "OFF", "GOGC TF_LOG_SDK TF_LOG_PROVIDER_A_B"),
+            ("OTHER", "x", "GOGC SDK PROVIDER_A_B SDK_PROTO SDK_FRAMEWORK SDK_HELPER_SCHEMA SDK_MUX"),
+            ("TF_LOG", "OFF", "GOGC SDK PROVIDER_A_B SDK_PROTO SDK_FRAMEWORK SDK_HELPER_SCHEMA SDK_MUX"),
             ("TF_LOG", "debug", "GOGC"),
             ("TF_LOG_PROVIDER", "trace", "GOGC"),
-            ("TF_LOG_SDK", "warn", "GOGC TF_LOG_PROVIDER_A_B"),
-            ("GOGC", "50", "TF_LOG_SDK TF_LOG_PROVIDER_A_B"),
+            ("TF_LOG_SDK", "warn", "GOGC PROVIDER_A_B"),
+            ("TF_LOG_SDK", "off", "GOGC PROVIDER_A_B SDK_PROTO SDK_FRAMEWORK SDK_HELPER_SCHEMA SDK_MUX"),
+            ("TF_LOG_SDK_PROTO", "trace", "GOGC SDK PROVIDER_A_B SDK_FRAMEWORK SDK_HELPER_SCHEMA SDK_MUX"),
+            ("GOGC", "50", "SDK PROVIDER_A_B SDK_PROTO SDK_FRAMEWORK SDK_HELPER_SCHEMA SDK_MUX"),
         ] {
             let set = tuning("a-b", |asked| (asked == name).then(|| value.into()));
-            assert_eq!(set.iter().map(|(name, _)| &**name).collect::<Vec<_>>().join(" "), expected, "{name}={value}");
+            let names: Vec<&str> = set.iter().map(|(name, _)| name.trim_start_matches("TF_LOG_")).collect();
+            assert_eq!(names.join(" "), expected, "{name}={value}");
         }
     }
 }
