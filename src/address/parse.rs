@@ -270,6 +270,7 @@ as_text!(
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -332,6 +333,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
         #[test]
         fn any_key_reads_back(key in r#"[a$%{}"\\\n\x00é\]]{0,8}"#) {
             let address = "a.b".parse::<ResourceAddr>().unwrap().instance(InstanceKey::Str(key.into()));

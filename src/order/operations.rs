@@ -88,7 +88,7 @@ struct Builder<'p> {
     graph: Graph,
     ids: HashMap<Op, OpId>,
     lanes: HashMap<&'p ProviderInstanceAddr, Lane>,
-    families: HashMap<(Lane, &'p Str, Kind), Family>,
+    families: HashMap<(Lane, &'p Str, Action, Kind), Family>,
     /// For each node, the barrier before and the barrier after its work.
     spans: Vec<(OpId, OpId)>,
     /// The same for a block within one module instance.
@@ -230,7 +230,8 @@ impl<'p> Builder<'p> {
         let op = self.add(op, lane);
         let change = &self.changes[index];
         let next_family = Family(u32::try_from(self.families.len()).unwrap_or(u32::MAX));
-        let family = self.families.entry((lane, change.address.type_name(), kind)).or_insert(next_family);
+        let family =
+            self.families.entry((lane, change.address.type_name(), change.action, kind)).or_insert(next_family);
         self.graph.set_family(op, *family);
         let (module, stored) = (&change.address.resource.module, &change.dependencies);
         let fits = |cohort: &Cohort| cohort.block == block && cohort.module == module && cohort.stored == stored;

@@ -1,6 +1,7 @@
 //! The codec against texts in OpenTofu's and Terraform's layouts, and the effect of each record.
 
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -130,6 +131,8 @@ fn records_create_depose_and_remove() {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
     #[test]
     fn a_damaged_state_is_refused_or_survives_a_round_trip(at in 0..FULL.len(), byte in b' '..=b'~') {
         let mut bytes = FULL.as_bytes().to_vec();

@@ -108,7 +108,11 @@ fn summary<'a>(
 /// Its updates and deletes do not count, because refreshing finds those.
 fn compare(entries: &[Entry], state: &State, journal: &Path) -> Result<Diagnostic, Diagnostic> {
     let mut held = State::default();
-    records(entries).for_each(|record| held.apply(record));
+    for record in records(entries) {
+        if !matches!(record, Record::Updated { address, .. } if held.instance(address).is_none()) {
+            held.apply(record);
+        }
+    }
     let mut imports = String::new();
     for (address, instance) in held.instances() {
         let stored = state

@@ -30,6 +30,14 @@ fn put(index: u32, id: u32) -> Record {
     }
 }
 
+fn updated(index: u32, size: u32) -> Record {
+    Record::Updated {
+        address: format!("a.b[{index}]").parse().unwrap(),
+        provider: "provider.a".parse().unwrap(),
+        object: Some(Arc::new(Object { attributes: format!(r#"{{"size":{size}}}"#), ..Object::default() })),
+    }
+}
+
 fn state_of(records: &[Record]) -> State {
     let mut state = State::default();
     records.iter().for_each(|record| state.apply(record));
@@ -53,9 +61,10 @@ async fn run(disk: &Simulated, allowed: &mut Vec<State>, random: &mut ChaCha8Rng
         }
         for _ in 0..random.random_range(0..3) {
             let index = random.random_range(0..3);
-            let record = match random.random_range(0..4) {
+            let record = match random.random_range(0..5) {
                 0 => begin(index),
                 1 => Record::Remove { address: begin(index).address().clone(), deposed: None },
+                2 => updated(index, random.random()),
                 _ => put(index, random.random()),
             };
             store.append(&record);
@@ -102,7 +111,7 @@ async fn no_crash_point_loses_an_acknowledged_record_or_applies_one_twice() {
 async fn interrupted() -> Simulated {
     let disk = Simulated::default();
     let (store, ..) = disk.open().await.unwrap();
-    [begin(0), put(0, 7), begin(1)].iter().for_each(|record| store.append(record));
+    [begin(0), put(0, 7), updated(2, 9), begin(1)].iter().for_each(|record| store.append(record));
     store.sync().await.unwrap();
     disk.crash(0);
     disk
@@ -113,7 +122,7 @@ async fn recovery_says_what_it_did_once() {
     let disk = interrupted().await;
     let (store, state, warnings) = disk.open().await.unwrap();
     assert_eq!((state.serial, state.resources.len(), state.doubts.len()), (1, 1, 1));
-    assert!(text(&warnings).contains("adds 1 finished change.\n\nIn flight when it ended:\n  a.b[1]: create"));
+    assert!(text(&warnings).contains("adds 2 finished changes.\n\nIn flight when it ended:\n  a.b[1]: create"));
     store.close().await.unwrap();
     assert_eq!(disk.open().await.unwrap().2, Diagnostics::default());
 }

@@ -9,7 +9,7 @@ use crate::workspace::Workspace;
 const SERVER: &str = r#"
 import io, sys, threading
 from moto.server import DomainDispatcherApplication, create_backend_app
-from werkzeug.serving import make_server
+from werkzeug.serving import WSGIRequestHandler, make_server
 
 moto, turn, down = DomainDispatcherApplication(create_backend_app), threading.Lock(), False
 refusals = []
@@ -26,8 +26,9 @@ def app(environ, respond):
         for action, code in refusals:
             if body.startswith(f"Action={action}&".encode()):
                 refusals.remove([action, code])
-                respond("400 Bad Request", [("Content-Type", "text/xml")])
-                return [f"<Response><Errors><Error><Code>{code}</Code></Error></Errors></Response>".encode()]
+                error = f"<Response><Errors><Error><Code>{code}</Code></Error></Errors></Response>".encode()
+                respond("400 Bad Request", [("Content-Type", "text/xml"), ("Content-Length", str(len(error)))])
+                return [error]
     if environ["PATH_INFO"] in ("/_down/true", "/_down/false"):
         down = environ["PATH_INFO"].endswith("true")
     elif not down:
@@ -36,7 +37,11 @@ def app(environ, respond):
     respond("503 Service Unavailable", [("Content-Length", "0")])
     return []
 
-server = make_server("127.0.0.1", 0, app, threaded=True)
+# The AWS SDK for Go may hang up and resend if a reply's head comes at once and its body apart.
+class WholeReplies(WSGIRequestHandler):
+    wbufsize = 1 << 16
+
+server = make_server("127.0.0.1", 0, app, threaded=True, request_handler=WholeReplies)
 threading.Thread(target=server.serve_forever, daemon=True).start()
 print(server.server_port, flush=True)
 sys.stdin.read()

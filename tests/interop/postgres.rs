@@ -34,8 +34,7 @@ impl Postgres {
     pub const PASSWORD: &str = "hunter2";
 
     pub fn start() -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut server = Self { dir: tempfile::tempdir().unwrap(), process: None, port };
+        let mut server = Self { dir: tempfile::tempdir().unwrap(), process: None, port: 0 };
         let identity = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
         let (user, group) = unprivileged().unzip();
         chown(server.dir.path(), user, group).unwrap();
@@ -52,6 +51,8 @@ impl Postgres {
         let arguments = "-D data -U postgres --pwfile=password -A scram-sha-256 -E UTF8 --no-locale --no-sync";
         let made = server.command("initdb").args(arguments.split(' ')).output().expect("PostgreSQL is not installed");
         assert!(made.status.success(), "initdb: {}", String::from_utf8_lossy(&made.stderr));
+        // Chosen last, since anything may take it until the server does.
+        server.port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         server.resume();
         server
     }

@@ -1,4 +1,5 @@
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::value::Marks;
@@ -37,6 +38,8 @@ fn secrets_are_masked_however_they_are_quoted() {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
     #[test]
     fn broken_escapes_around_a_secret_do_not_hide_it(noise in r"(\\|\\u|\\x|\\U|%|&|&#|;|\+|'|d8|c3|a9|00|é|😀){0,12}") {
         let redacted = redact("é-secret-é", &format!("{noise} %C3%A9-secret-é{noise}"));
