@@ -101,7 +101,8 @@ impl Moves {
         let statements = statements(config);
         check_unambiguous(&statements)?;
         let mut wanted = Vec::new();
-        for (address, _) in state.instances() {
+        let only_in_doubt = state.doubts.keys().filter(|address| state.instance(address).is_none()).cloned();
+        for address in state.instances().map(|(address, _)| address).chain(only_in_doubt) {
             let stops = follow(&statements, &address)?;
             let destination = implied(config, &statements, stops.last().unwrap_or(&address));
             if destination != address {
@@ -111,21 +112,27 @@ impl Moves {
         // Along a chain, what is nearest to the end goes first.
         wanted.sort();
         let mut moves = Self::default();
-        for (_, from, to) in wanted {
-            if state.instance(&to).is_some() {
-                let detail = format!(
-                    "{from} cannot move to {to}, where there is an object already. It stays, and so may be destroyed."
-                );
-                moves.warnings.push(Diagnostic::warning("Unresolved resource instance address changes", detail));
-            } else if let Some(instance) = state.take(&from) {
-                state.put(&to, instance);
-                if let Some(doubt) = state.doubts.remove(&from) {
-                    state.doubts.insert(to.clone(), doubt);
-                }
-                moves.origins.insert(to, from);
-            }
-        }
+        wanted.into_iter().for_each(|(_, from, to)| moves.rebind(state, from, to));
         Ok(moves)
+    }
+
+    /// A doubt moves too, or its create would be sent again under the new address.
+    fn rebind(&mut self, state: &mut State, from: InstanceAddr, to: InstanceAddr) {
+        if state.instance(&to).is_some() || (state.doubts.contains_key(&from) && state.doubts.contains_key(&to)) {
+            let detail = format!(
+                "{from} cannot move to {to}, where there is an object already. It stays, and so may be destroyed."
+            );
+            return self.warnings.push(Diagnostic::warning("Unresolved resource instance address changes", detail));
+        }
+        if let Some(doubt) = state.doubts.remove(&from) {
+            state.doubts.insert(to.clone(), doubt);
+            let detail = format!("Until an apply has moved it to {to}, \"settle state rm\" knows it as {from}.");
+            self.warnings.push(Diagnostic::warning("A create in doubt has a new address", detail));
+        }
+        if let Some(instance) = state.take(&from) {
+            state.put(&to, instance);
+            self.origins.insert(to, from);
+        }
     }
 }
 

@@ -75,7 +75,8 @@ impl Client<'_> {
         }
     }
 
-    /// The configured arguments that `found` has other values for. What the provider cannot read back does not count.
+    /// The arguments in which `found` is not what a create from `config` would have left. What the provider cannot read
+    /// back does not count, nor does a zero or a false in an argument that `config` leaves out.
     pub async fn mismatches(&self, found: &Remote, config: &Value) -> Result<Vec<String>, Trouble> {
         let planned = self.diff(found, &Wanted::exactly(config)).await?.planned.value;
         let unread = |value: &Value| {
@@ -84,13 +85,16 @@ impl Client<'_> {
                 || value.items().is_some_and(<[_]>::is_empty)
                 || value.fields().is_some_and(|fields| fields.is_empty())
         };
-        let differs = |name: &str| match found.value.get(name).zip(planned.get(name)) {
-            Some((found, planned)) => !unread(found) && planned.is_wholly_known() && !same(found, planned),
-            None => false,
+        let is_zero = |value: &Value| {
+            value.as_bool() == Some(false) || value.as_number().is_some_and(|number| number.to_i64() == Some(0))
         };
-        let configured =
-            config.fields().into_iter().flat_map(|fields| fields.iter()).filter(|(_, value)| !unread(value));
-        Ok(configured.filter(|(name, _)| differs(name)).map(|(name, _)| name.to_string()).collect())
+        let differs = |name: &str, found: &Value| {
+            let is_configured = config.get(name).is_some_and(|value| !unread(value));
+            let says_something = !unread(found) && (is_configured || !is_zero(found));
+            says_something && planned.get(name).is_some_and(|it| it.is_wholly_known() && !same(found, it))
+        };
+        let attributes = found.value.fields().into_iter().flat_map(|fields| fields.iter());
+        Ok(attributes.filter(|(name, found)| differs(name, found)).map(|(name, _)| name.to_string()).collect())
     }
 }
 

@@ -27,8 +27,32 @@ fn a_doubtful_create_with_a_known_name_is_adopted_only_if_it_matches() {
     let w = sim(LOSSY, "");
     w.write("p.tf", parameter("first")).fails("apply -auto-approve -var=rate=1 -strategy=strict");
     w.write("p.tf", parameter("other")).fails("apply -auto-approve").says("differs from the configuration in value");
-    w.write("p.tf", parameter("first")).apply("").says("1 added");
+    w.write("p.tf", parameter("first")).apply("").says("Adopted sim_parameter.p").says("1 added");
     w.ok("plan -detailed-exitcode").never_says("doubt");
+}
+
+#[test]
+fn an_object_with_arguments_that_the_configuration_does_not_set_is_not_adopted() {
+    let bucket = |arguments| format!("resource \"sim_bucket\" \"b\" {{\n name = \"b\"\n {arguments}\n}}\n");
+    let w = sim(LOSSY, "");
+    w.write("b.tf", bucket("tags = { owner = \"them\" }")).fails("apply -auto-approve -var=rate=1 -strategy=strict");
+    w.write("b.tf", bucket("")).fails("apply -auto-approve").says("differs from the configuration in tags");
+    assert_eq!(w.instances(), [""; 0]);
+}
+
+#[test]
+fn a_doubt_follows_its_block_to_a_new_address() {
+    let renamed = network("name = \"n\"").replacen("\"n\"", "\"m\"", 1);
+    for (address, config) in [
+        ("sim_network.n[0]", network("name = \"n\"\ncount = 1")),
+        ("sim_network.m", renamed + "\nmoved {\n from = sim_network.n\n to = sim_network.m\n}"),
+    ] {
+        let w = sim(LOSSY, "");
+        w.write("n.tf", network("name = \"n\"")).fails("apply -auto-approve -var=rate=1");
+        w.write("n.tf", config).ok("plan").says("knows it as sim_network.n.");
+        w.fails("apply -auto-approve").says(&format!("in doubt: {address}")).says("does not send the create again");
+        w.ok(&format!("state rm {address}")).says("Cleared the doubt");
+    }
 }
 
 #[test]

@@ -152,6 +152,9 @@ impl<'a, 'e> Applier<'a, 'e> {
         }
         let found = Remote { value: visit.marked_like(&found.value, &ready.config), ..found };
         self.adopt(attempt, visit, &found).map_err(setback)?;
+        let detail = "A create was sent and got no clear answer. An object with its name is there now, agrees with the \
+                      configuration and is not known to be older, so it is taken to be the one that was made.";
+        self.world.report(Diagnostic::warning(format!("Adopted {}", visit.address), detail).about(visit.address));
         Ok(Some(found))
     }
 
