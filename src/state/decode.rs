@@ -139,13 +139,16 @@ impl<'a> Reader<'a> {
     }
 
     fn object(&mut self, stored: document::Object<'a>) -> Result<Object, String> {
-        if stored.attributes.is_none() && stored.extra.contains_key("attributes_flat") {
-            return Err("it has the \"attributes_flat\" of Terraform 0.11; one apply with OpenTofu upgrades it".into());
-        }
+        let Some(attributes) = stored.attributes else {
+            return Err(match stored.extra.contains_key("attributes_flat") {
+                true => "it has the \"attributes_flat\" of Terraform 0.11; one apply with OpenTofu upgrades it".into(),
+                false => "it has no \"attributes\"".into(),
+            });
+        };
         let paths = stored.sensitive_attributes.into_iter().flatten();
         Ok(Object {
             schema_version: stored.schema_version.unwrap_or_default(),
-            attributes: stored.attributes.map_or_else(|| "{}".into(), compact),
+            attributes: compact(attributes),
             sensitive_paths: paths.map(|steps| Path(steps.into_iter().map_while(step).collect())).collect(),
             private: BASE64_STANDARD
                 .decode(stored.private.unwrap_or_default().0.as_bytes())

@@ -72,6 +72,7 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
         ("bnVsbA==", "!", "base64"),
         ("data.z.d", "a.b[0]", "the dependency \"a.b[0]\""),
         (r#""attributes":{}"#, r#""attributes_flat":{}"#, "attributes_flat"),
+        (r#""attributes":{}"#, r#""atributes":{}"#, "it has no \"attributes\""),
         ("1.5", "[]", "output \"o\""),
     ] {
         let error = State::decode(FULL.replace(from, to).as_bytes()).unwrap_err().to_string();

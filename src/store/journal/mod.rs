@@ -94,11 +94,12 @@ pub fn parse(bytes: &[u8]) -> Result<Contents, FormatError> {
     Ok(Contents { entries, length: bytes.len() - rest.len() })
 }
 
-/// Whether a sound line follows the bad one that `tail` starts with. After a power cut that can only be so across
-/// blocks that were never written, which read as zeros.
+/// Whether the bad line that `tail` starts with, or one after it, is there to its end. After a power cut that can only
+/// be so across blocks that were never written, which read as zeros.
 fn is_damaged(tail: &[u8]) -> bool {
     let before_any_hole = tail.split(|&byte| byte == 0).next().unwrap_or_default();
-    before_any_hole.split_inclusive(|&byte| byte == b'\n').any(|line| read_line(line).is_some())
+    let is_whole = |line: &[u8]| line.ends_with(b"\n") && line.trim_ascii_end().ends_with(b"}");
+    before_any_hole.split_inclusive(|&byte| byte == b'\n').any(is_whole)
 }
 
 #[cfg(test)]
@@ -131,14 +132,18 @@ mod tests {
     #[test]
     fn a_changed_line_does_not_pass_for_a_torn_tail() {
         let lines: Vec<_> = VERSION_1.split_inclusive(|&byte| byte == b'\n').collect();
-        for number in 2..lines.len() {
+        for number in 2..=lines.len() {
             let start = lines[..number - 1].concat().len();
-            for at in start..start + lines[number - 1].len() - 1 {
+            // Without its closing brace, the last line is no different from one that was cut.
+            let ending = if number == lines.len() { "}\n" } else { "\n" };
+            for at in start..start + lines[number - 1].len() - ending.len() {
                 let mut changed = VERSION_1.to_vec();
                 changed[at] = b'~';
                 assert_eq!(parse(&changed), Err(FormatError::Damaged(number)));
             }
         }
+        let records = String::from_utf8(lines[1..].concat()).unwrap();
+        assert_eq!(parse(&[lines[0], records.replace('\n', "\r\n").as_bytes()].concat()), Err(FormatError::Damaged(2)));
     }
 
     #[test]
