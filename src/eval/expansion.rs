@@ -8,7 +8,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::value::{Data, Fields, Marks, Number, Type, Value};
 
 /// The instances that one block may have. More is surely a mistake, and would take all memory before it showed.
-const MAX_INSTANCES: u32 = 1_000_000;
+const MAX_INSTANCES: u32 = 250_000;
 
 /// Fails with the reason why the value is unsuitable.
 type Expand = fn(&Value) -> Result<Expansion, String>;

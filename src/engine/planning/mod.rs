@@ -276,6 +276,9 @@ impl Work for Planner<'_, '_> {
         match self.run(&job, number).await {
             Err(Setback { outcome: Outcome::Failed, diagnostics, .. }) => {
                 self.world.report(diagnostics);
+                if self.world.has_too_many_instances() {
+                    self.scheduler.borrow_mut().halt();
+                }
                 let (Job::Node(id) | Job::Desired(Desired { block: id, .. }) | Job::Stored(Stored { block: id, .. })) =
                     *job;
                 if let Some(block) = self.world.references.node(id).block() {

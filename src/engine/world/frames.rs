@@ -13,7 +13,7 @@ use crate::eval::Expansion;
 use crate::value::{Type, Value};
 
 /// All instances of all blocks together. Nested repetition multiplies, so a limit on each block is not enough.
-const MOST_INSTANCES: usize = 2_000_000;
+const MOST_INSTANCES: usize = 500_000;
 
 /// One instance of a module.
 pub struct Frame<'e> {
@@ -132,7 +132,7 @@ impl<'e> World<'e> {
         if before > MOST_INSTANCES {
             return Err(Diagnostics::default());
         }
-        if self.frames.instances.get() > MOST_INSTANCES {
+        if self.has_too_many_instances() {
             let detail = format!(
                 "With this block the configuration has more than {MOST_INSTANCES} instances, which is the limit."
             );
@@ -140,6 +140,10 @@ impl<'e> World<'e> {
             return Err(Diagnostic { span, ..Diagnostic::error("Too many instances", detail) }.into());
         }
         Ok(expansion)
+    }
+
+    pub fn has_too_many_instances(&self) -> bool {
+        self.frames.instances.get() > MOST_INSTANCES
     }
 
     pub fn expansion(&self, frame: &Rc<Frame<'e>>, resource: &Resource) -> Result<Rc<Expansion>> {

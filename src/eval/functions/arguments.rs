@@ -59,7 +59,6 @@ impl From<Excess> for Failure {
 
 /// Refuses to build a sequence of this many elements if that is past the limit.
 pub fn check_length(elements: usize) -> Result<()> {
-    /// Ten for each instance that a block may have.
     const MAX_ELEMENTS: usize = 10_000_000;
     if elements > MAX_ELEMENTS {
         return Err(Failure::past_limit(format!("the result would have more than {MAX_ELEMENTS} elements")));

@@ -8,7 +8,7 @@ use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use super::arguments::check_size;
+use super::arguments::{check_length, check_size};
 use super::signature::*;
 use super::{Arguments, Failure, Function, Result, deflate, yaml_decode, yaml_encode};
 use crate::eval::MAX_TEXT_BYTES;
@@ -27,7 +27,7 @@ pub static FUNCTIONS: &[Function] = &[
     function("base64gzip", &[TEXT], TO_TEXT, |args| Ok(to_base64(deflate::gzip(args.text(0).as_bytes())))),
     function("csvdecode", &[TEXT], TO_ANY, csvdecode),
     function("jsondecode", &[TEXT], TO_ANY, |args| {
-        Value::from_plain_json(args.text(0)).map_err(|error| match error.is_too_deep() {
+        Value::from_plain_json(document(args)?).map_err(|error| match error.is_too_deep() {
             true => Excess::Depth.into(),
             false => Failure::at(0, "cannot decode").detail(error),
         })
@@ -45,7 +45,7 @@ pub static FUNCTIONS: &[Function] = &[
     function("urlencode", &[TEXT], TO_TEXT, |args| {
         Ok(utf8_percent_encode(args.text(0), QUERY).to_string().replace(' ', "+").into())
     }),
-    function("yamldecode", &[TEXT], TO_ANY, |args| yaml_decode::decode(args.text(0))),
+    function("yamldecode", &[TEXT], TO_ANY, |args| yaml_decode::decode(document(args)?)),
     function("yamlencode", &[ANYTHING], TO_TEXT, |args| {
         Ok(if args.wholly_known() { yaml_encode::encode(&args[0]).into() } else { Value::unknown(Type::String) })
     })
@@ -66,6 +66,13 @@ pub fn base64_argument(args: &Arguments) -> Result<Vec<u8>> {
 
 pub fn utf8(bytes: &[u8]) -> Result<Value> {
     str::from_utf8(bytes).map(Value::from).map_err(|_| Failure::new("the result is not valid UTF-8"))
+}
+
+/// The text to decode, unless its commas and line breaks could make too many elements.
+fn document<'a>(args: &'a Arguments) -> Result<&'a str> {
+    let text = args.text(0);
+    check_length(text.bytes().filter(|byte| matches!(byte, b',' | b'\n')).count())?;
+    Ok(text)
 }
 
 fn base64gunzip(args: &Arguments) -> Result<Value> {
@@ -100,7 +107,7 @@ fn jsonencode(args: &Arguments) -> Result<Value> {
 
 fn csvdecode(args: &Arguments) -> Result<Value> {
     let invalid = |error| Failure::at(0, "invalid CSV").detail(error);
-    check_csv_quotes(args.text(0))?;
+    check_csv_quotes(document(args)?)?;
     // The empty first line keeps the reader from dropping a byte order mark, which OpenTofu makes part of a name.
     let text = format!("\n{}", args.text(0).trim_end_matches('\r').replace("\r\n", "\n"));
     let mut reader = csv::ReaderBuilder::new().terminator(csv::Terminator::Any(b'\n')).from_reader(text.as_bytes());

@@ -22,6 +22,10 @@ fn what_is_past_a_limit_is_refused_and_no_fallback_hides_it() {
         (r#"indent(1e15, "a\nb")"#, "longer than 256 MiB"),
         (r#"templatefile("files/forever.tftpl", {})"#, "at most 1024 deep"),
         (r#"split("", indent(11000000, "\n"))"#, "more than 10000000 elements"),
+        (
+            r#"jsondecode(replace(format("%11s", ""), " ", replace(format("%1000000s", ""), " ", ",")))"#,
+            "more than 10000000 elements",
+        ),
         (r#"formatlist("%[2]s%[1]d", range(300), indent(1000000, "\n"))"#, "longer than 256 MiB"),
         (r#"bcrypt("a", 31)"#, "at most 18"),
         (
