@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::state::State;
 
 pub fn failure(doing: &str, path: &Path, error: impl std::fmt::Display) -> Diagnostics {
     Diagnostic::error(format!("Cannot {doing} {}", path.display()), format!("{error}.")).into()
@@ -25,8 +26,17 @@ pub fn create_dir(path: &Path) -> Result<()> {
     fs::create_dir_all(path).map_err(|error| failure("create", path, error))
 }
 
+/// Keeps a slip in a flag such as `-out` from destroying a state.
+pub fn refuse_state(path: &Path) -> Result<()> {
+    if path.is_file() && fs::read(path).is_ok_and(|bytes| State::decode(&bytes).is_ok()) {
+        return Err(failure("write", path, "It holds a state. Choose another name"));
+    }
+    Ok(())
+}
+
 /// For a file that holds no secrets.
 pub fn write(path: &Path, text: &str) -> Result<()> {
+    refuse_state(path)?;
     fs::write(path, text).map_err(|error| failure("write", path, error))
 }
 

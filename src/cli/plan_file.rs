@@ -19,6 +19,7 @@ pub fn write(
     backend: &BackendChoice,
     providers: BTreeMap<ProviderSource, String>,
 ) -> Result<()> {
+    files::refuse_state(path)?;
     let modules = project.config.modules.iter();
     let saved = SavedPlan {
         workspace: project.workspace.clone(),

@@ -26,6 +26,17 @@ fn planned(args: &str) -> Workspace {
 }
 
 #[test]
+fn no_flag_writes_over_a_state() {
+    let w = planned("");
+    w.ok("apply saved");
+    let state = w.read("terraform.tfstate");
+    for args in ["plan -out=terraform.tfstate", "apply -auto-approve -html=terraform.tfstate"] {
+        w.fails(args).says("It holds a state");
+        assert_eq!(w.read("terraform.tfstate"), state);
+    }
+}
+
+#[test]
 fn later_edits_do_not_change_it() {
     let w = planned("-var name=planned");
     assert_eq!(w.path("saved").metadata().unwrap().permissions().mode() & 0o777, 0o600);
