@@ -107,7 +107,18 @@ impl Engine {
         let Some((prepared, references)) = prepared.zip(references) else { return Err(diagnostics) };
         let recent = Recent::new(setup.recent_file.clone());
         let (connections, secrets) = Default::default();
-        Ok(Self { setup, began, references: Rc::new(references), prepared, connections, secrets, recent })
+        let engine = Self { setup, began, references: Rc::new(references), prepared, connections, secrets, recent };
+        engine.learn_variables(|name| engine.setup.inputs.get(name).map(|(given, _)| given));
+        Ok(engine)
+    }
+
+    /// Learns the secret root variables even if nothing evaluates them, since a provisioner may print its environment.
+    fn learn_variables<'v>(&self, given: impl Fn(&Str) -> Option<&'v Value>) {
+        for variable in self.setup.config.root().variables.values().filter(|it| it.sensitive || it.ephemeral) {
+            if let Ok(value) = crate::eval::variable(variable, given(&variable.name).cloned(), None) {
+                self.secrets.learn(&value);
+            }
+        }
     }
 
     pub fn schemas(&self) -> &BTreeMap<ProviderSource, Arc<dyn Schemas>> {

@@ -62,7 +62,7 @@ impl<'e> World<'e> {
     pub fn label(&self, value: &Value) -> Option<Label> {
         ["id", "name"].into_iter().find_map(|name| {
             let text = value.get(name).filter(|it| (it.marks() | value.marks()).is_empty())?.as_str()?;
-            Some((name, self.engine.secrets.redact_whole(text)))
+            Some((name, self.engine.secrets.redact(text).into()))
         })
     }
 }

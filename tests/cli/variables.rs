@@ -74,4 +74,33 @@ fn a_mistake_near_a_secret_does_not_show_it() {
         }
     }
     w.fails("plan -var keys=[hunter2").says("keys").never_says("hunter2");
+    w.run("fmt -check").says("given.tfvars line 1").never_says("hunter2");
+    w.fails("init -backend-config=postgres://u:hunter2@127.0.0.1:1/x?a=b").says("KEY=VALUE").never_says("hunter2");
+}
+
+#[test]
+fn a_secret_is_masked_though_the_run_does_not_evaluate_it() {
+    let w = Workspace::with(
+        r#"
+        variable "password" { sensitive = true }
+        resource "terraform_data" "a" {
+          provisioner "local-exec" { command = "echo is $LEAK" }
+        }"#,
+    )
+    .env("LEAK", "hunter2");
+    w.ok("plan -out=saved -var password=hunter2");
+    w.ok("apply saved").says("is (sensitive value)").never_says("hunter2");
+    w.apply("-var password=hunter2 -target=terraform_data.a -replace=terraform_data.a").says("is (sensitive value)");
+}
+
+#[test]
+fn progress_masks_a_secret_within_an_id() {
+    let stack = r#"
+        resource "sim_bucket" "b" { name = "b" }
+        resource "sim_bucket_object" "o" {
+          bucket  = sim_bucket.b.name
+          key     = sensitive("hunter2")
+          content = "x"
+        }"#;
+    crate::retries::sim("lag_seconds = 0", stack).apply("").says("[id=b/(sensitive value)]").never_says("hunter2");
 }

@@ -246,6 +246,20 @@ fn twenty_runs_at_once_never_overlap(server: Server) {
     checkouts[0].tofu().expect_no_changes(&format!("-var run={}", order[19]));
 }
 
+#[test]
+fn a_backend_without_workspaces_gets_the_selected_ones_state() {
+    for engine in [Workspace::clone, Workspace::tofu] {
+        let server = Server::http();
+        let w = engine(&server.checkout(ITEMS));
+        let backend = w.read("backend.tf");
+        w.write("backend.tf", "").apply("-var size=1");
+        w.ok("workspace new blue");
+        w.apply("-var size=2");
+        w.write("backend.tf", backend).ok("init -force-copy");
+        assert_eq!((w.ok("workspace show").text(), w.outputs()), ("default".into(), json!({ "size": 2 })));
+    }
+}
+
 macro_rules! on_each_backend {
     ($($promise:ident),*) => {$(
         mod $promise {

@@ -80,6 +80,9 @@ fn files_in(target: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
 /// Whether the file was not in the canonical layout.
 fn format_file(path: &Path, flags: &Flags, view: &View) -> Result<bool> {
     let name = path.to_string_lossy();
+    if name.ends_with(".tfvars") {
+        view.conceal(&name);
+    }
     let source = config::read_source(path, &name)?;
     let formatted = config::format(&source)?;
     let differs = formatted != source.text;

@@ -10,7 +10,7 @@ use clap::Args;
 use crate::Str;
 use crate::cli::args::LockFlags;
 use crate::cli::backend::{Recorded, Settings, StateHome};
-use crate::cli::workdir::Workdir;
+use crate::cli::workdir::{DEFAULT_WORKSPACE, Workdir};
 use crate::config::{self, Module};
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::eval;
@@ -82,13 +82,17 @@ pub async fn set_up(flags: &BackendFlags, root: &Module, workdir: &Workdir) -> R
                       \"settle init -reconfigure\" to use what is there and copy nothing.";
         return Err(Diagnostic::error("Backend configuration changed", detail).into());
     }
-    let home = workdir.connect(choice.clone()).await?;
+    let mut home = workdir.connect(choice.clone()).await?;
     if !changed {
         return Recorded::write(workdir, entry).map(|()| Some(home));
     }
     let mut from = workdir.connect(before).await?;
     let copied = copy(&mut from, workdir.connect(choice).await?, flags, workdir).await?;
     Recorded::write(workdir, entry)?;
+    if !home.backend.has_workspaces() && &*home.workspace != DEFAULT_WORKSPACE {
+        workdir.select_workspace(DEFAULT_WORKSPACE)?;
+        home.workspace = DEFAULT_WORKSPACE.into();
+    }
     workdir.view.say(&format!("The state is now kept in the {:?} backend.", home.choice.kind));
     if old.is_none() {
         empty(from, copied, flags, workdir).await?;
@@ -99,6 +103,10 @@ pub async fn set_up(flags: &BackendFlags, root: &Module, workdir: &Workdir) -> R
 fn overrides(given: &[String], root: &Module, workdir: &Workdir) -> Result<Settings> {
     let mut settings = Settings::new();
     for item in given.iter().filter(|item| !item.is_empty()) {
+        if item.split('=').next().is_some_and(|start| start.contains("://")) {
+            let detail = "It is a URL, which is not shown, as it may hold a password. Give it as KEY=VALUE.";
+            return Err(Diagnostic::error("Invalid -backend-config value", detail).into());
+        }
         let Some((name, text)) = item.split_once('=') else {
             workdir.view.conceal(item);
             let body = config::parse_body(&config::read_source(Path::new(item), item)?)?;
@@ -117,17 +125,24 @@ fn holds_anything(state: &State) -> bool {
     !(state.resources.is_empty() && state.outputs.is_empty() && state.doubts.is_empty())
 }
 
-/// Copies the state of every workspace that has one, and gives those that it copied.
+/// Copies the state of every workspace that has one, and gives those that it copied. As in OpenTofu, a backend without
+/// workspaces gets the selected one's.
 async fn copy(
     from: &mut StateHome,
     mut to: StateHome,
     flags: &BackendFlags,
     workdir: &Workdir,
 ) -> Result<Vec<(Str, State)>> {
-    let mut copied = Vec::new();
+    let (selected, mut copied) = (from.workspace.clone(), Vec::new());
     for workspace in from.backend.workspaces().await? {
-        (from.workspace, to.workspace) = (workspace.as_str().into(), workspace.as_str().into());
+        from.workspace = workspace.as_str().into();
+        to.workspace = if to.backend.has_workspaces() { from.workspace.clone() } else { DEFAULT_WORKSPACE.into() };
         let Some(source) = from.read(workdir).await?.filter(holds_anything) else { continue };
+        if !to.backend.has_workspaces() && from.workspace != selected {
+            let detail = format!("The {:?} backend holds one state, so this one stays where it is.", to.choice.kind);
+            workdir.view.report(&Diagnostic::warning(format!("Workspace {workspace:?} is not copied"), detail).into());
+            continue;
+        }
         let existing = to.read(workdir).await?.unwrap_or_default();
         // Also the case when the two sets of settings lead to one place.
         if existing == source {

@@ -111,6 +111,7 @@ async fn begin<'e>(engine: &'e Engine, plan: &Plan, recorder: &dyn Recorder) -> 
     let planned_at = jiff::Timestamp::from_second(plan.planned_at).unwrap_or_default();
     let mut world = World::new(engine, Phase::Apply, plan.prior_state.clone(), planned_at)?;
     world.fixed_variables = plan.variables.clone();
+    engine.learn_variables(|name| plan.variables.get(name));
     world.only_stored = plan.request.mode != PlanMode::Normal;
     for change in plan.changes.iter().filter(|change| change.deposed.is_none()) {
         engine.secrets.learn(&change.before);

@@ -69,11 +69,6 @@ impl Secrets {
         redacted + &text[done..]
     }
 
-    /// Masks a text that is itself a secret. Cheap enough for every id.
-    pub fn redact_whole(&self, text: &Str) -> Str {
-        if self.sorted().texts.contains(text) { MASK.into() } else { text.clone() }
-    }
-
     fn lock(&self) -> MutexGuard<'_, Known> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

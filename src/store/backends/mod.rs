@@ -66,6 +66,11 @@ impl Backend {
         Ok((Settings::new(known, all)?.to_json(), Settings::new(known, in_block)?.hash(kind)))
     }
 
+    /// Whether it can hold more than the default workspace.
+    pub fn has_workspaces(&self) -> bool {
+        !matches!(self.kind, Kind::Http)
+    }
+
     /// The default workspace, then the others in order.
     pub async fn workspaces(&self) -> Result<Vec<String>> {
         let mut names = self
