@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::os::lock;
 use crate::state::State;
 
 pub fn failure(doing: &str, path: &Path, error: impl std::fmt::Display) -> Diagnostics {
@@ -47,6 +48,10 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
         // A device or a pipe, such as /dev/null, must not be replaced.
         if fs::metadata(&target).is_ok_and(|existing| !existing.is_file()) {
             return fs::write(target, bytes);
+        }
+        // Its holder would go on saving to a file that has lost its name.
+        if File::open(&target).and_then(|file| lock::is_locked(&file)).unwrap_or(false) {
+            return Err(io::Error::other("It is a state or a journal that is in use. Choose another name"));
         }
         let mut file = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(Path::new(".")))?;
         file.write_all(bytes)?;

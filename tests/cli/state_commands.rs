@@ -38,6 +38,9 @@ fn objects_are_moved_and_removed() {
     for files in ["-state-out=terraform.tfstate", "-state=terraform.tfstate -state-out=./terraform.tfstate"] {
         w.fails(&format!("state mv -lock=false {files} terraform_data.one terraform_data.first")).says("very state");
     }
+    for command in ["state rm -backup=terraform.tfstate terraform_data.one", "destroy -backup=./terraform.tfstate"] {
+        w.fails(command).says("in use");
+    }
     w.expect_no_changes("");
 
     w.ok("state mv terraform_data.one terraform_data.first");
