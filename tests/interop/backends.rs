@@ -247,6 +247,43 @@ fn twenty_runs_at_once_never_overlap(server: Server) {
 }
 
 #[test]
+fn a_run_whose_s3_lock_was_forced_open_overwrites_no_other_run() {
+    for server in [Server::s3_lock_file(), Server::s3_dynamodb()] {
+        let (ours, theirs) = (server.checkout(SLOW), server.checkout(ITEMS));
+        ours.ok("init");
+        theirs.ok("init");
+        let lose_lock = || {
+            let running = start_slow(&ours, "-replace=terraform_data.slow");
+            theirs.ok(&format!("force-unlock -force {}", id_after(&theirs.fails("plan -no-color"), "force-unlock")));
+            running
+        };
+        finish_slow(&ours, lose_lock()).exits(0);
+        ["started", "finish"].into_iter().for_each(|name| std::fs::remove_file(ours.path(name)).unwrap());
+
+        let running = lose_lock();
+        theirs.apply("");
+        finish_slow(&ours, running).exits(1).says("another run has changed the state");
+        assert!(ours.read("errored.tfstate").contains("\"slow\""));
+        theirs.expect_no_changes("");
+    }
+}
+
+#[test]
+fn a_journal_is_reported_after_the_backend_has_changed() {
+    let server = Server::http();
+    let w = server.checkout(SLOW);
+    w.ok("init");
+    let mut running = start_slow(&w, "-lock=false");
+    running.kill().unwrap();
+    finish_slow(&w, running);
+    let backend = w.read("backend.tf");
+    w.write("backend.tf", "").ok("init -reconfigure");
+    w.ok("plan -no-color").says("the journal of another state");
+    w.write("backend.tf", backend).ok("init -reconfigure");
+    w.ok("plan -no-color").says("Recovered").never_says("another state");
+}
+
+#[test]
 fn a_backend_without_workspaces_gets_the_selected_ones_state() {
     for engine in [Workspace::clone, Workspace::tofu] {
         let server = Server::http();

@@ -19,7 +19,7 @@ use settings::{Kind, Settings, env};
 
 use super::disk::{Disk, RealDisk};
 use super::held::{self, Store, Surroundings};
-use super::journal::Pace;
+use super::journal::{self, Entry, Pace};
 use super::slot::{Failure, Slot, Storage};
 use super::{Locking, Recorder};
 use crate::Str;
@@ -28,6 +28,8 @@ use crate::state::State;
 use crate::value::Value;
 
 const DEFAULT_WORKSPACE: &str = "default";
+/// Where in the data directory the journals of remote states are.
+const JOURNALS: &str = "settle";
 /// How often a remote backend gets a snapshot during an apply, as in OpenTofu.
 const SAVE_INTERVAL: Duration = Duration::from_secs(20);
 
@@ -118,7 +120,29 @@ impl Backend {
     /// Locks, reads and recovers. Warnings say what was recovered.
     pub async fn open(&self, workspace: &str, locking: &Locking) -> Result<(Store, State, Diagnostics)> {
         let (slot, around) = self.locate(workspace).await?;
-        Store::open(slot, around, locking).await
+        let others = self.other_journals(&around.journal);
+        let (store, state, mut warnings) = Store::open(slot, around, locking).await?;
+        warnings.extend(others);
+        Ok((store, state, warnings))
+    }
+
+    /// A journal is found by its state's address, so one would go unseen after the backend's settings have changed.
+    fn other_journals(&self, own: &Path) -> Diagnostics {
+        let has_records = |path: &Path| {
+            let contents = std::fs::read(path).ok().and_then(|bytes| journal::parse(&bytes).ok());
+            contents.is_some_and(|it| it.entries.iter().any(|entry| matches!(entry, Entry::Record(_))))
+        };
+        let warn = |path: PathBuf| {
+            let detail = format!(
+                "{} holds changes that were made to another workspace, or under other backend settings. To recover \
+                 them, go back to those and run \"settle plan\". If that state is gone for good, delete the file.",
+                path.display()
+            );
+            Diagnostic::warning("An interrupted run left the journal of another state", detail)
+        };
+        let files = self.data_dir.join(JOURNALS).read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let journals = files.filter(|path| path != own && path.extension().is_some_and(|it| it == "journal"));
+        journals.filter(|path| !RealDisk.is_locked(path) && has_records(path)).map(warn).collect()
     }
 
     pub async fn force_unlock(&self, workspace: &str, lock_id: &str) -> Result<()> {
@@ -141,7 +165,7 @@ impl Backend {
             Place::Local(local) => (local::journal_path(&local.state_path(workspace)), None),
             Place::Remote(_) => {
                 let key = uuid::Uuid::new_v5(&uuid::Uuid::NAMESPACE_URL, slot.name().as_bytes());
-                (self.data_dir.join(format!("settle/{key}.journal")), Some(save_interval()?))
+                (self.data_dir.join(JOURNALS).join(format!("{key}.journal")), Some(save_interval()?))
             }
         };
         let around = Surroundings {

@@ -99,7 +99,15 @@ impl S3 {
         let parse = |key: &str| Path::parse(key).map_err(|error| Failure::with_causes(&error));
         let (lock_key, key) = (parse(&format!("{key}.tflock"))?, parse(&key)?);
         let lock_id = format!("{}/{key}", bucket.name);
-        Ok(Object { layout: self.0.clone(), digest_id: format!("{lock_id}-md5"), lock_id, key, lock_key })
+        Ok(Object {
+            layout: self.0.clone(),
+            digest_id: format!("{lock_id}-md5"),
+            lock_id,
+            key,
+            lock_key,
+            own_lock: None,
+            last_digest: String::new(),
+        })
     }
 }
 
@@ -168,6 +176,14 @@ struct Object {
     lock_key: Path,
     lock_id: String,
     digest_id: String,
+    /// The id of the lock that this run took.
+    own_lock: Option<String>,
+    /// Of the state as this run last read or wrote it.
+    last_digest: String,
+}
+
+fn digest(bytes: &[u8]) -> String {
+    hex::encode(Md5::digest(bytes))
 }
 
 impl Object {
@@ -201,6 +217,28 @@ impl Object {
         let (table, file) = (self.unlock_table(id).await, self.unlock_file(id).await);
         Ok(table? | file?)
     }
+
+    /// The stored lock: the file, or else the table's item.
+    async fn stored_lock(&self) -> Attempt<Option<Bytes>> {
+        match &self.layout.table {
+            Some(table) if !self.layout.use_lockfile => Ok(table.get(&self.lock_id, "Info").await?.map(Bytes::from)),
+            _ => self.layout.bucket.get(&self.lock_key).await,
+        }
+    }
+
+    /// A lock that was forced open may have let another run in, whose work must not be overwritten. Not being able to
+    /// read the lock is no reason to keep the state back.
+    async fn expect_no_other_writer(&self) -> Attempt<()> {
+        let Some(own) = &self.own_lock else { return Ok(()) };
+        let cause = match self.stored_lock().await {
+            Ok(Some(json)) if expect_id(&json, own).is_err() => "another run holds the lock now",
+            Ok(None) if digest(&self.layout.bucket.get(&self.key).await?.unwrap_or_default()) != self.last_digest => {
+                "another run has changed the state since"
+            }
+            _ => return Ok(()),
+        };
+        Err(Failure::Backend(format!("this run's lock was forced open, and {cause}")))
+    }
 }
 
 fn expect_id(json: &[u8], id: &str) -> Attempt<()> {
@@ -221,7 +259,7 @@ impl Slot for Object {
     }
 
     async fn lock(&mut self, lock: &Lock) -> Attempt<()> {
-        let Layout { bucket, lock_tags, use_lockfile, .. } = &*self.layout;
+        let Layout { bucket, table, lock_tags, use_lockfile, .. } = &*self.layout;
         if *use_lockfile
             && !bucket.put(&self.lock_key, lock.to_json(&self.lock_id).into(), lock_tags, PutMode::Create).await?
         {
@@ -231,6 +269,7 @@ impl Slot for Object {
         if locked.is_err() {
             self.unlock_file(&lock.id).await?;
         }
+        self.own_lock = (locked.is_ok() && (*use_lockfile || table.is_some())).then(|| lock.id.clone());
         locked
     }
 
@@ -246,11 +285,11 @@ impl Slot for Object {
         let mut waits = REREADS.waits();
         loop {
             let bytes = self.layout.bucket.get(&self.key).await?.unwrap_or_default();
+            self.last_digest = digest(&bytes);
             let Some(table) = &self.layout.table else { return Snapshot::decode(&bytes) };
-            let digest = hex::encode(Md5::digest(&bytes));
             // Those who only read a state often have no access to the table.
             let expected = table.get(&self.digest_id, "Digest").await.ok().flatten();
-            if expected.is_none_or(|expected| expected.is_empty() || expected.eq_ignore_ascii_case(&digest)) {
+            if expected.is_none_or(|expected| expected.is_empty() || expected.eq_ignore_ascii_case(&self.last_digest)) {
                 return Snapshot::decode(&bytes);
             }
             let Some(wait) = waits.next() else {
@@ -265,12 +304,14 @@ impl Slot for Object {
     }
 
     async fn write(&mut self, snapshot: Bytes) -> Attempt<()> {
+        self.expect_no_other_writer().await?;
+        self.last_digest = digest(&snapshot);
         let Layout { bucket, table, state_tags, .. } = &*self.layout;
         let put = bucket.put(&self.key, snapshot.clone(), state_tags, PutMode::Overwrite);
         let Some(table) = table else { return put.await.map(drop) };
         // The state is written even if the table is down. It is sound with the new digest or with none.
         let cleared = table.delete(&self.digest_id).await;
         put.await?;
-        table.put(&self.digest_id, "Digest", &hex::encode(Md5::digest(&snapshot))).await.or(cleared)
+        table.put(&self.digest_id, "Digest", &self.last_digest).await.or(cleared)
     }
 }
