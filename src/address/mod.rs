@@ -103,7 +103,11 @@ impl ModuleAddr {
     }
 
     pub fn path(&self) -> ModulePath {
-        ModulePath(self.0.iter().map(|(call, _)| call.clone()).collect())
+        ModulePath(self.calls().cloned().collect())
+    }
+
+    fn calls(&self) -> impl Iterator<Item = &Str> {
+        self.0.iter().map(|(call, _)| call)
     }
 
     pub fn resource(&self, name: &ResourceName) -> ResourceAddr {
@@ -144,8 +148,10 @@ impl Target {
     /// Whether any instance of the block could be within this target.
     pub fn touches(&self, block: &BlockAddr) -> bool {
         match self {
-            Self::Module(module) => block.module.0.starts_with(&module.path().0),
-            Self::Resource(target) => target.resource.block() == *block,
+            Self::Module(module) => block.module.0.iter().take(module.0.len()).eq(module.calls()),
+            Self::Resource(InstanceAddr { resource, .. }) => {
+                resource.name == block.name && block.module.0.iter().eq(resource.module.calls())
+            }
         }
     }
 

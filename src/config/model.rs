@@ -40,8 +40,9 @@ pub struct Module {
     pub required_providers: BTreeMap<Str, RequiredProvider>,
     pub provider_meta: BTreeMap<ProviderSource, Body>,
     pub moved: Vec<Moved>,
-    pub removed: Vec<Removed>,
-    pub imports: Vec<Import>,
+    /// By what they remove, which is relative to the module and has no keys.
+    pub removed: BTreeMap<Target, Vec<Removed>>,
+    pub imports: BTreeMap<BlockAddr, Vec<Import>>,
     pub checks: BTreeMap<Str, Check>,
     pub backend: Option<Backend>,
     /// Every reference to a resource or a provider function, which only schemas can check in full.
@@ -192,8 +193,6 @@ pub struct Moved {
 
 #[derive(Clone, Debug)]
 pub struct Removed {
-    /// Relative to the module, and without keys.
-    pub from: Target,
     pub destroy: bool,
     pub provisioners: Vec<Provisioner>,
     pub span: Span,
@@ -201,7 +200,6 @@ pub struct Removed {
 
 #[derive(Clone, Debug)]
 pub struct Import {
-    pub block: BlockAddr,
     /// The key, if any, of each module call on the way, and then of the resource.
     pub keys: Vec<Option<Expr>>,
     pub id: Arc<Expr>,

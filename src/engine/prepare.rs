@@ -93,7 +93,7 @@ impl Prepared {
             let form = schema.and_then(|schema| diagnostics.keep(Form::new(body, &schema.block)));
             self.provider_meta.extend(form.map(|form| ((module.path.clone(), source.clone()), form)));
         }
-        let removed = module.removed.iter().flat_map(|removed| &removed.provisioners);
+        let removed = module.removed.values().flatten().flat_map(|removed| &removed.provisioners);
         for provisioner in module.resources.values().flat_map(|resource| &resource.provisioners).chain(removed) {
             diagnostics.keep(LocalExec::form(provisioner));
         }

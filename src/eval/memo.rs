@@ -15,7 +15,7 @@ use crate::Str;
 use crate::value::{Data, Value};
 
 /// From inputs of fewer bytes than this, working a result out again is as cheap as finding it.
-const LARGE: usize = 2048;
+pub(super) const LARGE: usize = 2048;
 /// Collections with this many elements are compared by their address alone.
 const WIDE: usize = 32;
 /// A sequence with fewer elements than this is searched faster than it is indexed.
@@ -117,7 +117,7 @@ impl<T: Clone> Recent<T> {
 }
 
 /// True only if nothing can tell the two apart. To stay quick, it may be false even then.
-fn is_same(a: &Value, b: &Value) -> bool {
+pub(super) fn is_same(a: &Value, b: &Value) -> bool {
     if a.size() != b.size() || a.marks() != b.marks() {
         return false;
     }

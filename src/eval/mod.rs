@@ -26,7 +26,7 @@ use evaluator::Evaluator;
 pub use evaluator::deeper;
 pub use expansion::Expansion;
 pub use form::Form;
-pub use variable::variable;
+pub use variable::{LastVariables, variable};
 
 use crate::Str;
 use crate::config::Subject;

@@ -1,10 +1,13 @@
 //! The final value of an input variable.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 
 use super::constant;
 use super::evaluator::{deeper, misfit};
+use super::memo::{LARGE, is_same};
 use crate::Str;
+use crate::address::ModulePath;
 use crate::config::{TypeDefaults, Variable};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::value::{Data, Marks, Type, Value};
@@ -37,6 +40,39 @@ pub fn variable(declared: &Variable, given: Option<Value>, span: Option<&Span>) 
         let detail = format!("The value does not fit the type of variable {name:?}: {}.", misfit(&error, &value));
         Diagnostic::error(summary, detail).at(span).into()
     })
+}
+
+/// The last large value of each variable, since every instance of a module is often given the same one.
+#[derive(Default)]
+pub struct LastVariables(RefCell<HashMap<(ModulePath, Str), Conversion>>);
+
+struct Conversion {
+    given: Option<Value>,
+    result: Value,
+}
+
+impl LastVariables {
+    /// The result of `work`, which must depend on nothing but the variable and `given`.
+    pub fn remember(
+        &self,
+        (module, name): (&ModulePath, &Str),
+        given: Option<Value>,
+        work: impl FnOnce(Option<Value>) -> Result<Value>,
+    ) -> Result<Value> {
+        let key = (module.clone(), name.clone());
+        let fits = |last: &&Conversion| match (&last.given, &given) {
+            (Some(last), Some(given)) => is_same(last, given),
+            (last, given) => last.is_none() && given.is_none(),
+        };
+        if let Some(last) = self.0.borrow().get(&key).filter(fits) {
+            return Ok(last.result.clone());
+        }
+        let result = work(given.clone())?;
+        if result.size() >= LARGE {
+            self.0.borrow_mut().insert(key, Conversion { given, result: result.clone() });
+        }
+        Ok(result)
+    }
 }
 
 /// [`TypeDefaults`], evaluated.

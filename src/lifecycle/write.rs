@@ -4,7 +4,7 @@ use super::diff::{Diff, Wanted, same};
 use super::{Client, Trouble, broken, require_known, require_none, unmarked};
 use crate::plan::Action;
 use crate::provider::{Problem, Remote};
-use crate::value::Value;
+use crate::value::{Data, Value};
 
 /// An error can come with an object, and then both matter.
 pub struct Written {
@@ -75,8 +75,8 @@ impl Client<'_> {
         }
     }
 
-    /// The arguments in which `found` is not what a create from `config` would have left. What the provider cannot read
-    /// back does not count, nor does a zero or a false in an argument that `config` leaves out.
+    /// The arguments in which `found` is not what a create from `config` would have left. A missing text or number
+    /// does not count, since providers cannot read a password back, nor does a zero or a false that `config` leaves out.
     pub async fn mismatches(&self, found: &Remote, config: &Value) -> Result<Vec<String>, Trouble> {
         let planned = self.diff(found, &Wanted::exactly(config)).await?.planned.value;
         let unread = |value: &Value| {
@@ -89,8 +89,11 @@ impl Client<'_> {
             value.as_bool() == Some(false) || value.as_number().is_some_and(|number| number.to_i64() == Some(0))
         };
         let differs = |name: &str, found: &Value| {
-            let is_configured = config.get(name).is_some_and(|value| !unread(value));
-            let says_something = !unread(found) && (is_configured || !is_zero(found));
+            let says_something = match config.get(name).filter(|value| !unread(value)).map(Value::data) {
+                Some(Data::List(..) | Data::Set(..) | Data::Map(..)) => true,
+                Some(_) => !unread(found),
+                None => !unread(found) && !is_zero(found),
+            };
             says_something && planned.get(name).is_some_and(|it| it.is_wholly_known() && !same(found, it))
         };
         let attributes = found.value.fields().into_iter().flat_map(|fields| fields.iter());

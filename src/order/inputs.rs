@@ -1,12 +1,10 @@
 //! What each part of a configuration refers to.
 
-use std::collections::BTreeMap;
-
 use super::references::Node;
 use crate::Str;
 use crate::address::{BlockAddr, InstanceKey, ModulePath};
 use crate::config::syntax::Expr;
-use crate::config::{Condition, Config, Import, Module, ProviderKey, Reference, Repetition, Resource, Subject};
+use crate::config::{Condition, Config, Module, ProviderKey, Reference, Repetition, Resource, Subject};
 use crate::diagnostic::Span;
 use crate::value::Path;
 
@@ -21,17 +19,12 @@ pub struct Input {
 /// Finds inputs for the nodes of one configuration.
 pub struct Inputs<'c> {
     config: &'c Config,
-    imports: BTreeMap<&'c BlockAddr, Vec<&'c Import>>,
     found: Vec<Input>,
 }
 
 impl<'c> Inputs<'c> {
     pub fn new(config: &'c Config) -> Self {
-        let mut imports: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for import in &config.root().imports {
-            imports.entry(&import.block).or_default().push(import);
-        }
-        Self { config, imports, found: Vec::new() }
+        Self { config, found: Vec::new() }
     }
 
     pub fn of(&mut self, node: &Node) -> Vec<Input> {
@@ -132,7 +125,7 @@ impl<'c> Inputs<'c> {
             }
             None => {}
         }
-        for import in self.imports.get(block).cloned().unwrap_or_default() {
+        for import in self.config.root().imports.get(block).into_iter().flatten() {
             let exprs = import.keys.iter().flatten().chain([&*import.id]).chain(import.for_each.as_deref());
             self.exprs(self.config.root(), exprs);
         }

@@ -99,6 +99,13 @@ impl Doubt {
     pub fn shown_id(&self) -> Option<&str> {
         self.import_id.as_deref().filter(|_| !self.sensitive)
     }
+
+    /// Where the object that a doubtful create was to replace is moved, so that its successor can be imported.
+    pub fn aside(address: &InstanceAddr) -> InstanceAddr {
+        let mut aside = address.clone();
+        aside.resource.name.name = format!("{}_replaced", address.resource.name.name).into();
+        aside
+    }
 }
 
 /// The conditions of one resource block, output, variable or `check` block.

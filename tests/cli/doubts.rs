@@ -32,12 +32,26 @@ fn a_doubtful_create_with_a_known_name_is_adopted_only_if_it_matches() {
 }
 
 #[test]
-fn an_object_with_arguments_that_the_configuration_does_not_set_is_not_adopted() {
+fn an_object_with_more_or_fewer_arguments_than_the_configuration_is_not_adopted() {
     let bucket = |arguments| format!("resource \"sim_bucket\" \"b\" {{\n name = \"b\"\n {arguments}\n}}\n");
+    let tags = "tags = { owner = \"one\" }";
+    for (theirs, ours) in [(tags, ""), ("", tags)] {
+        let w = sim(LOSSY, "");
+        w.write("b.tf", bucket(theirs)).fails("apply -auto-approve -var=rate=1 -strategy=strict");
+        w.write("b.tf", bucket(ours)).fails("apply -auto-approve").says("differs from the configuration in tags");
+        assert_eq!(w.instances(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_new_name_does_not_clear_the_doubt_about_an_object_that_does_not_show() {
+    let role = |name| format!("resource \"sim_role\" \"r\" {{ name = \"{name}\" }}");
     let w = sim(LOSSY, "");
-    w.write("b.tf", bucket("tags = { owner = \"them\" }")).fails("apply -auto-approve -var=rate=1 -strategy=strict");
-    w.write("b.tf", bucket("")).fails("apply -auto-approve").says("differs from the configuration in tags");
-    assert_eq!(w.instances(), [""; 0]);
+    w.write("r.tf", role("first")).fails("apply -auto-approve -var=rate=1 -strategy=strict");
+    std::fs::remove_file(w.path(".terraform/settle/sim.json")).unwrap();
+    w.write("r.tf", role("second")).fails("apply -auto-approve").says("another name");
+    w.ok("plan").says("settle import sim_role.r first");
+    w.write("r.tf", role("first")).apply("").says("1 added");
 }
 
 #[test]
@@ -49,10 +63,23 @@ fn a_doubt_follows_its_block_to_a_new_address() {
     ] {
         let w = sim(LOSSY, "");
         w.write("n.tf", network("name = \"n\"")).fails("apply -auto-approve -var=rate=1");
-        w.write("n.tf", config).ok("plan").says("knows it as sim_network.n.");
+        w.write("n.tf", config).ok("plan").says("settle apply -refresh-only");
+        w.apply("-refresh-only");
+        w.ok(&format!("state rm -dry-run {address}")).says("Would clear the doubt");
         w.fails("apply -auto-approve").says(&format!("in doubt: {address}")).says("does not send the create again");
-        w.ok(&format!("state rm {address}")).says("Cleared the doubt");
     }
+}
+
+#[test]
+fn a_doubt_that_moves_to_another_type_is_not_looked_for_by_its_old_id() {
+    let w = sim(LOSSY, "");
+    w.write("r.tf", "resource \"sim_role\" \"x\" { name = \"x\" }");
+    w.fails("apply -auto-approve -var=rate=1 -strategy=strict");
+    w.write(
+        "r.tf",
+        "resource \"sim_bucket\" \"x\" { name = \"x\" }\nmoved {\n from = sim_role.x\n to = sim_bucket.x\n}",
+    );
+    w.fails("apply -auto-approve").says("in doubt: sim_bucket.x").says("does not send the create again");
 }
 
 #[test]

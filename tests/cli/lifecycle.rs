@@ -165,7 +165,20 @@ fn edits_give_the_plans_that_opentofu_gives() {
             "",
             "module.m[0].x delete",
         ),
+        (
+            plain("a", "count = 2"),
+            plain("b", "count = 1")
+                + &plain("c", "")
+                + &moved("terraform_data.a", "terraform_data.b")
+                + &moved("terraform_data.a[1]", "terraform_data.c"),
+            "",
+            "",
+        ),
+        (a.clone(), plain("a", "count = 2") + &moved("terraform_data.a", "terraform_data.a[1]"), "", "a[0] create"),
+        (call("m", ""), call("m", "count = 2") + &moved("module.m", "module.m[1]"), "", "module.m[0].x create"),
         (a.clone(), removed.into(), "", "a forget"),
+        (call("m", "count = 1"), removed.replace("terraform_data.a", "module.m"), "", "module.m[0].x forget"),
+        (call("m", ""), removed.replace("terraform_data.a", "module.m.terraform_data.x"), "", "module.m.x forget"),
         (ignoring(1), ignoring(2), "", ""),
         (plain("a", "input = 1"), plain("a", "input = sensitive(1)"), "", "a update"),
         (pair.clone(), pair.clone(), "-replace=terraform_data.a", "a delete+create, b update"),
@@ -187,6 +200,24 @@ fn edits_give_the_plans_that_opentofu_gives() {
         w.ok("apply saved.plan");
         w.expect_no_changes(if args.contains("-replace") { "" } else { args });
     }
+}
+
+#[test]
+fn each_instance_of_a_module_gets_its_own_large_value() {
+    let w = Workspace::with(
+        r#"
+        locals { lists = [range(1000), range(1000), range(1, 1001), null, range(1000)] }
+        module "m" {
+          source = "./m"
+          count  = 5
+          list   = local.lists[count.index]
+        }
+        output "first" { value = module.m[*].first }"#,
+    );
+    let module = "variable \"list\" {\n type = list(string)\n nullable = false\n default = [7]\n}\n\
+                  output \"first\" { value = var.list[0] }";
+    w.write("m/main.tf", module).apply("");
+    assert_eq!(w.outputs()["first"], serde_json::json!(["0", "0", "1", "7", "0"]));
 }
 
 #[test]

@@ -51,7 +51,7 @@ pub fn check(config: &mut Config, declarations: &Declarations, report: &mut Repo
         checker.providers();
         module.resources.values().for_each(|resource| checker.resource(resource));
         module.calls.values().for_each(|call| checker.call(call));
-        checker.imports();
+        module.imports.iter().for_each(|(block, imports)| checker.imports(block, imports));
         checker.removals();
         let provided = checker.provided;
         config.modules.entry(path).and_modify(|module| module.provided = provided);

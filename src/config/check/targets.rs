@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Checker, Place};
-use crate::address::{InstanceKey, ModulePath, Target};
+use crate::address::{BlockAddr, InstanceKey, ModulePath, Target};
 use crate::config::providers::display;
 use crate::config::syntax::Expr;
 use crate::config::{Import, ModuleCall};
@@ -33,23 +33,22 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn imports(&mut self) {
+    pub(super) fn imports(&mut self, block: &BlockAddr, imports: &[Import]) {
         let mut seen = HashMap::new();
-        for (position, import) in self.module.imports.iter().enumerate() {
+        for (position, import) in imports.iter().enumerate() {
             let inside = Place { each: import.for_each.is_some(), ..Place::default() };
             self.exprs(import.for_each.as_deref(), Place::default());
             self.exprs(import.keys.iter().flatten().chain([&*import.id]), inside);
-            self.import_target(import, position);
+            self.import_target(block, import, position);
             let literal = |key: &Option<Expr>| key.as_ref().map_or(Some(InstanceKey::None), Expr::as_instance_key);
             let keys = import.keys.iter().map(literal).collect::<Option<Vec<_>>>();
-            if let Some(first) = keys.and_then(|keys| seen.insert((&import.block, keys), &import.span)) {
-                self.report.duplicate(&import.span, "import block", &format!("An import to {}", import.block), first);
+            if let Some(first) = keys.and_then(|keys| seen.insert(keys, &import.span)) {
+                self.report.duplicate(&import.span, "import block", &format!("An import to {block}"), first);
             }
         }
     }
 
-    fn import_target(&mut self, import: &Import, position: usize) {
-        let block = &import.block;
+    fn import_target(&mut self, block: &BlockAddr, import: &Import, position: usize) {
         let Some(resource) = self.config.resource(block) else {
             if !self.is_in_unloaded_module(&block.module) {
                 let detail = format!("No resource block declares {block}. Write one: settle does not generate them.");
@@ -60,7 +59,7 @@ impl Checker<'_> {
             }
             return;
         };
-        let Some(given) = self.declared.import_providers.get(&position) else { return };
+        let Some(given) = self.declared.import_providers.get(&(block.clone(), position)) else { return };
         if !block.module.is_root() || given.name != resource.provider_name {
             let detail =
                 format!("{block} is imported by its own provider, {}. Remove this.", display(&resource.provider_name));
@@ -83,15 +82,15 @@ impl Checker<'_> {
     pub(super) fn removals(&mut self) {
         let (config, here) = (self.config, &self.module.path);
         let below = |relative: ModulePath| relative.0.iter().fold(here.clone(), |path, call| path.child(call));
-        for removed in &self.module.removed {
-            let is_declared = match &removed.from {
+        for (from, removed) in self.module.removed.iter().flat_map(|(from, all)| all.iter().map(move |it| (from, it))) {
+            let is_declared = match from {
                 Target::Module(module) => config.modules.contains_key(&below(module.path())),
                 Target::Resource(instance) => {
                     config.resource(&below(instance.resource.module.path()).block(&instance.resource.name)).is_some()
                 }
             };
             if is_declared {
-                let detail = format!("{} is still in the configuration. Delete its block, or this one.", removed.from);
+                let detail = format!("{from} is still in the configuration. Delete its block, or this one.");
                 self.report.error(&removed.span, "Removed object still exists", detail);
             }
             // Which keys the stored instances have is not known here.

@@ -20,7 +20,7 @@ use super::report::Report;
 use super::syntax::{Body, Expr};
 use super::{Module, ProviderBlock};
 use crate::Str;
-use crate::address::{Mode, ResourceName};
+use crate::address::{BlockAddr, Mode, ResourceName};
 use crate::diagnostic::Span;
 
 pub struct ParsedFile {
@@ -38,8 +38,8 @@ pub struct Declared {
     pub resource_providers: BTreeMap<ResourceName, ProviderUse>,
     /// The calls that have a source.
     pub calls: BTreeMap<Str, WrittenCall>,
-    /// The `provider` arguments of import blocks, by position among the imports.
-    pub import_providers: BTreeMap<usize, ProviderUse>,
+    /// The `provider` arguments of import blocks, by target and position among its imports.
+    pub import_providers: BTreeMap<(BlockAddr, usize), ProviderUse>,
 }
 
 /// A provider's local name and alias.

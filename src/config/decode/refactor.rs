@@ -124,7 +124,11 @@ impl Decoder<'_> {
                     self.report.warn(&span, "Provisioners will not run", "With destroy = false, nothing is destroyed.");
                 }
                 let destroy = destroy.unwrap_or(false);
-                return self.declared.module.removed.push(Removed { from, destroy, provisioners, span });
+                return self.declared.module.removed.entry(from).or_default().push(Removed {
+                    destroy,
+                    provisioners,
+                    span,
+                });
             }
         };
         self.report.error(&span, "Invalid removed block", fault);
@@ -146,8 +150,8 @@ impl Decoder<'_> {
             return self.report.error(&to.span, "Invalid import address", "Only a managed resource can be imported.");
         };
         let block = ModulePath(to.calls.iter().map(|(call, _)| call.clone()).collect()).block(name);
-        let imports = &mut self.declared.module.imports;
-        self.declared.import_providers.extend(provider.map(|provider| (imports.len(), provider)));
-        imports.push(Import { block, keys: to.keys().cloned().collect(), id, for_each, span });
+        let imports = self.declared.module.imports.entry(block.clone()).or_default();
+        self.declared.import_providers.extend(provider.map(|provider| ((block, imports.len()), provider)));
+        imports.push(Import { keys: to.keys().cloned().collect(), id, for_each, span });
     }
 }

@@ -58,15 +58,19 @@ impl<'a, 'e> Applier<'a, 'e> {
         self.started(attempt, &nothing.value);
 
         let standing = self.world.state.borrow().doubts.get(&change.address).cloned();
-        if let Some(doubt) = &standing
-            && !self.remember(attempt.op, |memory| memory.may_resend)
-            && let Some(found) = self.look_for(attempt, ready, doubt).await?
-        {
-            return self.resume(attempt, ready, found).await;
-        }
         let repeatable = self.is_repeatable(change);
         let Clues { import_id, is_unique } =
             if repeatable { Clues::default() } else { relations::clues(self.world, visit, &diff.planned.value).await };
+        if let Some(doubt) = standing.as_ref().filter(|_| !self.remember(attempt.op, |memory| memory.may_resend)) {
+            if let Some(found) = self.look_for(attempt, ready, doubt).await? {
+                return self.resume(attempt, ready, found).await;
+            }
+            if import_id != doubt.import_id {
+                let cause = "The configuration now gives it another name. The first object cannot be found, but it may \
+                             only be slow to show, and then nothing would keep it from being forgotten.";
+                return Err(self.unresolved(visit, doubt, cause));
+            }
+        }
         let sent_at = standing.as_ref().map_or_else(|| jiff::Timestamp::now().as_second(), |doubt| doubt.sent_at);
         let sensitive = import_id.as_ref().is_some_and(|id| self.world.engine.redact(id) != *id);
         let doubt = Doubt { provider: change.provider.clone(), sent_at, import_id, sensitive };

@@ -28,9 +28,7 @@ fn import_commands(state: &State, address: &InstanceAddr, doubt: &Doubt) -> Stri
     if state.instance(address).is_none_or(|instance| instance.current.is_none()) {
         return format!("\n  {import}");
     }
-    let mut aside = address.clone();
-    aside.resource.name.name = format!("{}_replaced", aside.resource.name.name).into();
-    let make_room = shell_words::join(["settle", "state", "mv", &text, &aside.to_string()]);
+    let make_room = shell_words::join(["settle", "state", "mv", &text, &Doubt::aside(address).to_string()]);
     format!("\n  {make_room}  # the old object, which the next apply deletes\n  {import}")
 }
 
@@ -76,7 +74,7 @@ impl<'a, 'e> Applier<'a, 'e> {
     }
 
     /// Leaves the doubt to the user.
-    fn unresolved(&self, visit: &Visit, doubt: &Doubt, cause: &str) -> Setback {
+    pub(super) fn unresolved(&self, visit: &Visit, doubt: &Doubt, cause: &str) -> Setback {
         let remedy = remedy(&self.world.state.borrow(), visit.address, doubt);
         visit.error(format!("{SUMMARY}: {}", visit.address), format!("{cause}\n\n{remedy}")).into()
     }
@@ -107,7 +105,7 @@ impl<'a, 'e> Applier<'a, 'e> {
         error.detail = detail.trim_start().into();
     }
 
-    /// The object that the doubtful create made, now adopted as half made, or `None` if it is safe to send again.
+    /// The object that the doubtful create made, now adopted as half made, or `None` if none shows.
     pub(super) async fn look_for(
         &self,
         attempt: Attempt<'a>,

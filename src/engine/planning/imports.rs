@@ -7,7 +7,7 @@ use super::managed::Stop;
 use super::refresh::Observed;
 use super::{Brief, Planner};
 use crate::Str;
-use crate::address::{InstanceAddr, InstanceKey, Mode, ModuleAddr, Target};
+use crate::address::{BlockAddr, InstanceAddr, InstanceKey, Mode, ModuleAddr, Target};
 use crate::config::Import;
 use crate::config::syntax::Expr;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -30,10 +30,11 @@ impl<'e> Planner<'_, 'e> {
     /// The id that an `import` block gives for each instance of the block.
     pub(super) fn imports_into(&self, id: NodeId, expansions: &Expansions<'e>) -> Result<BTreeMap<InstanceAddr, Str>> {
         let mut found = BTreeMap::new();
-        for import in self.world.config.root().imports.iter().filter(|import| import.block == *self.block(id)) {
+        let block = self.block(id);
+        for import in self.world.config.root().imports.get(block).into_iter().flatten() {
             for each in self.repetitions(import)? {
                 let site = self.world.site(&self.world.root()).with_each(each);
-                let address = destination(import, &site)?;
+                let address = destination(block, import, &site)?;
                 let refuse = |summary, detail: String| Err(Diagnostic::error(summary, detail).at(&import.span).into());
                 if !expansions
                     .get(&address.resource.module)
@@ -145,7 +146,7 @@ fn plain(site: &Site, expr: &Expr, what: &str) -> Result<Value> {
     Err(Diagnostic::error(format!("Invalid import {what} argument"), detail).at(&expr.span).into())
 }
 
-fn destination(import: &Import, site: &Site) -> Result<InstanceAddr> {
+fn destination(block: &BlockAddr, import: &Import, site: &Site) -> Result<InstanceAddr> {
     let key = |expr: &Option<Expr>| {
         let Some(expr) = expr else { return Ok(InstanceKey::None) };
         let value = plain(site, expr, "to")?;
@@ -159,9 +160,7 @@ fn destination(import: &Import, site: &Site) -> Result<InstanceAddr> {
     };
     let mut keys = import.keys.iter().map(key).collect::<Result<Vec<_>>>()?;
     let last = keys.pop().unwrap_or_default();
-    Ok(ModuleAddr(import.block.module.0.iter().cloned().zip(keys).collect())
-        .resource(&import.block.name)
-        .instance(last))
+    Ok(ModuleAddr(block.module.0.iter().cloned().zip(keys).collect()).resource(&block.name).instance(last))
 }
 
 /// Walks just far enough to configure the instance's provider, and changes nothing else in the state.

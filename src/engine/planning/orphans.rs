@@ -2,7 +2,8 @@
 
 use super::managed::{Stop, allow_destroy};
 use super::{Planner, Stored};
-use crate::address::{InstanceAddr, ProviderInstanceAddr, Target};
+use crate::Str;
+use crate::address::{InstanceAddr, InstanceKey, ModuleAddr, ModulePath, ProviderInstanceAddr, Target};
 use crate::config::{Config, Removed};
 use crate::diagnostic::Result;
 use crate::engine::connections::Timing;
@@ -15,17 +16,24 @@ use crate::state::Object;
 /// The `removed` block that covers an instance whose own block has gone.
 pub fn removal<'c>(config: &'c Config, address: &InstanceAddr) -> Option<&'c Removed> {
     let block = address.resource.block();
-    let holders =
-        config.modules.values().filter(|module| config.resource(&block).is_none() && !module.removed.is_empty());
-    let covering = holders.flat_map(|module| {
-        let relative = block
-            .module
-            .0
-            .strip_prefix(&*module.path.0)
-            .map(|rest| crate::address::ModulePath(rest.into()).block(&block.name));
-        module.removed.iter().filter(move |removed| relative.as_ref().is_some_and(|block| removed.from.touches(block)))
+    if config.resource(&block).is_some() {
+        return None;
+    }
+    let path = &block.module.0;
+    let holders = (0..=path.len()).filter_map(|depth| {
+        let module = config.modules.get(&ModulePath(path[..depth].into()))?;
+        (!module.removed.is_empty()).then(|| (&module.removed, &path[depth..]))
     });
-    covering.min_by_key(|removed| matches!(removed.from, Target::Module(_)))
+    let keyless = |calls: &[Str]| ModuleAddr(calls.iter().map(|call| (call.clone(), InstanceKey::None)).collect());
+    let by_name = holders.clone().find_map(|(removed, below)| {
+        removed.get(&Target::Resource(keyless(below).resource(&block.name).instance(InstanceKey::None)))
+    });
+    let by_module = || {
+        holders.clone().find_map(|(removed, below)| {
+            (1..=below.len()).rev().find_map(|depth| removed.get(&Target::Module(keyless(&below[..depth]))))
+        })
+    };
+    by_name.or_else(by_module)?.first()
 }
 
 impl Planner<'_, '_> {

@@ -30,6 +30,7 @@ pub struct Memo {
     /// `None` stands for a failure.
     named: RefCell<HashMap<(usize, Name), Option<Value>>>,
     resources: RefCell<HashMap<ResourceAddr, Value>>,
+    variables: eval::LastVariables,
 }
 
 impl Memo {
@@ -88,9 +89,9 @@ impl<'e> World<'e> {
                     (None, None) => (None, None),
                 },
             };
-            let value = eval::variable(declared, given, span)?;
-            self.engine.secrets.learn(&value);
-            Ok(value)
+            self.memo.variables.remember((&frame.module.path, name), given, |given| {
+                eval::variable(declared, given, span).inspect(|value| self.engine.secrets.learn(value))
+            })
         })
     }
 

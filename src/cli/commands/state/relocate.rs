@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{covered, in_doubt, no_match};
 use crate::address::{InstanceAddr, InstanceKey, ModuleAddr, Target};
 use crate::diagnostic::Diagnostic;
-use crate::state::{Instance, State};
+use crate::state::{Doubt, Instance, State};
 
 /// Instances that have left a state, each with its new address.
 pub struct Relocation {
@@ -21,10 +21,11 @@ impl Relocation {
         if from == to {
             return Err(refusal("The two addresses are the same."));
         }
-        // Left behind, a doubt would not keep the create from being sent again at the new address. To name its very
-        // address is another matter: that moves aside the object that the create was to replace.
-        let is_named = |address: &InstanceAddr| matches!(from, Target::Resource(named) if named == address);
-        if let Some(doubtful) = in_doubt(from, state).find(|address| !is_named(address)) {
+        // Left behind, a doubt would not keep the create from being sent again at the new address.
+        let makes_room = |address: &InstanceAddr| {
+            *from == Target::Resource(address.clone()) && *to == Target::Resource(Doubt::aside(address))
+        };
+        if let Some(doubtful) = in_doubt(from, state).find(|address| !makes_room(address)) {
             return Err(refusal(&format!("{doubtful} is in doubt. \"settle plan\" says what to do about that first.")));
         }
         let leaving = covered(from, state);
@@ -101,7 +102,6 @@ fn drop_dependencies_on(moved: &[InstanceAddr], state: &mut State) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::state::Doubt;
 
     /// In `before`, an address that starts with `?` is in doubt.
     fn moved(before: &str, from: &str, to: &str) -> String {
@@ -144,7 +144,8 @@ mod tests {
             ("t.a t.b[0]", "t.a", "t.b", "The state already has t.b[0]."),
             ("t.a[0] t.a[1]", "t.a[0]", "t.a[1]", "The state already has t.a[1]."),
             ("t.a[0] ?t.a[1]", "t.a[0]", "t.b", "t.b"),
-            ("t.a ?t.a", "t.a", "t.b", "t.b"),
+            ("t.a ?t.a", "t.a", "t.a_replaced", "t.a_replaced"),
+            ("t.a ?t.a", "t.a", "t.b", "t.a is in doubt. \"settle plan\" says what to do about that first."),
             ("t.a[0] ?t.a[1]", "t.a", "t.b", "t.a[1] is in doubt. \"settle plan\" says what to do about that first."),
             ("t.a", "t.a", "u.a", "Both must be the same type of resource."),
             ("t.a", "t.a", "data.t.a", "Both must be the same type of resource."),
