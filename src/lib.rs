@@ -36,3 +36,8 @@ const COMPATIBLE_VERSION: &str = "1.11.5";
 
 /// Immutable text that is cheap to copy.
 type Str = std::sync::Arc<str>;
+
+/// Values and syntax are walked by recursion, up to their limits on nesting. Only the pages that are used cost memory.
+const STACK_BYTES: usize = 256 << 20;
+
+const DEFAULT_WORKSPACE: &str = "default";

@@ -14,7 +14,7 @@ use super::life::Life;
 use super::oracles::{Oracle, Violation};
 use super::shrink::shrink;
 use super::subject::{Clock, Subject};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 
 /// Which lives to run.
 pub enum Search {
@@ -125,17 +125,21 @@ impl Campaign<'_> {
             Search::Sweep { seed } | Search::Replay { seed, .. } => *seed,
         };
         // A life without faults gives a sweep its calls, and shows which of an API's objects can be followed.
-        let mut calls = Vec::new();
-        if clock == Clock::Wall || matches!(self.search, Search::Sweep { .. }) {
-            let clean = self.live(scripted(seed, Vec::new()))?;
-            if let Some(finding) = Finding::of(&clean, seed) {
+        let clean = self.live(scripted(seed, Vec::new()))?;
+        match Finding::of(&clean, seed) {
+            Some(finding) if clock == Clock::Wall || matches!(self.search, Search::Sweep { .. }) => {
                 let stopped = Some(Stopped::FailsWithoutFaults);
                 return Ok(Report { runs: 1, findings: vec![finding], stopped, ..report });
             }
-            (calls, report.untracked) = (clean.seen, clean.untracked);
+            None if !matches!(self.search, Search::Replay { .. }) && self.injections(&clean.seen).is_empty() => {
+                let detail = "This configuration makes no call that the chosen faults can strike at the chosen layers, \
+                              so the search would test nothing.";
+                return Err(Diagnostic::error("No fault can strike", detail).into());
+            }
+            _ => report.untracked = clean.untracked,
         }
 
-        let (total, mut jobs) = self.lives(&calls);
+        let (total, mut jobs) = self.lives(&clean.seen);
         while let Some(batch) = clock.batch(&mut jobs) {
             if !self.goes_on(&mut report, total, false) {
                 return Ok(report);
@@ -148,6 +152,12 @@ impl Campaign<'_> {
         Ok(report)
     }
 
+    /// Each chosen fault at each of `calls` that it can strike.
+    fn injections(&self, calls: &[Seen]) -> Vec<Injection> {
+        let possible = calls.iter().flat_map(|seen| seen.possible.iter().map(|&fault| seen.injection(fault)));
+        possible.filter(|it| self.kinds.contains(&(it.call.layer, it.fault))).collect()
+    }
+
     /// How many lives the search has, and the conditions of each. `calls` are those of a life without faults.
     fn lives(&self, calls: &[Seen]) -> (u64, Box<dyn Iterator<Item = Conditions>>) {
         match self.search {
@@ -157,9 +167,7 @@ impl Campaign<'_> {
                 (seeds.end.saturating_sub(seeds.start), Box::new(seeds.clone().map(sampled)))
             }
             Search::Sweep { seed } => {
-                let possible = calls.iter().flat_map(|seen| seen.possible.iter().map(|&fault| seen.injection(fault)));
-                let each: Vec<Injection> =
-                    possible.filter(|it| self.kinds.contains(&(it.call.layer, it.fault))).collect();
+                let each = self.injections(calls);
                 (each.len() as u64, Box::new(each.into_iter().map(move |it| scripted(seed, vec![it]))))
             }
             Search::Replay { seed, ref faults } => (1, Box::new([scripted(seed, faults.clone())].into_iter())),

@@ -18,8 +18,6 @@ use crate::rules::Rules;
 use crate::scheduler::Policy;
 use crate::value::Value;
 
-/// As much as a command has, since values and syntax are walked by recursion. Only the pages that are used cost memory.
-const STACK_BYTES: usize = 256 << 20;
 /// Runs for each thread between two reports of progress, on the virtual clock.
 const RUNS_PER_BATCH: usize = 25;
 
@@ -93,7 +91,7 @@ impl Clock {
         std::thread::scope(|scope| {
             let mut threads = Vec::new();
             for share in jobs.chunks(jobs.len().div_ceil(self.threads()).max(1)) {
-                let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+                let thread = std::thread::Builder::new().stack_size(crate::STACK_BYTES);
                 let results = || share.iter().map(&one).collect::<Result<Vec<T>>>();
                 threads.push(thread.spawn_scoped(scope, results).map_err(no_resources)?);
             }

@@ -11,9 +11,10 @@ use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
 use super::args::{LockFlags, StateFlags};
-use super::files;
 use super::interrupt::Interrupt;
-use super::workdir::{DEFAULT_WORKSPACE, Workdir};
+use super::workdir::Workdir;
+use super::{environment, files};
+use crate::DEFAULT_WORKSPACE;
 use crate::Str;
 use crate::config::Module;
 use crate::config::syntax::Body;
@@ -170,6 +171,7 @@ impl Workdir {
     }
 
     pub async fn connect(&self, choice: BackendChoice) -> Result<StateHome> {
+        environment::refuse_encryption()?;
         let backend = Backend::new(&choice.kind, &choice.settings, &self.dir, &self.data_dir).await?;
         let workspace = if choice.single_file { DEFAULT_WORKSPACE.into() } else { self.workspace()? };
         Ok(StateHome { choice, backend, workspace })

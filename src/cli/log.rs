@@ -9,10 +9,10 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
-use super::environment::variable;
 use super::files;
 use crate::diagnostic::Result;
 use crate::engine::Secrets;
+use crate::os::variable;
 use crate::plugin::LOG_TARGET;
 
 pub fn start() -> Result<()> {

@@ -32,9 +32,6 @@ use workdir::Workdir;
 
 use crate::os::signals::StopSignals;
 
-/// Values and syntax are walked by recursion, up to their limits on nesting. Only the pages that are used cost memory.
-const STACK_BYTES: usize = 256 << 20;
-
 /// How a command ended, with OpenTofu's exit codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
@@ -69,7 +66,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
         let no_color = args.iter().any(|arg| arg == "-no-color" || arg == "--no-color");
         View::new(Format::Data, &args::Display { no_color, ..Default::default() })
     };
-    let exit = match args::parse(args.iter().cloned(), &environment::variable) {
+    let exit = match args::parse(args.iter().cloned(), &crate::os::variable) {
         _ if args.is_empty() && crate::plugin::is_started_as_plugin() => providers::serve_sim().map(|()| Exit::Success),
         Ok(Parsed::Run(cli)) => supervise(*cli),
         Ok(Parsed::Help(text)) => {
@@ -100,7 +97,7 @@ fn supervise(cli: Cli) -> io::Result<Exit> {
         let interrupt = Interrupt::default();
         let (sender, mut ended) = tokio::sync::oneshot::channel();
         let for_command = interrupt.clone();
-        let thread = std::thread::Builder::new().name("command".into()).stack_size(STACK_BYTES);
+        let thread = std::thread::Builder::new().name("command".into()).stack_size(crate::STACK_BYTES);
         thread.spawn(move || sender.send(execute(cli, for_command)))?;
         loop {
             tokio::select! {

@@ -192,7 +192,7 @@ async fn launch(
     socket_dir: &Path,
     started: &mut Option<Process>,
 ) -> Result<Handshake, StartError> {
-    let secure = std::env::var_os("TF_DISABLE_PLUGIN_TLS").is_none_or(|value| value.is_empty());
+    let secure = crate::os::variable("TF_DISABLE_PLUGIN_TLS").is_none();
     let (process, greeting) = Process::spawn(&source.name, executable, socket_dir, secure)?;
     *started = Some(process);
     let handshake = Handshake::parse(&greeting.await.map_err(|_| StartError::Silent)?)?;

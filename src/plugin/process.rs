@@ -2,7 +2,6 @@
 //!
 //! Invariant: the process is killed when its `Process` is dropped, and at the latest when we exit.
 
-use std::env;
 use std::io;
 use std::path::Path;
 use std::pin::pin;
@@ -47,7 +46,7 @@ impl Process {
         if secure {
             command.env(handshake::CLIENT_CERTIFICATE, tls::certificate().pem());
         }
-        command.envs(tuning(provider, |name| env::var(name).ok().filter(|value| !value.is_empty())));
+        command.envs(tuning(provider, os::variable));
         os::child::tether(command.as_std_mut());
 
         let mut child = command.spawn()?;

@@ -1,10 +1,11 @@
 //! A state as text.
 
-use super::diff::{Pair, Printer, quoted};
+use super::diff::{Pair, Printer};
 use super::objects::{AllSchemas, ModuleTree, Stored, stored};
 use crate::address::{InstanceAddr, Mode};
 use crate::diagnostic::Result;
 use crate::state::State;
+use crate::value::go;
 
 /// The whole state with its outputs, or one instance of it.
 pub fn state_text(
@@ -42,7 +43,11 @@ fn module(out: &mut String, tree: &ModuleTree<Stored>, printer: Printer) {
         };
         let (address, name) = (&each.address, &each.address.resource.name);
         let keyword = if name.mode == Mode::Managed { "resource" } else { "data" };
-        out.push_str(&format!("# {address}:{status}\n{keyword} {} {} ", quoted(&name.type_name), quoted(&name.name)));
+        out.push_str(&format!(
+            "# {address}:{status}\n{keyword} {} {} ",
+            go::quote(&name.type_name),
+            go::quote(&name.name)
+        ));
         printer.print(out, &Pair::new(&each.value, &each.value).as_block(&each.schema.block));
         out.push('\n');
     }

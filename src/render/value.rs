@@ -1,7 +1,6 @@
 //! A value as an expression that would give it.
 
-use super::diff::quoted;
-use crate::value::{Data, Marks, Type, Value};
+use crate::value::{Data, Marks, Type, Value, go};
 
 /// As `output` and `console` print a value.
 pub fn value_text(value: &Value) -> String {
@@ -42,7 +41,7 @@ fn null(ty: &Type) -> String {
 fn string(out: &mut String, text: &str, newline: &str) {
     // A heredoc has no escapes, so it would pass control characters on to the terminal.
     if !text.contains('\n') || text.replace("\r\n", "").contains(|c: char| c.is_control() && c != '\n' && c != '\t') {
-        return out.push_str(&quoted(text));
+        return out.push_str(&go::quote(text));
     }
     let lines: std::collections::HashSet<_> = text.split('\n').map(str::trim).collect();
     let mut delimiter = String::from("EOT");
@@ -62,7 +61,7 @@ fn container(out: &mut String, value: &Value, [open, close]: [&str; 2], newline:
         out.push(',');
     }
     for (key, field) in value.fields().into_iter().flat_map(|fields| fields.iter()) {
-        out.extend([&deeper, &quoted(key), " = "]);
+        out.extend([&deeper, &go::quote(key), " = "]);
         write(out, field, &deeper);
     }
     if value.children().next().is_some() {

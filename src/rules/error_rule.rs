@@ -12,7 +12,7 @@ use crate::Str;
 use crate::diagnostic::Span;
 use crate::scheduler::{Pacing, Reason};
 
-const CLASSES: [(&str, Class); 5] = [
+pub const CLASSES: [(&str, Class); 5] = [
     ("propagating", Class::Retry(Reason::Propagating)),
     ("blocked", Class::Retry(Reason::Blocked)),
     ("throttled", Class::Retry(Reason::Throttled)),

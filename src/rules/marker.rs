@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
+use super::Class;
+use super::error_rule::CLASSES;
 use super::reader::LONGEST_WAIT;
 use crate::scheduler::Reason;
+use crate::value::go;
 
 const OPENING: &str = "NotReadyYet(";
 
@@ -21,16 +24,11 @@ impl Marker {
     /// An option that cannot be read is passed over: the provider's promise holds without it.
     fn parse(inside: &str) -> Option<Self> {
         let mut parts = inside.split(',').map(str::trim);
-        let reason = match parts.next()? {
-            "propagating" => Reason::Propagating,
-            "blocked" => Reason::Blocked,
-            "throttled" => Reason::Throttled,
-            "transient" => Reason::Transient,
-            _ => return None,
-        };
+        let name = parts.next()?;
+        let &(_, Class::Retry(reason)) = CLASSES.iter().find(|(known, _)| *known == name)? else { return None };
         let retry_after = parts.find_map(|option| {
             let (_, time) = option.split_once('=').filter(|(name, _)| name.trim() == "retry_after")?;
-            let time = Duration::try_from(time.trim().parse::<jiff::SignedDuration>().ok()?).ok()?;
+            let time = Duration::try_from(go::duration(time.trim())?).ok()?;
             Some(time.min(LONGEST_WAIT))
         });
         Some(Self { reason, retry_after })

@@ -5,6 +5,7 @@
 mod convert;
 mod equality;
 mod fields;
+pub mod go;
 mod json;
 mod limits;
 mod marks;

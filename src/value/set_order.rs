@@ -3,11 +3,9 @@
 //! Known elements come first, then unknowns, then null. Primitives are in their natural order, and all else in the
 //! byte order of a text that spells the value out.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
-use super::{Data, Number, Value};
-use crate::address::is_printable;
+use super::{Data, Number, Value, go};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
@@ -55,11 +53,11 @@ fn spell(value: &Value, out: &mut String, numbers: &mut Vec<Number>) {
             out.push_str(&number.to_general(Some(10)));
             numbers.push(number.clone());
         }
-        Data::String(text) => quote(text, out),
+        Data::String(text) => out.push_str(&go::quote(text)),
         Data::Map(_, fields) => {
             out.push('{');
             for (key, child) in fields.iter() {
-                quote(key, out);
+                out.push_str(&go::quote(key));
                 out.push(':');
                 spell(child, out, numbers);
                 out.push(';');
@@ -76,22 +74,4 @@ fn spell(value: &Value, out: &mut String, numbers: &mut Vec<Number>) {
             out.push(if collection { ']' } else { '>' });
         }
     }
-}
-
-/// Quotes as Go's `%q` does.
-fn quote(text: &str, out: &mut String) {
-    out.push('"');
-    for c in text.chars() {
-        let code = u32::from(c);
-        let _ = match c {
-            '"' | '\\' => write!(out, "\\{c}"),
-            ' '..='~' => out.write_char(c),
-            '\x07'..='\r' => write!(out, "\\{}", char::from(b"abtnvfr"[code as usize - 7])),
-            ..='\x7f' => write!(out, "\\x{code:02x}"),
-            _ if is_printable(c) => out.write_char(c),
-            ..='\u{ffff}' => write!(out, "\\u{code:04x}"),
-            _ => write!(out, "\\U{code:08x}"),
-        };
-    }
-    out.push('"');
 }

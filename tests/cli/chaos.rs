@@ -63,11 +63,21 @@ fn mistakes_are_errors_and_not_findings() {
         ("chaos -seeds=9..3", "expected a count above 0"),
         ("chaos -rate=2", "from 0 to 1"),
         ("chaos -faults=gremlins", "gremlins"),
+        ("compare -faults=none,lag", "cannot be listed with other faults"),
         ("chaos -change=absent.tfvars", "absent.tfvars"),
         ("chaos -replay=main.tf", "not a replay file"),
     ] {
         workspace.fails(args).says(complaint).never_says("Finding");
     }
+}
+
+#[test]
+fn a_search_in_which_no_fault_can_strike_is_refused() {
+    let workspace = on_sim("", "resource \"sim_role\" \"main\" { name = \"a\" }");
+    for args in ["-layers=sim -faults=crash", "-faults=not-found", "-sweep -layers=api"] {
+        workspace.fails(&format!("chaos -seeds=2 {args}")).says("No fault can strike");
+    }
+    workspace.ok("chaos -seeds=2 -layers=sim -faults=stale");
 }
 
 #[test]

@@ -162,3 +162,12 @@ fn the_data_directory_can_be_elsewhere() {
     w.apply("");
     assert!(w.exists("data/terraform.tfstate") && w.exists("kept.tfstate") && !w.exists(".terraform"));
 }
+
+#[test]
+fn encryption_from_the_environment_is_refused_before_anything_is_written() {
+    let w = Workspace::with(STACK).env("TF_ENCRYPTION", "state { enforced = true }");
+    for command in ["apply -auto-approve", "plan -out=saved.plan", "state pull"] {
+        w.fails(command).says("TF_ENCRYPTION is set");
+    }
+    assert!(!w.exists("terraform.tfstate") && !w.exists("saved.plan"));
+}

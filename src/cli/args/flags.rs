@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, value_parser};
 
+use crate::value::go;
+
 /// Go's spellings of a flag's value.
 pub fn boolean(text: &str) -> Result<bool, &'static str> {
     match text {
@@ -15,13 +17,8 @@ pub fn boolean(text: &str) -> Result<bool, &'static str> {
 }
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    if text == "0" {
-        return Ok(Duration::ZERO);
-    }
-    let parsed = jiff::fmt::friendly::SpanParser::new().parse_duration(text).ok();
-    // Go's limit, which also keeps sums of durations from overflowing.
-    let nanoseconds = parsed.and_then(|signed| i64::try_from(signed.as_nanos()).ok()?.try_into().ok());
-    nanoseconds.map(Duration::from_nanos).ok_or("expected a duration with its unit, such as 90s or 1m30s")
+    let parsed = go::duration(text).and_then(|signed| signed.try_into().ok());
+    parsed.ok_or("expected a duration with its unit, such as 90s or 1m30s")
 }
 
 #[derive(Args, Clone, Debug, Default)]

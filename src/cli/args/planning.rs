@@ -14,12 +14,17 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span};
 use crate::plan::{PlanMode, Request};
 use crate::scheduler::{Policy, Strategy};
 
+/// By their names in flags and replay files.
+pub const STRATEGIES: [(&str, Strategy); 3] =
+    [("hybrid", Strategy::Hybrid), ("strict", Strategy::Strict), ("random", Strategy::Random)];
+
+pub fn strategy_named(name: &str) -> Result<Strategy, String> {
+    let found = STRATEGIES.into_iter().find(|(known, _)| *known == name);
+    found.map(|(_, strategy)| strategy).ok_or_else(|| format!("There is no strategy {name:?}."))
+}
+
 pub fn strategy() -> impl TypedValueParser<Value = Strategy> {
-    PossibleValuesParser::new(["hybrid", "strict", "random"]).map(|name| match name.as_str() {
-        "strict" => Strategy::Strict,
-        "random" => Strategy::Random,
-        _ => Strategy::Hybrid,
-    })
+    PossibleValuesParser::new(STRATEGIES.map(|(name, _)| name)).try_map(|name| strategy_named(&name))
 }
 
 /// How operations are scheduled.

@@ -50,12 +50,19 @@ fn variables_and_files_keep_their_order_after_those_from_the_environment() {
 
 #[test]
 fn durations_are_read_as_go_reads_them() {
-    for (text, milliseconds) in
-        [("0", 0), ("0s", 0), ("1m30s", 90_000), ("1.5s", 1500), ("250ms", 250), ("2h", 7_200_000)]
-    {
+    for (text, milliseconds) in [
+        ("0", 0),
+        ("0s", 0),
+        ("1m30s", 90_000),
+        ("1.5s", 1500),
+        ("250ms", 250),
+        ("2h", 7_200_000),
+        (".5s", 500),
+        ("1.5m30s", 120_000),
+    ] {
         assert_eq!(duration(text), Ok(Duration::from_millis(milliseconds)), "{text}");
     }
-    for text in ["", "30", "-1s", "soon", "9999999999h"] {
+    for text in ["", "30", "-1s", "soon", "2 hours", "9999999999h"] {
         assert!(duration(text).is_err(), "{text}");
     }
 }

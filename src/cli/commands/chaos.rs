@@ -76,13 +76,11 @@ impl Flags {
 }
 
 fn name_of(strategy: Strategy) -> String {
-    format!("{strategy:?}").to_lowercase()
+    args::STRATEGIES.into_iter().find(|(_, it)| *it == strategy).expect("each strategy has a name").0.into()
 }
 
 fn policy_of(replay: &Replay) -> Result<Policy> {
-    let mut known = [Strategy::Hybrid, Strategy::Strict, Strategy::Random].into_iter();
-    let unknown = || Diagnostic::error("Cannot replay", format!("There is no strategy {:?}.", replay.strategy));
-    let strategy = known.find(|&it| name_of(it) == replay.strategy).ok_or_else(unknown)?;
+    let strategy = args::strategy_named(&replay.strategy).map_err(|why| Diagnostic::error("Cannot replay", why))?;
     Ok(Policy { strategy, patience: Duration::from_secs(replay.patience_seconds.into()), ..Policy::default() })
 }
 

@@ -12,7 +12,7 @@ use crate::cli::experiment::{ExperimentFlags, Ticker, rate};
 use crate::cli::files;
 use crate::cli::workdir::Workdir;
 use crate::compare::{Contender, Contest, Peer, Runner};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::render::{comparison, html};
 use crate::scheduler::{Policy, Strategy};
 
@@ -84,6 +84,9 @@ impl Flags {
 }
 
 pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
+    if flags.faults.contains(&Trouble::None) && flags.faults.len() > 1 {
+        return Err(Diagnostic::error("Invalid -faults", "\"none\" cannot be listed with other faults.").into());
+    }
     let workdir = &workdir.with_variables(&flags.shared.variables);
     let (subject, _scratch) = flags.shared.subject(workdir, None, Policy::default()).await?;
     let prepare = |program: &PathBuf| {

@@ -7,10 +7,11 @@ use std::path::Path;
 
 use clap::Args;
 
+use crate::DEFAULT_WORKSPACE;
 use crate::Str;
 use crate::cli::args::LockFlags;
 use crate::cli::backend::{Recorded, Settings, StateHome};
-use crate::cli::workdir::{DEFAULT_WORKSPACE, Workdir};
+use crate::cli::workdir::Workdir;
 use crate::config::{self, Module};
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::eval;

@@ -4,7 +4,6 @@ use clap::Args;
 use serde_json::json;
 
 use crate::COMPATIBLE_VERSION;
-use crate::cli::environment;
 use crate::cli::workdir::Workdir;
 use crate::diagnostic::Result;
 
@@ -31,7 +30,7 @@ pub fn run(flags: &Flags, workdir: &Workdir) -> Result<()> {
         }));
         return Ok(());
     }
-    let name = environment::variable("SETTLE_VERSION_NAME").unwrap_or_else(|| "Settle".into());
+    let name = crate::os::variable("SETTLE_VERSION_NAME").unwrap_or_else(|| "Settle".into());
     view.say(&format!("{name} v{COMPATIBLE_VERSION} (settle {ours})\non {platform}"));
     providers.iter().for_each(|(source, version)| view.say(&format!("+ provider {source} v{version}")));
     Ok(())

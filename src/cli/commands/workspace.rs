@@ -6,10 +6,10 @@ use std::time::Duration;
 use clap::Subcommand;
 
 use super::state::read_state_file;
+use crate::DEFAULT_WORKSPACE;
 use crate::cli::args::{LockFlags, VariableFlags};
 use crate::cli::backend::StateHome;
-use crate::cli::environment;
-use crate::cli::workdir::{DEFAULT_WORKSPACE, Workdir, workspace_name};
+use crate::cli::workdir::{Workdir, workspace_name};
 use crate::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::render::text::counted;
 
@@ -103,7 +103,7 @@ async fn find(name: &str, workdir: &Workdir) -> Result<(StateHome, Vec<String>)>
 }
 
 fn check_selectable(name: &str) -> Result<(), Diagnostic> {
-    match environment::variable("TF_WORKSPACE") {
+    match crate::os::variable("TF_WORKSPACE") {
         Some(fixed) if fixed != name => Err(Diagnostic::error(
             format!("Cannot select workspace {name:?}"),
             format!("TF_WORKSPACE selects {fixed:?}. Unset it first."),

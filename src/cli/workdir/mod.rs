@@ -16,6 +16,7 @@ use super::interrupt::Interrupt;
 use super::providers::ProviderSet;
 use super::view::{Format, View};
 use super::{environment, files};
+use crate::DEFAULT_WORKSPACE;
 use crate::Str;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
@@ -24,7 +25,6 @@ use crate::install::Installation;
 use crate::provider::Providers;
 use crate::scheduler::Policy;
 
-pub const DEFAULT_WORKSPACE: &str = "default";
 /// Under the data directory.
 pub const OWN_DIR: &str = "settle";
 /// Under the data directory, with the name of the selected workspace.
@@ -84,7 +84,7 @@ impl Workdir {
     }
 
     pub fn workspace(&self) -> Result<Str> {
-        let name = match environment::variable("TF_WORKSPACE") {
+        let name = match crate::os::variable("TF_WORKSPACE") {
             Some(name) => name,
             None => {
                 let selected = files::read_if_present(&self.data_dir.join(WORKSPACE_FILE))?.unwrap_or_default();

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::signature::*;
 use super::{Arguments, Failure, Function, Result};
-use crate::value::{Type, Value};
+use crate::value::{Type, Value, go};
 
 pub static FUNCTIONS: &[Function] = &[
     function("formatdate", &[TEXT, TEXT], TO_TEXT, formatdate),
@@ -114,41 +114,9 @@ fn time(args: &Arguments, at: usize) -> Result<Time> {
 fn timeadd(args: &Arguments) -> Result<Value> {
     let (time, text) = (time(args, 0)?, args.text(1));
     let invalid = || Failure::at(1, r#"not a duration such as "1h30m"; the units are ns, us, ms, s, m and h"#);
-    let duration = duration(text).ok_or_else(|| invalid().quoting(text))?;
+    let duration = go::duration(text).ok_or_else(|| invalid().quoting(text))?;
     let local = time.local.checked_add(duration).map_err(|_| Failure::new("the result is past the year 9999"))?;
     Ok(Time { local, ..time }.to_string().into())
-}
-
-/// A duration as Go writes it: a sign, then numbers with units.
-fn duration(text: &str) -> Option<SignedDuration> {
-    let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
-    let mut total: i64 = 0;
-    if rest == "0" {
-        return Some(SignedDuration::ZERO);
-    }
-    loop {
-        let (number, after) = rest.split_at(rest.find(|c| !is_numeric(c))?);
-        let (unit, after) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
-        let nanoseconds: i64 = match unit {
-            "ns" => 1,
-            "us" | "\u{b5}s" | "\u{3bc}s" => 1_000,
-            "ms" => 1_000_000,
-            "s" => 1_000_000_000,
-            "m" => 60_000_000_000,
-            "h" => 3_600_000_000_000,
-            _ => return None,
-        };
-        number.parse::<f64>().ok()?;
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let fraction = (format!("0.{fraction}").parse::<f64>().ok()? * nanoseconds as f64).round() as i64;
-        let whole = format!("0{whole}").parse::<i64>().ok()?.checked_mul(nanoseconds)?;
-        total = total.checked_add(whole)?.checked_add(fraction)?;
-        if after.is_empty() {
-            return Some(SignedDuration::from_nanos(if text.starts_with('-') { -total } else { total }));
-        }
-        rest = after;
-    }
 }
 
 fn formatdate(args: &Arguments) -> Result<Value> {

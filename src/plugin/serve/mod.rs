@@ -30,7 +30,7 @@ pub fn is_started_as_plugin() -> bool {
 
 /// Prints the handshake, then answers calls until the engine asks us to exit or hangs up.
 pub fn serve(provider: Arc<dyn Provider>, schemas: Arc<dyn Schemas>) -> io::Result<()> {
-    let acceptor = match env::var(handshake::CLIENT_CERTIFICATE).ok().filter(|pem| !pem.is_empty()) {
+    let acceptor = match crate::os::variable(handshake::CLIENT_CERTIFICATE) {
         None => None,
         Some(pem) => {
             let engine = CertificateDer::from_pem_slice(pem.as_bytes()).map_err(io::Error::other)?;

@@ -36,7 +36,7 @@ pub async fn read(states: &dyn RemoteStates, config: &Value) -> Reply<Value> {
     let Some(backend) = text("backend") else {
         return Reply::error(invalid("backend", "Invalid backend configuration", "The backend must not be null."));
     };
-    let workspace = text("workspace").map_or("default", |name| name);
+    let workspace = text("workspace").map_or(crate::DEFAULT_WORKSPACE, |name| name);
     let settings = entries(config, "config").filter(|(_, value)| !value.is_null()).collect();
     match states.read(backend, &settings, workspace).await {
         Ok(Some(state)) => {

@@ -10,7 +10,6 @@ mod scalar;
 
 pub use pair::Pair;
 pub use print::{Printer, attribute_name, symbol, widest};
-pub use scalar::quoted;
 
 use crate::Str;
 use crate::plan::Action;

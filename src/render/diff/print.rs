@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::{Blocks, Diff, Kind, Layout, Sensitivity, Shape, quoted};
+use super::{Blocks, Diff, Kind, Layout, Sensitivity, Shape};
 use crate::Str;
 use crate::plan::Action;
 use crate::render::text::{FAINT, counted};
+use crate::value::go;
 
 /// Attributes that tell a reader which object this is, and so are shown even when unchanged.
 const IDENTIFYING: [&str; 3] = ["id", "name", "tags"];
@@ -31,7 +32,7 @@ pub fn symbol(action: Action) -> &'static str {
 pub fn attribute_name(name: &str) -> Cow<'_, str> {
     let starts = |c: char| c.is_alphabetic() || c == '_';
     let is_identifier = name.starts_with(starts) && name.chars().all(|c| starts(c) || c.is_numeric() || c == '-');
-    if is_identifier { name.into() } else { quoted(name).into() }
+    if is_identifier { name.into() } else { go::quote(name).into() }
 }
 
 /// How to print, at one depth of the tree.
@@ -222,7 +223,7 @@ impl Printer {
     }
 
     fn keyed(self, out: &mut String, entries: &[(Str, Diff)], aligned: bool) {
-        let keys: Vec<_> = entries.iter().map(|(key, _)| quoted(key)).collect();
+        let keys: Vec<_> = entries.iter().map(|(key, _)| go::quote(key)).collect();
         let width = if aligned { widest(&keys) } else { 0 };
         for (key, (_, diff)) in keys.iter().zip(entries).filter(|(_, (_, diff))| self.shows(diff)) {
             let is_object = matches!(diff.kind, Kind::Group(Layout { shape: Shape::Object, .. }, _));
@@ -252,7 +253,7 @@ impl Printer {
                 if spaced && at == 0 {
                     out.push('\n');
                 }
-                let label = if *labelled && !label.is_empty() { quoted(label) + " " } else { String::new() };
+                let label = if *labelled && !label.is_empty() { go::quote(label) + " " } else { String::new() };
                 self.entry(out, format_args!("{} {label}", attribute_name(name)), diff, "");
             }
         }

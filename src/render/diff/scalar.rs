@@ -4,38 +4,11 @@ use super::print::{ARROW, Printer};
 use super::{Diff, Pair, align};
 use crate::plan::Action;
 use crate::render::text::inert;
-use crate::value::{Data, Type, Value};
-
-/// `text` in double quotes, with whatever would not show as itself spelt out.
-pub fn quoted(text: &str) -> String {
-    let mut out = String::with_capacity(text.len() + 2);
-    out.push('"');
-    for c in text.chars() {
-        match c {
-            '"' | '\\' | '\n' | '\r' | '\t' => out.extend(c.escape_default()),
-            '\x07' => out.push_str("\\a"),
-            '\x08' => out.push_str("\\b"),
-            '\x0b' => out.push_str("\\v"),
-            '\x0c' => out.push_str("\\f"),
-            _ if c.is_ascii_control() => out.push_str(&format!("\\x{:02x}", u32::from(c))),
-            _ if !c.is_ascii() && is_invisible(c) => out.push_str(&format!("\\u{:04x}", u32::from(c))),
-            _ => out.push(c),
-        }
-    }
-    out.push('"');
-    out
-}
-
-/// Controls, spaces, and the characters that join or reorder text.
-fn is_invisible(c: char) -> bool {
-    c.is_control()
-        || c.is_whitespace()
-        || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}')
-}
+use crate::value::{Data, Type, Value, go};
 
 fn on_one_line(value: Option<&Value>) -> String {
     match value.map(Value::data) {
-        Some(Data::String(text)) => quoted(text),
+        Some(Data::String(text)) => go::quote(text),
         Some(Data::Number(number)) => number.to_string(),
         Some(Data::Bool(flag)) => flag.to_string(),
         _ => "\x1b[2mnull\x1b[0m".into(),

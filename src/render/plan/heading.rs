@@ -2,8 +2,8 @@
 
 use crate::address::InstanceKey;
 use crate::plan::{Action, Change, Postponed, Why};
-use crate::render::diff::quoted;
 use crate::render::text::{BAD, STRONG};
+use crate::value::go;
 
 /// Whole lines. With `drift`, the change has happened already.
 pub(super) fn of(change: &Change, drift: bool) -> String {
@@ -22,7 +22,7 @@ pub(super) fn of(change: &Change, drift: bool) -> String {
         change.why.as_ref().and_then(|why| reason(change, why)),
         is_left_over.then(|| "left over from a partially-failed replacement of this instance".into()),
         change.moved_from.as_ref().filter(|_| only_moves.is_none()).map(|from| format!("moved from {from}")),
-        import.map(|id| format!("imported from {}", quoted(id))),
+        import.map(|id| format!("imported from {}", go::quote(id))),
     ];
     text.extend(notes.into_iter().flatten().map(|note| format!("  # ({note})\n")));
     if import.is_some() && change.action.is_replace() {

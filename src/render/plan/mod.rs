@@ -10,14 +10,14 @@ use std::collections::BTreeMap;
 
 pub(super) use heading::postponed;
 
-use super::diff::{Diff, Pair, Printer, attribute_name, quoted, symbol, widest};
+use super::diff::{Diff, Pair, Printer, attribute_name, symbol, widest};
 use super::objects::{AllSchemas, in_display_order, instance_and_path, schema_of};
 use super::outputs;
 use super::text::{BAD, CAUTION, FAINT, GOOD, STRONG};
 use super::totals::Totals;
 use crate::address::Mode;
 use crate::plan::{Action, Change, OutputChange, Plan, PlanMode};
-use crate::value::{Marks, Type};
+use crate::value::{Marks, Type, go};
 
 /// In the order of the legend.
 const MEANINGS: [(Action, &str); 7] = [
@@ -111,7 +111,7 @@ impl Page<'_> {
     fn object(&mut self, change: &Change, heading: &str, diff: &Diff) {
         let name = &change.address.resource.name;
         let keyword = if name.mode == Mode::Managed { "resource" } else { "data" };
-        let (type_name, name) = (quoted(&name.type_name), quoted(&name.name));
+        let (type_name, name) = (go::quote(&name.type_name), go::quote(&name.name));
         self.out.extend(["\n", heading, symbol(change.action), " ", keyword, " ", &type_name, " ", &name, " "]);
         let printer = if change.action == Action::Forget { self.printer.without_symbols() } else { self.printer };
         printer.showing_unchanged(change.importing.is_some()).print(&mut self.out, diff);

@@ -11,9 +11,9 @@ use md5::{Digest, Md5};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Client, Identity, Method, Response, StatusCode, Url, redirect};
 
-use super::DEFAULT_WORKSPACE;
 use super::settings::{Settings, invalid};
 use super::web::{self, Retries};
+use crate::DEFAULT_WORKSPACE;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::store::lock::Lock;
 use crate::store::slot::{Attempt, Failure, Slot, Snapshot, Storage};

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::DEFAULT_WORKSPACE;
 use super::settings::Settings;
+use crate::DEFAULT_WORKSPACE;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::store::disk::{Disk, DiskFile, RealDisk, if_present};
 use crate::store::lock::Lock;

@@ -15,19 +15,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use local::Local;
-use settings::{Kind, Settings, env};
+use settings::{Kind, Settings};
 
 use super::disk::{Disk, RealDisk};
 use super::held::{self, Store, Surroundings};
 use super::journal::{self, Entry, Pace};
 use super::slot::{Failure, Slot, Storage};
 use super::{Locking, Recorder};
+use crate::DEFAULT_WORKSPACE;
 use crate::Str;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::os;
 use crate::state::State;
 use crate::value::Value;
 
-const DEFAULT_WORKSPACE: &str = "default";
 /// Where in the data directory the journals of remote states are.
 const JOURNALS: &str = "settle";
 /// How often a remote backend gets a snapshot during an apply, as in OpenTofu.
@@ -182,7 +183,7 @@ impl Backend {
 
 fn save_interval() -> Result<Duration> {
     const VARIABLE: &str = "TF_STATE_PERSIST_INTERVAL";
-    match env(VARIABLE).map(|seconds| seconds.parse::<u32>()) {
+    match os::variable(VARIABLE).map(|seconds| seconds.parse::<u32>()) {
         None => Ok(SAVE_INTERVAL),
         Some(Ok(seconds @ 1..)) => Ok(Duration::from_secs(seconds.into())),
         Some(_) => Err(settings::invalid(VARIABLE, "must be a whole number of seconds from 1")),

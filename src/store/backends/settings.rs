@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use crate::Str;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, did_you_mean};
+use crate::os;
 use crate::value::{Data, Type, Value};
 use crate::{config, eval};
 
@@ -94,11 +95,6 @@ pub fn invalid(name: &str, problem: impl std::fmt::Display) -> Diagnostics {
     Diagnostic::error("Invalid backend setting", format!("The setting {name:?} {problem}.")).into()
 }
 
-/// A variable of the environment, unless it is empty.
-pub fn env(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
 /// An object with every setting of one backend, null where none was given. Nested ones are named as `a.b`.
 pub struct Settings(Value);
 
@@ -117,7 +113,7 @@ impl Settings {
     }
 
     pub fn text_or_env(&self, name: &str, variable: &str) -> Option<String> {
-        self.text(name).or_else(|| env(variable))
+        self.text(name).or_else(|| os::variable(variable))
     }
 
     pub fn flag(&self, name: &str) -> bool {
@@ -125,7 +121,7 @@ impl Settings {
     }
 
     pub fn flag_or_env(&self, name: &str, variable: &str) -> Result<bool> {
-        match (self.get(name), env(variable).map(|text| text.to_lowercase()).as_deref()) {
+        match (self.get(name), os::variable(variable).map(|text| text.to_lowercase()).as_deref()) {
             (Some(_), _) | (None, None) => Ok(self.flag(name)),
             (None, Some("1" | "t" | "true")) => Ok(true),
             (None, Some("0" | "f" | "false")) => Ok(false),
@@ -134,7 +130,8 @@ impl Settings {
     }
 
     pub fn count(&self, name: &str, variable: Option<&str>) -> Result<Option<u32>> {
-        let text = self.get(name).and_then(Value::as_number).map(ToString::to_string).or_else(|| env(variable?));
+        let text =
+            self.get(name).and_then(Value::as_number).map(ToString::to_string).or_else(|| os::variable(variable?));
         text.map(|text| text.parse().map_err(|_| invalid(name, "must be a whole number from 0"))).transpose()
     }
 

@@ -10,10 +10,11 @@ use std::sync::Arc;
 use clap::Args;
 use futures_util::FutureExt;
 
+use crate::DEFAULT_WORKSPACE;
 use crate::cli::Exit;
 use crate::cli::args::{ModeFlags, RunFlags, StateFlags};
 use crate::cli::session::Session;
-use crate::cli::workdir::{DEFAULT_WORKSPACE, Workdir};
+use crate::cli::workdir::Workdir;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::plan::{Plan, PlanMode, Request};
 use crate::render::report::Operation;

@@ -9,7 +9,8 @@ use url::Url;
 
 use super::tls;
 use crate::diagnostic::Result;
-use crate::store::backends::settings::{env, invalid};
+use crate::os;
+use crate::store::backends::settings::invalid;
 use crate::store::slot::{Attempt, Failure};
 
 pub type Parameters = BTreeMap<String, String>;
@@ -55,7 +56,7 @@ impl Server {
         let refuse = |cause| invalid("conn_str", format!("cannot be used: {cause}"));
         let mut parameters =
             parse(conn_str).ok_or_else(|| refuse("it is neither a postgres:// URL nor key=value pairs".into()))?;
-        let from_env = VARIABLES.into_iter().filter_map(|(key, variable)| Some((key, env(variable)?)));
+        let from_env = VARIABLES.into_iter().filter_map(|(key, variable)| Some((key, os::variable(variable)?)));
         for (key, value) in from_env.chain(DEFAULTS.map(|(key, value)| (key, value.into()))) {
             parameters.entry(key.into()).or_insert(value);
         }

@@ -20,7 +20,8 @@ use tokio::sync::Mutex;
 
 use super::transport::{Transport, custom_endpoint};
 use crate::diagnostic::Result;
-use crate::store::backends::settings::{Settings, env, invalid};
+use crate::os;
+use crate::store::backends::settings::{Settings, invalid};
 use crate::store::slot::{Attempt, Failure};
 
 /// Credentials with less than this left are renewed, which covers a slow request and a clock that is a little off.
@@ -116,7 +117,7 @@ fn unless_empty<T>(items: Vec<T>) -> Option<Vec<T>> {
 fn profile_files(settings: &Settings) -> Result<EnvConfigFiles> {
     settings.exclusive("shared_credentials_file", "shared_credentials_files")?;
     let mut configs = settings.list("shared_config_files");
-    configs.extend(env("AWS_SHARED_CONFIG_FILE").filter(|_| configs.is_empty()));
+    configs.extend(os::variable("AWS_SHARED_CONFIG_FILE").filter(|_| configs.is_empty()));
     let mut credentials = settings.list("shared_credentials_files");
     credentials.extend(settings.text("shared_credentials_file"));
     let mut files = EnvConfigFiles::builder()
@@ -134,7 +135,7 @@ fn profile_files(settings: &Settings) -> Result<EnvConfigFiles> {
 impl Source {
     fn new(settings: &Settings, config: &SdkConfig, transport: &Transport) -> Result<Self> {
         if settings.get(WEB).is_some() {
-            let role = Role::new(settings, |part| format!("{WEB}.{part}"), env)?;
+            let role = Role::new(settings, |part| format!("{WEB}.{part}"), os::variable)?;
             let (token, file) = (format!("{WEB}.web_identity_token"), format!("{WEB}.web_identity_token_file"));
             settings.exclusive(&token, &file)?;
             return match (

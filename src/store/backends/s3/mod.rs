@@ -21,10 +21,11 @@ use object_store::path::Path;
 use object_store::{PutMode, TagSet};
 use transport::Transport;
 
-use super::DEFAULT_WORKSPACE;
-use super::settings::{Settings, env, invalid};
+use super::settings::{Settings, invalid};
 use super::web::Retries;
+use crate::DEFAULT_WORKSPACE;
 use crate::diagnostic::{Diagnostics, Result};
+use crate::os;
 use crate::store::lock::Lock;
 use crate::store::slot::{Attempt, Failure, Slot, Snapshot, Storage};
 
@@ -63,7 +64,7 @@ impl S3 {
             .filter(|key| !key.as_ref().is_empty())
             .ok_or_else(|| invalid("key", "is required"))?;
         let workspace_prefix = key_setting(settings, "workspace_key_prefix")?.unwrap_or_else(|| "env:".into());
-        let region = settings.text_or_env("region", "AWS_REGION").or_else(|| env("AWS_DEFAULT_REGION"));
+        let region = settings.text_or_env("region", "AWS_REGION").or_else(|| os::variable("AWS_DEFAULT_REGION"));
         let region =
             region.ok_or_else(|| invalid("region", "is required, unless AWS_REGION or AWS_DEFAULT_REGION is set"))?;
         if !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {

@@ -9,7 +9,8 @@ use aws_smithy_types::body::SdkBody;
 use reqwest::{Certificate, Client, NoProxy, Proxy, Url};
 
 use crate::diagnostic::Result;
-use crate::store::backends::settings::{Settings, env, invalid};
+use crate::os;
+use crate::store::backends::settings::{Settings, invalid};
 use crate::store::backends::web;
 use crate::store::slot::Failure;
 
@@ -36,7 +37,7 @@ impl Transport {
             client =
                 client.tls_certs_only(Certificate::from_pem_bundle(&pem).map_err(|error| refuse(error.to_string()))?);
         }
-        let proxy = |name: &str| settings.text_or_env(name, &name.to_uppercase()).or_else(|| env(name));
+        let proxy = |name: &str| settings.text_or_env(name, &name.to_uppercase()).or_else(|| os::variable(name));
         for (name, make) in [("http_proxy", Proxy::http as fn(String) -> _), ("https_proxy", Proxy::https)] {
             if let Some(url) = proxy(name) {
                 let exempt = NoProxy::from_string(&format!(
@@ -93,7 +94,10 @@ pub fn custom_endpoint(settings: &Settings, service: &str) -> Result<Option<Url>
     settings.exclusive(&name, &old_name)?;
     let given =
         settings.text(&name).or_else(|| settings.text_or_env(&old_name, &format!("AWS_ENDPOINT_URL_{capitals}")));
-    given.or_else(|| env(&format!("AWS_{capitals}_ENDPOINT"))).map(|text| parse_endpoint(&name, &text)).transpose()
+    given
+        .or_else(|| os::variable(&format!("AWS_{capitals}_ENDPOINT")))
+        .map(|text| parse_endpoint(&name, &text))
+        .transpose()
 }
 
 fn parse_endpoint(name: &str, text: &str) -> Result<Url> {
