@@ -107,7 +107,12 @@ impl Recorded {
 
 fn settings_of(json: &str) -> Option<Settings> {
     let object = Value::from_plain_json(json).ok()?;
-    Some(object.fields()?.iter().filter(|(_, value)| !value.is_null()).cloned().collect())
+    Some(without_nulls(object.fields()?.iter().cloned().collect()))
+}
+
+pub fn without_nulls(mut settings: Settings) -> Settings {
+    settings.retain(|_, value| !value.is_null());
+    settings
 }
 
 /// The state of one workspace in one backend.
@@ -118,8 +123,13 @@ pub struct StateHome {
 }
 
 impl Workdir {
-    /// The settings in a `backend` block or a `-backend-config` file. Nested blocks become objects.
+    /// The settings in a `backend` block. Nested blocks become objects.
     pub fn backend_settings(&self, root: &Module, body: &Body) -> Result<Settings> {
+        self.settings_with_nulls(root, body).map(without_nulls)
+    }
+
+    /// In a `-backend-config` file, a null unsets what the block says.
+    pub fn settings_with_nulls(&self, root: &Module, body: &Body) -> Result<Settings> {
         let mut diagnostics = Diagnostics::default();
         let mut settings = Settings::new();
         for attribute in &body.attributes {
@@ -128,7 +138,7 @@ impl Workdir {
                 let detail = "A backend's settings are stored in the data directory and in saved plans, so they cannot \
                               be sensitive or ephemeral. Use the backend's environment variables for secrets.";
                 diagnostics.push(Diagnostic::error("Sensitive backend setting", detail).at(&attribute.value.span));
-            } else if !value.is_null() {
+            } else {
                 settings.insert(attribute.name.clone(), value);
             }
         }

@@ -11,13 +11,14 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::Plan;
 use crate::plan::saved::{BackendChoice, ReadError, SavedPlan};
 
-/// `providers` gives the version of each one that made the plan.
+/// `providers` gives the version of each one that made the plan, and `objects` is the checksum of the stored ones.
 pub fn write(
     path: &Path,
     plan: Arc<Plan>,
     project: &Project,
     backend: &BackendChoice,
     providers: BTreeMap<ProviderSource, String>,
+    objects: u32,
 ) -> Result<()> {
     files::refuse_state(path)?;
     let modules = project.config.modules.iter();
@@ -28,6 +29,7 @@ pub fn write(
         files: project.config.files.clone(),
         module_dirs: modules.map(|(path, module)| (path.to_string(), module.dir.clone())).collect(),
         settle_hcl: project.settle_hcl.as_ref().map(|source| source.text.clone()),
+        objects: Some(objects),
         plan,
     };
     files::write_private(path, &saved.encode().map_err(|error| files::failure("write", path, error))?)

@@ -135,6 +135,6 @@ struct Backends {
 impl RemoteStates for Backends {
     async fn read(&self, backend: &str, settings: &BTreeMap<Str, Value>, workspace: &str) -> Result<Option<State>> {
         let backend = Backend::new(backend, settings, &self.dir, &self.data_dir).await?;
-        Ok(backend.read(super::workdir::workspace_name(workspace)?).await?.0)
+        Ok(backend.read(workspace).await?.0)
     }
 }

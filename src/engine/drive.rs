@@ -165,14 +165,14 @@ impl Engine {
             }
         }
         match driven.report.ending() {
+            _ if self.is_interrupted() => diagnostics.push(Diagnostic::error(
+                "Interrupted",
+                "Nothing more was started, and the calls in flight were waited for.",
+            )),
             _ if driven.report.converged() => {}
             scheduler::Ending::Deadline => diagnostics.push(Diagnostic::error(
                 "Deadline passed",
                 "The time that -deadline allows has run out, so nothing more was started.",
-            )),
-            _ if self.is_interrupted() => diagnostics.push(Diagnostic::error(
-                "Interrupted",
-                "Nothing more was started, and the calls in flight were waited for.",
             )),
             _ => {}
         }

@@ -30,7 +30,22 @@ pub struct SavedPlan {
     /// The directory of each module, by its address.
     pub module_dirs: BTreeMap<String, PathBuf>,
     pub settle_hcl: Option<String>,
+    /// What [`checksum_of_objects`] gave for the stored state.
+    #[serde(default)]
+    pub objects: Option<u32>,
     pub plan: Arc<Plan>,
+}
+
+/// Tells apart two states with one serial, as a merge or a restored backup leaves them, whatever their layout.
+pub fn checksum_of_objects(state: &State) -> u32 {
+    let mut sum = crc32fast::Hasher::new();
+    for (address, instance) in state.instances() {
+        for object in instance.current.iter().chain(instance.deposed.values()) {
+            sum.update(format!("{address} {}\n", object.id().unwrap_or_default()).as_bytes());
+        }
+    }
+    state.doubts.keys().for_each(|address| sum.update(format!("{address}\n").as_bytes()));
+    sum.finalize()
 }
 
 /// A kind of backend with all its settings.
@@ -67,6 +82,10 @@ pub enum Stale {
     Lineage,
     #[error("The state has changed since it was made, from serial {planned} to {current}.")]
     Serial { planned: u64, current: u64 },
+    #[error("The state has the same serial as when it was made, but other objects.")]
+    Objects,
+    #[error("It was made for {planned}, but the state is now kept in {current}.")]
+    Backend { planned: String, current: String },
 }
 
 impl SavedPlan {
@@ -121,6 +140,8 @@ impl SavedPlan {
             Err(Stale::Lineage)
         } else if (&planned.lineage, planned.serial) != (&current.lineage, current.serial) {
             Err(Stale::Serial { planned: planned.serial, current: current.serial })
+        } else if self.objects.is_some_and(|planned| planned != checksum_of_objects(current)) {
+            Err(Stale::Objects)
         } else {
             Ok(())
         }

@@ -92,7 +92,12 @@ impl Output {
 
 impl Kept {
     fn push(&mut self, line: &str) {
-        if !self.panicked && (line.starts_with("panic: ") || line.starts_with("fatal error: ")) {
+        // Go starts its dump with one of these, or with the name of a signal.
+        let starts_dump = |word: &str| {
+            matches!(word, "panic" | "fatal error")
+                || word.starts_with("SIG") && word.bytes().all(|it| it.is_ascii_uppercase())
+        };
+        if !self.panicked && line.split_once(": ").is_some_and(|(word, _)| starts_dump(word)) {
             *self = Self { lines: VecDeque::new(), panicked: true };
         }
         if self.lines.len() == KEPT_LINES {
@@ -133,8 +138,10 @@ mod tests {
 
     #[tokio::test]
     async fn the_start_of_a_long_panic_is_kept() {
-        let report = last_words(&format!("{}panic: nil map\n{}", "noise\n".repeat(99), "frame\n".repeat(999))).await;
-        assert!(report.starts_with("panic: nil map\nframe"), "{report}");
-        assert_eq!(report.lines().count(), KEPT_LINES);
+        for start in ["panic: nil map", "SIGSEGV: segmentation violation"] {
+            let report = last_words(&format!("{}{start}\n{}", "noise\n".repeat(99), "frame\n".repeat(999))).await;
+            assert!(report.starts_with(&format!("{start}\nframe")), "{report}");
+            assert_eq!(report.lines().count(), KEPT_LINES);
+        }
     }
 }

@@ -77,6 +77,16 @@ pub struct Object {
     pub extra: Extra,
 }
 
+impl Object {
+    pub fn id(&self) -> Option<String> {
+        #[derive(Deserialize)]
+        struct Attributes {
+            id: String,
+        }
+        serde_json::from_str(&self.attributes).ok().map(|Attributes { id }| id)
+    }
+}
+
 fn is_default<T: Default + PartialEq>(field: &T) -> bool {
     *field == T::default()
 }

@@ -165,15 +165,11 @@ fn compare(entries: &[Entry], state: &State, journal: &Path) -> Result<Diagnosti
 
 /// `None` if the object has none, or a sensitive one.
 fn id_of(object: &Object) -> Option<String> {
-    #[derive(serde::Deserialize)]
-    struct Attributes {
-        id: String,
-    }
     let secret = object
         .sensitive_paths
         .iter()
         .any(|path| path.0.first().is_none_or(|step| *step == Step::Attribute("id".into())));
-    serde_json::from_str(&object.attributes).ok().filter(|_| !secret).map(|Attributes { id }| id)
+    object.id().filter(|_| !secret)
 }
 
 fn import_line(address: &InstanceAddr, id: Option<&str>, remark: &str) -> String {

@@ -136,9 +136,12 @@ fn refreshing_finds_drift_and_the_options_say_what_to_do_with_it() {
     });
 }
 
+fn moved(from: &str, to: &str) -> String {
+    format!("moved {{\n from = {from}\n to = {to}\n}}\n")
+}
+
 #[test]
 fn edits_give_the_plans_that_opentofu_gives() {
-    let moved = |from: &str, to: &str| format!("moved {{\n from = {from}\n to = {to}\n}}\n");
     let call = |name: &str, more: &str| format!("module \"{name}\" {{\n source = \"./m\"\n{more}\n}}\n");
     let (a, pair) = (plain("a", ""), plain("a", "") + &plain("b", "input = terraform_data.a.id"));
     let removed = "removed {\n from = terraform_data.a\n lifecycle { destroy = false }\n}\n";
@@ -179,6 +182,15 @@ fn edits_give_the_plans_that_opentofu_gives() {
         (a.clone(), removed.into(), "", "a forget"),
         (call("m", "count = 1"), removed.replace("terraform_data.a", "module.m"), "", "module.m[0].x forget"),
         (call("m", ""), removed.replace("terraform_data.a", "module.m.terraform_data.x"), "", "module.m.x forget"),
+        (a.clone(), removed.replace("false", "true") + removed, "", "a forget"),
+        (a.clone(), removed.to_owned() + &removed.replace("false", "true"), "", "a delete"),
+        (
+            call("m", ""),
+            removed.replace("terraform_data.a", "module.m.terraform_data.x").replace("false", "true")
+                + &removed.replace("terraform_data.a", "module.m"),
+            "",
+            "module.m.x forget",
+        ),
         (ignoring(1), ignoring(2), "", ""),
         (plain("a", "input = 1"), plain("a", "input = sensitive(1)"), "", "a update"),
         (pair.clone(), pair.clone(), "-replace=terraform_data.a", "a delete+create, b update"),
@@ -200,6 +212,18 @@ fn edits_give_the_plans_that_opentofu_gives() {
         w.ok("apply saved.plan");
         w.expect_no_changes(if args.contains("-replace") { "" } else { args });
     }
+}
+
+#[test]
+fn a_move_within_one_module_instance_concerns_no_other_and_may_not_contradict_the_module() {
+    let call = |name: &str, count: &str| format!("module \"{name}\" {{\n source = \"./{name}\"\n{count}\n}}\n");
+    let w = Workspace::with(&call("a", "count = 2"));
+    w.write("a/main.tf", call("n", "")).write("a/n/main.tf", plain("x", "")).apply("");
+    w.write("main.tf", call("a", "count = 2") + &moved("module.a[0].module.n", "module.a[0].module.n[1]"));
+    w.write("a/main.tf", call("n", "count = 2"));
+    assert_eq!(planned(&w, ""), "module.a[0].module.n[0].x create, module.a[1].module.n[1].x create");
+    w.write("a/main.tf", call("n", "count = 2") + &moved("module.n", "module.n[0]"));
+    w.fails("plan").says("both to module.n[0] in module.a and to module.a[0].module.n[1]");
 }
 
 #[test]
@@ -232,7 +256,9 @@ fn a_bad_configuration_names_its_cause_and_changes_nothing() {
         (plain("a", &condition("postcondition")), "postcondition failed"),
         (cycle, "Cycle: terraform_data.a -> local.l -> terraform_data.a"),
         (plain("a", "") + &plain("b", "count = 0\ninput = terraform_data.a.outptu"), "Did you mean \"output\"?"),
-        (plain("a", "") + "moved {\n from = terraform_data.a\n to = terraform_data.b\n}\n", "still declared"),
+        (plain("a", "") + &moved("terraform_data.a", "terraform_data.b"), "still declared"),
+        (plain("a", "") + &moved("t.x", "t.y") + &moved("t.y", "t.x"), "back to itself"),
+        (plain("a", "") + &moved("t.x", "t.y") + &moved("t.x", "t.z"), "both to t.y and to t.z"),
         (plain("a", "count = length(uuid())"), "nothing that this plan changes will make it known"),
         (plain("a", "count = 1e12"), "250000"),
         (["a", "b", "c"].map(|name| plain(name, "count = 200000")).concat(), "more than 500000 instances"),

@@ -65,6 +65,23 @@ fn a_stale_one_is_refused() {
 }
 
 #[test]
+fn it_is_refused_for_other_objects_under_the_same_serial_and_after_a_migration() {
+    let w = planned("");
+    w.ok("apply saved");
+    w.ok("plan -out=saved -var name=next");
+    let state = w.read("terraform.tfstate");
+    w.write("terraform.tfstate", state.replace("\"a\"", "\"b\""));
+    w.fails("apply saved").says("other objects");
+
+    let backend = |path| format!("terraform {{\nbackend \"local\" {{ path = \"{path}\" }}\n}}");
+    w.write("terraform.tfstate", state).write("backend.tf", backend("terraform.tfstate")).ok("init");
+    w.write("backend.tf", backend("moved.tfstate")).ok("init -force-copy");
+    w.fails("apply saved").says("now kept in").says("moved.tfstate");
+    w.write("backend.tf", backend("terraform.tfstate")).ok("init -reconfigure");
+    w.ok("apply saved").says("1 changed");
+}
+
+#[test]
 fn a_file_that_is_not_a_whole_plan_of_ours_is_refused() {
     let w = planned("");
     let whole = w.read("saved");

@@ -171,3 +171,23 @@ fn encryption_from_the_environment_is_refused_before_anything_is_written() {
     }
     assert!(!w.exists("terraform.tfstate") && !w.exists("saved.plan"));
 }
+
+#[test]
+fn init_refuses_a_workspace_that_the_backend_lacks() {
+    let backend = |dir| format!("terraform {{\nbackend \"local\" {{ workspace_dir = \"{dir}\" }}\n}}");
+    let w = Workspace::with(&backend("first"));
+    w.ok("init");
+    w.ok("workspace new production");
+    w.env("TF_WORKSPACE", "prodution").fails("init").says("Did you mean \"production\"?");
+    w.write("main.tf", backend("second")).ok("init -reconfigure");
+    assert_eq!(w.ok("workspace show").text(), "default");
+    w.write(".terraform/environment", "\u{feff}default").fails("plan").says(".terraform/environment");
+}
+
+#[test]
+fn a_null_in_a_backend_config_file_unsets_the_blocks_setting() {
+    let w = Workspace::with("terraform {\nbackend \"local\" { path = \"other\" }\n}\noutput \"o\" { value = 1 }");
+    w.write("unset.tfbackend", "path = null").ok("init -backend-config=unset.tfbackend");
+    w.apply("");
+    assert!(w.exists("terraform.tfstate") && !w.exists("other"));
+}

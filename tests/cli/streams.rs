@@ -48,6 +48,33 @@ fn the_first_signal_starts_nothing_new_and_saves() {
 }
 
 #[test]
+fn after_a_signal_no_provisioner_or_delete_follows_the_one_that_is_running() {
+    let held = "touch started; while [ ! -e finish ] && [ -e started ]; do sleep 0.02; done";
+    let provisioner = |when: &str, command: &str| {
+        format!("provisioner \"local-exec\" {{\nwhen = {when}\non_failure = continue\ncommand = \"{command}\"\n}}\n")
+    };
+    for (command, provisioners, is_tainted) in [
+        ("apply", provisioner("create", held), false),
+        ("apply", provisioner("create", held) + &provisioner("create", "touch next"), true),
+        ("apply", provisioner("create", &format!("{held}; exit 130")), true),
+        ("destroy", provisioner("destroy", held), false),
+    ] {
+        let w = Workspace::with(&format!("resource \"terraform_data\" \"a\" {{\n{provisioners}}}"));
+        if command == "destroy" {
+            w.apply("");
+        }
+        let mut run = w.start(&format!("{command} -auto-approve"));
+        w.wait_for("started");
+        signal(&run, Signal::SIGTERM);
+        read_until(&mut run, "Interrupt received");
+        w.write("finish", "");
+        Run::finish(run).exits(1).says("Interrupted");
+        assert_eq!(w.instances(), ["terraform_data.a"], "{provisioners}");
+        assert_eq!((w.exists("next"), w.read("terraform.tfstate").contains("tainted")), (false, is_tainted));
+    }
+}
+
+#[test]
 fn a_second_signal_exits_at_once_and_loses_nothing() {
     let w = Workspace::with(HELD);
     let mut apply = w.start("apply -auto-approve");

@@ -65,7 +65,12 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
     }
     let home = init_backend::set_up(&flags.backend, &root, workdir).await?;
     let state = match home {
-        Some(home) => home.read(workdir).await?.unwrap_or_default(),
+        Some(mut home) => {
+            if root.backend.is_some() {
+                init_backend::check_workspace(&mut home, workdir).await?;
+            }
+            home.read(workdir).await?.unwrap_or_default()
+        }
         None => Default::default(),
     };
 

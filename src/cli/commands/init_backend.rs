@@ -10,10 +10,10 @@ use clap::Args;
 use crate::DEFAULT_WORKSPACE;
 use crate::Str;
 use crate::cli::args::LockFlags;
-use crate::cli::backend::{Recorded, Settings, StateHome};
+use crate::cli::backend::{Recorded, Settings, StateHome, without_nulls};
 use crate::cli::workdir::Workdir;
 use crate::config::{self, Module};
-use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::diagnostic::{Diagnostic, Result, Source, did_you_mean};
 use crate::eval;
 use crate::plan::saved::BackendChoice;
 use crate::state::State;
@@ -63,7 +63,8 @@ pub async fn set_up(flags: &BackendFlags, root: &Module, workdir: &Workdir) -> R
             {
                 return workdir.connect(old.choice.clone()).await.map(Some);
             }
-            let all = in_block.clone().into_iter().chain(overrides).collect();
+            let all = in_block.clone().into_iter().chain(overrides).collect::<Settings>();
+            let all = without_nulls(all);
             let (new, entry) = Recorded::of(&block.kind, &in_block, &all)?;
             (new.choice, Some(entry))
         }
@@ -83,22 +84,39 @@ pub async fn set_up(flags: &BackendFlags, root: &Module, workdir: &Workdir) -> R
                       \"settle init -reconfigure\" to use what is there and copy nothing.";
         return Err(Diagnostic::error("Backend configuration changed", detail).into());
     }
-    let mut home = workdir.connect(choice.clone()).await?;
+    let home = workdir.connect(choice.clone()).await?;
     if !changed {
         return Recorded::write(workdir, entry).map(|()| Some(home));
     }
     let mut from = workdir.connect(before).await?;
     let copied = copy(&mut from, workdir.connect(choice).await?, flags, workdir).await?;
     Recorded::write(workdir, entry)?;
-    if !home.backend.has_workspaces() && &*home.workspace != DEFAULT_WORKSPACE {
-        workdir.select_workspace(DEFAULT_WORKSPACE)?;
-        home.workspace = DEFAULT_WORKSPACE.into();
-    }
     workdir.view.say(&format!("The state is now kept in the {:?} backend.", home.choice.kind));
     if old.is_none() {
         empty(from, copied, flags, workdir).await?;
     }
     Ok(Some(home))
+}
+
+/// An apply in a workspace that is misspelt, or was left in another backend, would create everything again. As in
+/// OpenTofu, a backend that has only the default workspace leaves no doubt.
+pub async fn check_workspace(home: &mut StateHome, workdir: &Workdir) -> Result<()> {
+    if &*home.workspace == DEFAULT_WORKSPACE {
+        return Ok(());
+    }
+    let (name, existing) = (&home.workspace, home.backend.workspaces().await?);
+    if existing.iter().any(|it| **it == **name) {
+        return Ok(());
+    } else if existing.len() > 1 {
+        let detail = format!(
+            "Choose one that does with \"settle workspace select\" or TF_WORKSPACE, or make it with \"settle workspace new\".{}",
+            did_you_mean(name, &existing)
+        );
+        return Err(Diagnostic::error(format!("Currently selected workspace {name:?} does not exist"), detail).into());
+    }
+    workdir.select_workspace(DEFAULT_WORKSPACE)?;
+    home.workspace = workdir.workspace()?;
+    Ok(())
 }
 
 fn overrides(given: &[String], root: &Module, workdir: &Workdir) -> Result<Settings> {
@@ -111,7 +129,7 @@ fn overrides(given: &[String], root: &Module, workdir: &Workdir) -> Result<Setti
         let Some((name, text)) = item.split_once('=') else {
             workdir.view.conceal(item);
             let body = config::parse_body(&config::read_source(Path::new(item), item)?)?;
-            settings.extend(workdir.backend_settings(root, &body)?);
+            settings.extend(workdir.settings_with_nulls(root, &body)?);
             continue;
         };
         let source = Source::new(format!("-backend-config={name}"), text);

@@ -10,6 +10,7 @@ use crate::cli::view::{Format, View};
 use crate::cli::workdir::Workdir;
 use crate::cli::{Exit, environment, plan_file};
 use crate::diagnostic::Result;
+use crate::plan::saved;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -41,12 +42,14 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
     let out = flags.out.as_deref();
 
     let work = async |session: &Session<'_>, state| {
+        let out = out.map(|path| (path, saved::checksum_of_objects(&state)));
         let planned = session.plan(state, &request).await;
-        let (plan, warnings) = planned.inspect_err(|_| out.into_iter().for_each(plan_file::discard))?;
+        let (plan, warnings) =
+            planned.inspect_err(|_| out.into_iter().for_each(|(path, _)| plan_file::discard(path)))?;
         session.show(&plan, &warnings);
         let has_changes = plan.has_changes();
-        if let Some(path) = out {
-            plan_file::write(path, plan, &project, &home.choice, session.providers.versions())?;
+        if let Some((path, objects)) = out {
+            plan_file::write(path, plan, &project, &home.choice, session.providers.versions(), objects)?;
             if has_changes {
                 say_how_to_apply(path, &workdir.view);
             }

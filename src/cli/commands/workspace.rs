@@ -9,9 +9,10 @@ use super::state::read_state_file;
 use crate::DEFAULT_WORKSPACE;
 use crate::cli::args::{LockFlags, VariableFlags};
 use crate::cli::backend::StateHome;
-use crate::cli::workdir::{Workdir, workspace_name};
+use crate::cli::workdir::Workdir;
 use crate::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::render::text::counted;
+use crate::store::Backend;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -97,7 +98,8 @@ pub async fn run(command: Command, workdir: Workdir) -> Result<()> {
 
 /// Where the state of that workspace is or would be, and the workspaces that exist.
 async fn find(name: &str, workdir: &Workdir) -> Result<(StateHome, Vec<String>)> {
-    let home = StateHome { workspace: workspace_name(name)?.into(), ..workdir.find_state(None).await? };
+    Backend::check_workspace_name(name)?;
+    let home = StateHome { workspace: name.into(), ..workdir.find_state(None).await? };
     let existing = home.backend.workspaces().await?;
     Ok((home, existing))
 }

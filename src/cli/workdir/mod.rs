@@ -19,11 +19,12 @@ use super::{environment, files};
 use crate::DEFAULT_WORKSPACE;
 use crate::Str;
 use crate::config::Config;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::engine::{Observer, Setup};
 use crate::install::Installation;
 use crate::provider::Providers;
 use crate::scheduler::Policy;
+use crate::store::Backend;
 
 /// Under the data directory.
 pub const OWN_DIR: &str = "settle";
@@ -84,14 +85,22 @@ impl Workdir {
     }
 
     pub fn workspace(&self) -> Result<Str> {
-        let name = match crate::os::variable("TF_WORKSPACE") {
-            Some(name) => name,
+        let file = self.data_dir.join(WORKSPACE_FILE);
+        let (name, origin) = match crate::os::variable("TF_WORKSPACE") {
+            Some(name) => (name, "TF_WORKSPACE".into()),
             None => {
-                let selected = files::read_if_present(&self.data_dir.join(WORKSPACE_FILE))?.unwrap_or_default();
-                String::from_utf8_lossy(&selected).trim().to_owned()
+                let selected = files::read_if_present(&file)?.unwrap_or_default();
+                (String::from_utf8_lossy(&selected).trim().to_owned(), file.display().to_string())
             }
         };
-        if name.is_empty() { Ok(DEFAULT_WORKSPACE.into()) } else { Ok(workspace_name(&name)?.into()) }
+        if name.is_empty() {
+            return Ok(DEFAULT_WORKSPACE.into());
+        }
+        Backend::check_workspace_name(&name).map_err(|mut error| {
+            error.detail += &format!("\nThe name comes from {origin}. Correct or remove that.");
+            error
+        })?;
+        Ok(name.into())
     }
 
     pub fn select_workspace(&self, name: &str) -> Result<()> {
@@ -128,14 +137,4 @@ impl Workdir {
             interrupt: self.interrupt.subscribe(),
         }
     }
-}
-
-/// `name`, if it is safe as one segment of a path or a URL.
-pub fn workspace_name(name: &str) -> Result<&str> {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.~$&+=:@".contains(c);
-    if name.chars().all(allowed) && !matches!(name, "" | "." | "..") {
-        return Ok(name);
-    }
-    let detail = format!("{name:?} cannot be part of a path. Use letters, digits, dashes and underscores.");
-    Err(Diagnostic::error("Invalid workspace name", detail).into())
 }

@@ -124,7 +124,7 @@ impl<'a, 'e> Applier<'a, 'e> {
     /// Deletes a half-made object, where a rule allows that. If this fails it stays, and is resumed.
     async fn unmake(&self, attempt: Attempt<'a>, visit: &Visit<'a, 'e>, object: &Remote) {
         let address = attempt.change.address.clone();
-        if self.sync().await.is_ok() && visit.delete(object).await.is_ok() {
+        if self.sync().await.is_ok() && self.unless_interrupted().is_ok() && visit.delete(object).await.is_ok() {
             self.record(Record::Remove { address, deposed: None });
             self.remember(attempt.op, |memory| memory.progress = None);
         }

@@ -4,7 +4,7 @@ use super::{Applier, Attempt};
 use crate::config::Provisioner;
 use crate::engine::connections::Timing;
 use crate::engine::drive::Setback;
-use crate::engine::planning::removal;
+use crate::engine::planning::removals;
 use crate::plan::Change;
 use crate::rules::Activity;
 use crate::state::Record;
@@ -34,7 +34,9 @@ impl<'a, 'e> Applier<'a, 'e> {
     fn destroy_provisioners(&self, change: &Change) -> Vec<&'e Provisioner> {
         let config = self.world.config;
         let own = config.resource(&change.address.resource.block()).map(|resource| &resource.provisioners);
-        let all = own.or_else(|| removal(config, &change.address).map(|removed| &removed.provisioners));
+        let all = own.or_else(|| {
+            removals(config, &change.address).into_iter().map(|it| &it.provisioners).find(|all| !all.is_empty())
+        });
         let is_tainted = || {
             self.plan
                 .prior_state

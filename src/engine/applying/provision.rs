@@ -23,6 +23,7 @@ impl Applier<'_, '_> {
         for provisioner in provisioners.iter().skip(self.remember(attempt.op, |memory| memory.provisioned)) {
             let config = site.fill(&LocalExec::form(provisioner)?)?;
             self.sync().await?;
+            self.unless_interrupted()?;
             engine.emit(Event::Provisioning { task: task.clone() });
             let show = |line: String| {
                 engine.emit(Event::ProvisionerOutput { task: task.clone(), line: engine.secrets.redact(&line) })
@@ -33,7 +34,8 @@ impl Applier<'_, '_> {
                 let error = Diagnostic::error("local-exec provisioner error", &message)
                     .at(&provisioner.body.span)
                     .about(&task.address);
-                if !provisioner.continue_on_failure {
+                // Ctrl-C reaches the command too, and that is not a failure to go on from.
+                if !provisioner.continue_on_failure || engine.is_interrupted() {
                     let judged = Judged {
                         ruling: visit.classify(Activity::Provision, &message),
                         message,

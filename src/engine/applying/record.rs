@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Applier, Attempt};
 use crate::address::{DeposedKey, Mode};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostics, Result};
 use crate::engine::event::{Event, Task, Verb};
 use crate::lifecycle::{self, Placement, Trouble};
 use crate::plan::{Action, Change};
@@ -44,8 +44,14 @@ impl Applier<'_, '_> {
         self.world.reported(self.recorder.sync().await).inspect_err(|_| self.scheduler.borrow_mut().halt())
     }
 
+    /// After a signal, an attempt that is under way takes no further step. The run reports the signal once.
+    pub(super) fn unless_interrupted(&self) -> Result<()> {
+        if self.world.engine.is_interrupted() { Err(Diagnostics::default()) } else { Ok(()) }
+    }
+
     /// Says in the journal that a mutation is coming, unless it touches nothing outside the state.
     pub(super) async fn announce_mutation(&self, change: &Change, begin: Record) -> Result<()> {
+        self.unless_interrupted()?;
         if self.is_repeatable(change) {
             return Ok(());
         }

@@ -21,7 +21,7 @@ pub struct Moves {
 impl Moves {
     pub fn apply(config: &Config, state: &mut State) -> Result<Self> {
         let statements = Statements::of(config);
-        statements.check_unambiguous()?;
+        statements.check()?;
         let mut wanted = Vec::new();
         let only_in_doubt = state.doubts.keys().filter(|address| state.instance(address).is_none()).cloned();
         for address in state.instances().map(|(address, _)| address).chain(only_in_doubt) {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use crate::Str;
-use crate::address::{InstanceAddr, InstanceKey, ModuleAddr, ModulePath, ResourceName, Target};
+use crate::address::{InstanceAddr, InstanceKey, Mode, ModuleAddr, ModulePath, ResourceName, Target};
 use crate::config::{Config, Moved};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 
@@ -29,7 +29,7 @@ struct Index<'c> {
     /// Their positions among all.
     by_source: HashMap<&'c Target, Vec<usize>>,
     /// The module calls and the resources at either end.
-    calls: HashSet<ModulePath>,
+    calls: HashSet<(&'c Steps, &'c Str)>,
     resources: HashSet<(&'c Steps, &'c ResourceName)>,
 }
 
@@ -40,10 +40,38 @@ fn last_key(target: &Target) -> &InstanceKey {
     }
 }
 
+/// The module instance that holds the last call, and that call's name.
+fn call_of(steps: &Steps) -> Option<(&Steps, &Str)> {
+    steps.split_last().map(|((call, _), way)| (way, call))
+}
+
 impl Statement<'_> {
+    /// An address that it would move, were that in the state.
+    fn example(&self) -> InstanceAddr {
+        let holder: Vec<_> = self.module.0.iter().map(|call| (call.clone(), InstanceKey::None)).collect();
+        let within = |module: &ModuleAddr| ModuleAddr([&holder, &*module.0].concat().into());
+        match &self.moved.from {
+            Target::Resource(from) => {
+                within(&from.resource.module).resource(&from.resource.name).instance(from.key.clone())
+            }
+            Target::Module(from) => {
+                let any = ResourceName { mode: Mode::Managed, type_name: "*".into(), name: "*".into() };
+                within(from).resource(&any).instance(InstanceKey::None)
+            }
+        }
+    }
+
     /// With a key at either end it moves one instance, and otherwise all.
     pub fn is_whole(&self) -> bool {
         [&self.moved.from, &self.moved.to].into_iter().all(|end| *last_key(end) == InstanceKey::None)
+    }
+
+    /// How many module calls lead from the root to its source, and whether that is a resource.
+    fn source_depth(&self) -> (usize, bool) {
+        match &self.moved.from {
+            Target::Module(from) => (self.module.0.len() + from.0.len(), false),
+            Target::Resource(from) => (self.module.0.len() + from.resource.module.0.len(), true),
+        }
     }
 
     /// `address` must be within the module that holds the statement.
@@ -87,9 +115,9 @@ impl<'c> Statements<'c> {
             index.by_source.entry(&moved.from).or_default().push(position);
             for end in [&moved.from, &moved.to] {
                 match end {
-                    Target::Module(module) => index.calls.insert(module.path()),
-                    Target::Resource(it) => index.resources.insert((&it.resource.module.0, &it.resource.name)),
-                };
+                    Target::Module(module) => index.calls.extend(call_of(&module.0)),
+                    Target::Resource(it) => _ = index.resources.insert((&it.resource.module.0, &it.resource.name)),
+                }
             }
         }
         Self { all, by_module }
@@ -141,7 +169,7 @@ impl<'c> Statements<'c> {
 
     /// Whether either end of a statement is this module call, which rules out an implied move of it.
     pub fn name_call(&self, called: &Steps) -> bool {
-        self.above(called).any(|(index, rest)| index.calls.contains(&ModuleAddr(rest.into()).path()))
+        self.above(called).any(|(index, rest)| call_of(rest).is_some_and(|call| index.calls.contains(&call)))
     }
 
     /// The same for a resource.
@@ -149,20 +177,37 @@ impl<'c> Statements<'c> {
         self.above(module).any(|(index, rest)| index.resources.contains(&(rest, name)))
     }
 
-    pub fn check_unambiguous(&self) -> Result<()> {
-        let (mut by_source, mut by_destination) = (BTreeMap::new(), BTreeMap::new());
+    /// Finds cycles and clashes, whatever the state holds.
+    pub fn check(&self) -> Result<()> {
+        let mut by_destination = BTreeMap::new();
         let mut diagnostics = Diagnostics::default();
-        for statement in &self.all {
+        for (position, statement) in self.all.iter().enumerate() {
             let Moved { from, to, span } = statement.moved;
-            let key = |end| (statement.module, statement.is_whole(), end);
-            let clash = match (by_source.insert(key(from), to), by_destination.insert(key(to), from)) {
+            let other_source = by_destination.insert((statement.module, statement.is_whole(), to), from);
+            let clash = match (self.rival(position), other_source) {
                 _ if from == to => format!("{from} is moved to itself."),
-                (Some(other), _) if other != to => format!("{from} is moved both to {other} and to {to}."),
+                (Some(other), _) => format!("{from} is moved both to {other} and to {to}."),
                 (_, Some(other)) if other != from => format!("Both {other} and {from} are moved to {to}."),
                 _ => continue,
             };
             diagnostics.push(Diagnostic::error("Ambiguous move statements", clash).at(span));
         }
-        diagnostics.or(())
+        diagnostics.or(())?;
+        self.all.iter().try_for_each(|statement| self.follow(&statement.example()).map(drop))
+    }
+
+    /// Where an earlier statement, of any module, moves the very same thing, if that is somewhere else.
+    fn rival(&self, position: usize) -> Option<String> {
+        let statement = &self.all[position];
+        let example = statement.example();
+        let mut earlier = self.candidates(&example).into_iter().filter(|&it| it < position).map(|it| &self.all[it]);
+        let rival = earlier.find(|other| {
+            other.is_whole() == statement.is_whole()
+                && other.source_depth() == statement.source_depth()
+                && last_key(&other.moved.from) == last_key(&statement.moved.from)
+                && other.destination(&example) != statement.destination(&example)
+        })?;
+        let place = if rival.module == statement.module { String::new() } else { format!(" in {}", rival.module) };
+        Some(format!("{}{place}", rival.moved.to))
     }
 }

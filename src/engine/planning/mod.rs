@@ -18,7 +18,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 pub use imports::import;
-pub use orphans::removal;
+pub use orphans::removals;
 
 use self::refresh::Observed;
 use super::connections::Timing;

@@ -13,27 +13,26 @@ use crate::lifecycle::Placement;
 use crate::plan::{Action, Change, PlanMode};
 use crate::state::Object;
 
-/// The `removed` block that covers an instance whose own block has gone.
-pub fn removal<'c>(config: &'c Config, address: &InstanceAddr) -> Option<&'c Removed> {
+/// The `removed` blocks that cover an instance whose own block has gone. As in OpenTofu, the innermost module's last
+/// block decides, so that comes first.
+pub fn removals<'c>(config: &'c Config, address: &InstanceAddr) -> Vec<&'c Removed> {
     let block = address.resource.block();
     if config.resource(&block).is_some() {
-        return None;
+        return Vec::new();
     }
-    let path = &block.module.0;
-    let holders = (0..=path.len()).filter_map(|depth| {
-        let module = config.modules.get(&ModulePath(path[..depth].into()))?;
-        (!module.removed.is_empty()).then(|| (&module.removed, &path[depth..]))
-    });
     let keyless = |calls: &[Str]| ModuleAddr(calls.iter().map(|call| (call.clone(), InstanceKey::None)).collect());
-    let by_name = holders.clone().find_map(|(removed, below)| {
-        removed.get(&Target::Resource(keyless(below).resource(&block.name).instance(InstanceKey::None)))
-    });
-    let by_module = || {
-        holders.clone().find_map(|(removed, below)| {
-            (1..=below.len()).rev().find_map(|depth| removed.get(&Target::Module(keyless(&below[..depth]))))
-        })
-    };
-    by_name.or_else(by_module)?.first()
+    let mut found = Vec::new();
+    for depth in 0..=block.module.0.len() {
+        let (above, below) = block.module.0.split_at(depth);
+        let Some(module) = config.modules.get(&ModulePath(above.into())) else { break };
+        let resource = Target::Resource(keyless(below).resource(&block.name).instance(InstanceKey::None));
+        let targets = (1..=below.len()).map(|length| Target::Module(keyless(&below[..length]))).chain([resource]);
+        let outer = found.len();
+        found.extend(targets.filter_map(|target| module.removed.get(&target)).flatten());
+        found[outer..].sort_by_key(|&Removed { span, .. }| (&span.source.name, span.start));
+    }
+    found.reverse();
+    found
 }
 
 impl Planner<'_, '_> {
@@ -88,7 +87,7 @@ impl Planner<'_, '_> {
             return Ok(None);
         }
 
-        let forgets = removal(world.config, address).is_some_and(|removed| !removed.destroy);
+        let forgets = removals(world.config, address).first().is_some_and(|removed| !removed.destroy);
         let mut private = found.private.clone();
         if !forgets {
             if deposed.is_none()

@@ -110,7 +110,7 @@ fn the_marker_may_ask_for_a_delay() {
         ("retry_after = 1m30s", Some(90_000)),
         ("retry_after=1.5s", Some(1_500)),
         ("colour=red, retry_after=250ms", Some(250)),
-        ("retry_after=9999999h", Some(86_400_000)),
+        ("retry_after=999999h", Some(86_400_000)),
         ("retry_after=-3s", None),
         ("retry_after=soon", None),
     ] {

@@ -69,6 +69,16 @@ impl Backend {
         Ok((Settings::new(known, all)?.to_json(), Settings::new(known, in_block)?.hash(kind)))
     }
 
+    /// A workspace's name becomes part of a path or a key.
+    pub fn check_workspace_name(name: &str) -> Result<(), Diagnostic> {
+        let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.~$&+=:@".contains(c));
+        if plain && !matches!(name, "" | "." | "..") {
+            return Ok(());
+        }
+        let detail = format!("{name:?} cannot name a workspace. Use letters, digits and any of - _ . ~ $ & + = : @");
+        Err(Diagnostic::error("Invalid workspace name", detail))
+    }
+
     /// Whether it can hold more than the default workspace.
     pub fn has_workspaces(&self) -> bool {
         !matches!(self.kind, Kind::Http)
@@ -89,7 +99,7 @@ impl Backend {
 
     /// Leaves an existing workspace as it is.
     pub async fn create_workspace(&self, name: &str, locking: &Locking) -> Result<()> {
-        check_name(name)?;
+        Self::check_workspace_name(name)?;
         if let Place::Local(local) = &self.storage {
             return local
                 .create_workspace(name)
@@ -110,6 +120,11 @@ impl Backend {
         let (slot, around) = self.locate(name).await?;
         let deleted = self.storage().delete_workspace(name).await.and_then(|()| Ok(RealDisk.remove(&around.journal)?));
         deleted.map_err(|failure| failure.report("delete the workspace", &slot.name()))
+    }
+
+    /// Says where the workspace's state is, and tells it from every other. Holds no secret.
+    pub async fn place(&self, workspace: &str) -> Result<String> {
+        Ok(self.locate(workspace).await?.0.name())
     }
 
     /// The recovered view, without a lock and without writing. `None` if nothing is stored. Warnings say what was recovered.
@@ -159,7 +174,7 @@ impl Backend {
     }
 
     async fn locate(&self, workspace: &str) -> Result<(Box<dyn Slot>, Surroundings)> {
-        check_name(workspace)?;
+        Self::check_workspace_name(workspace)?;
         let slot = self.storage().slot(workspace).await;
         let slot = slot.map_err(|failure| failure.report("reach the state", &format!("Workspace {workspace:?}")))?;
         let (journal, save_interval) = match &self.storage {
@@ -188,14 +203,4 @@ fn save_interval() -> Result<Duration> {
         Some(Ok(seconds @ 1..)) => Ok(Duration::from_secs(seconds.into())),
         Some(_) => Err(settings::invalid(VARIABLE, "must be a whole number of seconds from 1")),
     }
-}
-
-/// A workspace's name becomes part of a path or a key.
-fn check_name(name: &str) -> Result<()> {
-    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.~$&+=:@".contains(c));
-    if plain && !matches!(name, "" | "." | "..") {
-        return Ok(());
-    }
-    let detail = format!("{name:?} cannot name a workspace. Use letters, digits and any of - _ . ~ $ & + = : @");
-    Err(Diagnostic::error("Invalid workspace name", detail).into())
 }

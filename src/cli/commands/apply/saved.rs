@@ -5,6 +5,7 @@
 use std::path::Path;
 
 use super::{Flags, LOCK_OPERATION, outcome};
+use crate::cli::backend::{Recorded, StateHome};
 use crate::cli::session::Session;
 use crate::cli::view::Format;
 use crate::cli::workdir::{Project, Workdir};
@@ -16,7 +17,6 @@ use crate::plan::{PlanMode, Request};
 use crate::render::stream;
 
 pub async fn apply(path: &Path, request: &Request, flags: &Flags, workdir: &Workdir) -> Result<Exit> {
-    let stale = |why: Stale| Diagnostic::error("Saved plan is stale", format!("{why} Make a new plan."));
     let saved = plan_file::read(path)?;
     let plan = &saved.plan;
     saved.check_workspace(&workdir.workspace()?).map_err(stale)?;
@@ -24,7 +24,7 @@ pub async fn apply(path: &Path, request: &Request, flags: &Flags, workdir: &Work
     let project = restore_with_inputs(&saved, workdir).await?;
     let home = match &flags.state.file.path {
         Some(file) => workdir.state_home(project.config.root(), Some(file)).await?,
-        None => workdir.connect(saved.backend.clone()).await?,
+        None => planned_home(&saved, workdir).await?,
     };
     let providers = workdir.providers(&project.config)?;
     // The process ends with the command, which frees a large plan faster.
@@ -44,6 +44,24 @@ pub async fn apply(path: &Path, request: &Request, flags: &Flags, workdir: &Work
         session.run(work).await
     })
     .await
+}
+
+fn stale(why: Stale) -> Diagnostic {
+    Diagnostic::error("Saved plan is stale", format!("{why} Make a new plan."))
+}
+
+/// The backend that the plan was made for, unless `init` has moved on to another. New credentials are no move.
+async fn planned_home(saved: &SavedPlan, workdir: &Workdir) -> Result<StateHome> {
+    let home = workdir.connect(saved.backend.clone()).await?;
+    let recorded = Recorded::read(workdir)?.filter(|it| !saved.backend.single_file && it.choice != saved.backend);
+    if let Some(recorded) = recorded {
+        let planned = home.backend.place(&home.workspace).await?;
+        let current = workdir.connect(recorded.choice).await?.backend.place(&home.workspace).await?;
+        if planned != current {
+            return Err(stale(Stale::Backend { planned, current }).into());
+        }
+    }
+    Ok(home)
 }
 
 /// Flags that shape a plan may be repeated when it is applied, but they cannot change it.
