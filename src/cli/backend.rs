@@ -76,6 +76,12 @@ impl Recorded {
         Ok(Some(Self { choice: BackendChoice::new(&entry.kind, settings), hash: entry.hash }))
     }
 
+    /// The backend that `init` last chose, the implied one included.
+    pub fn choice(workdir: &Workdir) -> Result<Option<BackendChoice>> {
+        let recorded = Self::read(workdir)?.map(|recorded| recorded.choice);
+        Ok(recorded.or_else(|| Self::path(workdir).exists().then(BackendChoice::implied)))
+    }
+
     /// The record of a backend whose block says `in_block`, and for which `all` is given.
     pub fn of(kind: &str, in_block: &Settings, all: &Settings) -> Result<(Self, Json)> {
         let (config, hash) = Backend::recorded(kind, in_block, all)?;
@@ -216,8 +222,22 @@ impl StateHome {
         Ok(state)
     }
 
-    /// Runs `work` under the lock, which is released however that ends.
+    /// Runs `work` under the lock, unless a signal has come by then.
     pub async fn locked<T>(
+        &self,
+        workdir: &Workdir,
+        operation: &'static str,
+        flags: &LockFlags,
+        work: impl AsyncFnOnce(&Store, State) -> Result<T>,
+    ) -> Result<T> {
+        let unless_interrupted = async |store: &Store, state| {
+            if workdir.interrupt.is_requested() { Err(Interrupt::error()) } else { work(store, state).await }
+        };
+        self.locked_despite_signal(workdir, operation, flags, unless_interrupted).await
+    }
+
+    /// Runs `work` under the lock, which is released however that ends.
+    pub async fn locked_despite_signal<T>(
         &self,
         workdir: &Workdir,
         operation: &'static str,
@@ -226,8 +246,7 @@ impl StateHome {
     ) -> Result<T> {
         let (store, state, warnings) = self.backend.open(&self.workspace, &workdir.locking(operation, flags)).await?;
         workdir.view.report(&warnings);
-        let outcome =
-            if workdir.interrupt.is_requested() { Err(Interrupt::error()) } else { work(&store, state).await };
+        let outcome = work(&store, state).await;
         match (outcome, store.close().await) {
             (Err(first), Err(second)) => Err(first.into_iter().chain(second).collect()),
             (outcome, closed) => closed.and(outcome),

@@ -23,6 +23,12 @@ impl Interrupt {
         self.orderly.store(true, Ordering::SeqCst);
     }
 
+    /// Takes that promise back, once all is in order. Fails if a signal came meanwhile.
+    pub fn stop_at_once(&self) -> Result<(), Diagnostics> {
+        self.orderly.store(false, Ordering::SeqCst);
+        if self.is_requested() { Err(Self::error()) } else { Ok(()) }
+    }
+
     /// Passes a signal on. False if the process must exit at once.
     pub fn request(&self, stop: Stop) -> bool {
         let is_first = !self.requested.send_replace(true);

@@ -3,6 +3,7 @@
 //! Values come in and go out with their marks; providers never see any.
 
 mod diff;
+mod likeness;
 mod provision;
 mod stored;
 mod write;

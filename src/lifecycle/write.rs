@@ -4,7 +4,7 @@ use super::diff::{Diff, Wanted, same};
 use super::{Client, Trouble, broken, require_known, require_none, unmarked};
 use crate::plan::Action;
 use crate::provider::{Problem, Remote};
-use crate::value::{Data, Value};
+use crate::value::Value;
 
 /// An error can come with an object, and then both matter.
 pub struct Written {
@@ -73,31 +73,6 @@ impl Client<'_> {
             }
             (_, None) => Ok(()),
         }
-    }
-
-    /// The arguments in which `found` is not what a create from `config` would have left. A missing text or number
-    /// does not count, since providers cannot read a password back, nor does a zero or a false that `config` leaves out.
-    pub async fn mismatches(&self, found: &Remote, config: &Value) -> Result<Vec<String>, Trouble> {
-        let planned = self.diff(found, &Wanted::exactly(config)).await?.planned.value;
-        let unread = |value: &Value| {
-            value.is_null()
-                || value.as_str().is_some_and(|text| text.is_empty())
-                || value.items().is_some_and(<[_]>::is_empty)
-                || value.fields().is_some_and(|fields| fields.is_empty())
-        };
-        let is_zero = |value: &Value| {
-            value.as_bool() == Some(false) || value.as_number().is_some_and(|number| number.to_i64() == Some(0))
-        };
-        let differs = |name: &str, found: &Value| {
-            let says_something = match config.get(name).filter(|value| !unread(value)).map(Value::data) {
-                Some(Data::List(..) | Data::Set(..) | Data::Map(..)) => true,
-                Some(_) => !unread(found),
-                None => !unread(found) && !is_zero(found),
-            };
-            says_something && planned.get(name).is_some_and(|it| it.is_wholly_known() && !same(found, it))
-        };
-        let attributes = found.value.fields().into_iter().flat_map(|fields| fields.iter());
-        Ok(attributes.filter(|(name, found)| differs(name, found)).map(|(name, _)| name.to_string()).collect())
     }
 }
 

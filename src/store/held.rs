@@ -40,6 +40,8 @@ pub struct Store {
     lock: Option<Lock>,
     journal: Journal,
     stored: RefCell<Stored>,
+    /// The last serial that the backend is known to have had.
+    confirmed_serial: Cell<u64>,
     /// How many records were appended, and how many of them a snapshot contains.
     appended: Cell<u64>,
     saved: Cell<u64>,
@@ -153,6 +155,7 @@ impl Store {
             slot: Mutex::new(slot),
             lock,
             journal,
+            confirmed_serial: Cell::new(stored.as_ref().map_or(0, |stored| stored.serial)),
             stored: RefCell::new(stored.map_or(Stored::Nothing { owed: false }, Stored::Known)),
             appended: Cell::new(u64::from(recovered.is_some())),
             saved: Cell::new(0),
@@ -222,9 +225,10 @@ impl Store {
             // With a journal that cannot be written, the snapshot is needed all the more.
             let journalled = self.journal.sync().await.is_ok();
             let mut slot = self.slot.lock().await;
-            if let Err(failure) = slot.write(bytes.clone()).await {
-                return Err(self.rescue(&bytes, &slot.name(), &failure, journalled).into());
+            if let Err(failure) = slot.write(bytes).await {
+                return Err(self.rescue(&state, &slot.name(), &failure, journalled).into());
             }
+            self.confirmed_serial.set(serial);
             self.stored.replace(Stored::Known(state));
             self.saved.set(contains);
             if let Some(outdated) = self.errored.take() {
@@ -235,13 +239,18 @@ impl Store {
     }
 
     /// Keeps a snapshot that the backend did not take, and says how to recover.
-    fn rescue(&self, snapshot: &[u8], name: &str, failure: &Failure, journalled: bool) -> Diagnostic {
+    fn rescue(&self, state: &State, name: &str, failure: &Failure, journalled: bool) -> Diagnostic {
         let advice = if self.saved.get() == self.appended.get() {
             "No applied change is missing from the stored state. Mend the cause, then run the command again.".into()
         } else {
-            let copy = self.write_errored(snapshot);
+            // Failed saves must not raise its serial, or `state push` would let it replace another run's later work.
+            let copy =
+                self.write_errored(&state.encode_as(&state.lineage, self.confirmed_serial.get().saturating_add(1)));
             self.errored.replace(copy.clone());
-            recovery::advice(&self.around.journal, journalled, copy.as_deref())
+            match failure {
+                Failure::Overtaken(_) => recovery::advice_to_merge(&self.around.journal, copy.as_deref()),
+                _ => recovery::advice(&self.around.journal, journalled, copy.as_deref()),
+            }
         };
         Diagnostic::error("Could not save the state", format!("{name}: {failure}.\n\n{advice}"))
     }

@@ -61,6 +61,19 @@ pub fn advice(journal: &Path, is_complete: bool, copy: Option<&Path>) -> String 
     }
 }
 
+/// The same, where another run may have written the state.
+pub fn advice_to_merge(journal: &Path, copy: Option<&Path>) -> String {
+    let mut advice = format!(
+        "The journal, {}, has this run's changes. When the other run has ended, run \"settle plan\" here: it recovers \
+         them, or gives the commands that import this run's objects.",
+        journal.display()
+    );
+    advice.extend(copy.map(|path| {
+        format!("\n\nThis run's state is in {}. Do not push it: it lacks what the other run did.", path.display())
+    }));
+    advice
+}
+
 fn records(entries: &[Entry]) -> impl Iterator<Item = &Record> {
     entries.iter().filter_map(|entry| if let Entry::Record(record) = entry { Some(record) } else { None })
 }

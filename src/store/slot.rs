@@ -18,6 +18,9 @@ pub enum Failure {
     /// Another holds the lock. Not every backend can say who.
     #[error("another run holds the lock")]
     Locked(Option<Box<Lock>>),
+    /// What the other run has done.
+    #[error("this run's lock was forced open, and another run {0}")]
+    Overtaken(&'static str),
     #[error("{0}. It has been left as it is")]
     Unreadable(#[from] DecodeError),
     #[error(transparent)]

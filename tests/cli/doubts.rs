@@ -44,6 +44,14 @@ fn an_object_with_more_or_fewer_arguments_than_the_configuration_is_not_adopted(
 }
 
 #[test]
+fn an_argument_that_only_the_provider_keeps_does_not_prevent_adoption() {
+    let w = sim(LOSSY, "resource \"sim_bucket\" \"b\" {\n name = \"b\"\n force_destroy = true\n}");
+    w.fails("apply -auto-approve -var=rate=1 -strategy=strict");
+    w.apply("").says("Adopted sim_bucket.b");
+    w.expect_no_changes("");
+}
+
+#[test]
 fn a_new_name_does_not_clear_the_doubt_about_an_object_that_does_not_show() {
     let role = |name| format!("resource \"sim_role\" \"r\" {{ name = \"{name}\" }}");
     let w = sim(LOSSY, "");

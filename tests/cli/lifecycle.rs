@@ -219,6 +219,9 @@ fn a_move_within_one_module_instance_concerns_no_other_and_may_not_contradict_th
     let call = |name: &str, count: &str| format!("module \"{name}\" {{\n source = \"./{name}\"\n{count}\n}}\n");
     let w = Workspace::with(&call("a", "count = 2"));
     w.write("a/main.tf", call("n", "")).write("a/n/main.tf", plain("x", "")).apply("");
+    let renamed = "module \"b\" {\n source = \"./a\"\n count = 2\n}\nmodule \"c\" { source = \"./a/n\" }\n".to_owned();
+    w.write("main.tf", renamed + &moved("module.a", "module.b") + &moved("module.a[0].module.n", "module.c"));
+    assert_eq!(planned(w.write("a/main.tf", ""), ""), "module.b[1].module.n.x delete");
     w.write("main.tf", call("a", "count = 2") + &moved("module.a[0].module.n", "module.a[0].module.n[1]"));
     w.write("a/main.tf", call("n", "count = 2"));
     assert_eq!(planned(&w, ""), "module.a[0].module.n[0].x create, module.a[1].module.n[1].x create");

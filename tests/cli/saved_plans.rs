@@ -79,6 +79,11 @@ fn it_is_refused_for_other_objects_under_the_same_serial_and_after_a_migration()
     w.fails("apply saved").says("now kept in").says("moved.tfstate");
     w.write("backend.tf", backend("terraform.tfstate")).ok("init -reconfigure");
     w.ok("apply saved").says("1 changed");
+
+    w.write("backend.tf", backend("moved.tfstate")).ok("init -force-copy");
+    w.ok("plan -out=saved");
+    w.write("backend.tf", "").ok("init -reconfigure");
+    w.fails("apply saved").says("now kept in");
 }
 
 #[test]

@@ -1,13 +1,9 @@
 //! Signals, closed streams and the `-json` stream.
 
-use std::io::{BufRead, BufReader};
-use std::process::Child;
-
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 use serde_json::json;
 
-use crate::workspace::{Run, Workspace};
+use crate::workspace::{Run, Workspace, read_until, signal};
 
 /// `slow` holds the run until the file `finish` appears or the directory goes.
 const HELD: &str = r#"
@@ -20,16 +16,6 @@ resource "terraform_data" "slow" {
 }
 resource "terraform_data" "after" { input = terraform_data.slow.id }
 "#;
-
-fn signal(child: &Child, signal: Signal) {
-    kill(Pid::from_raw(child.id().try_into().unwrap()), signal).unwrap();
-}
-
-/// Reads the command's output as far as a line with these words.
-fn read_until(child: &mut Child, words: &str) {
-    let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
-    assert!(lines.any(|line| line.unwrap().contains(words)), "the output ended before {words:?}");
-}
 
 #[test]
 fn the_first_signal_starts_nothing_new_and_saves() {

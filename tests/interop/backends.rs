@@ -2,12 +2,13 @@
 
 use std::process::Child;
 
+use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::moto::Moto;
 use crate::postgres::Postgres;
 use crate::state_server::StateServer;
-use crate::workspace::{Run, Workspace};
+use crate::workspace::{Run, Workspace, read_until, signal};
 
 enum Server {
     Local(tempfile::TempDir),
@@ -262,7 +263,9 @@ fn a_run_whose_s3_lock_was_forced_open_overwrites_no_other_run() {
 
         let running = lose_lock();
         theirs.apply("");
-        finish_slow(&ours, running).exits(1).says("another run has changed the state");
+        finish_slow(&ours, running).exits(1).says("another run has changed the state").never_says("state push");
+        theirs.write("pushed", ours.read("errored.tfstate")).fails("state push pushed").says("serial");
+        ours.fails("plan -no-color").says("settle import terraform_data.slow");
         assert!(ours.read("errored.tfstate").contains("\"slow\""));
         theirs.expect_no_changes("");
     }
@@ -281,6 +284,25 @@ fn a_journal_is_reported_after_the_backend_has_changed() {
     w.ok("plan -no-color").says("the journal of another state");
     w.write("backend.tf", backend).ok("init -reconfigure");
     w.ok("plan -no-color").says("Recovered").never_says("another state");
+}
+
+#[test]
+fn a_signal_during_a_migration_lets_it_finish_and_then_ends_init() {
+    let server = Server::http();
+    let Server::Http(http) = &server else { unreachable!() };
+    let w = server.checkout(ITEMS);
+    let backend = w.read("backend.tf");
+    w.write("backend.tf", "").apply("");
+    let held = w.clone();
+    http.during_next_write(move || held.write("writing", "").wait_for("signalled"));
+    let mut init = w.write("backend.tf", backend).start("init -no-color -force-copy");
+    w.wait_for("writing");
+    signal(&init, Signal::SIGINT);
+    read_until(&mut init, "Interrupt received");
+    w.write("signalled", "");
+    Run::finish(init).exits(1).says("Interrupted").never_says("initialized");
+    assert!(!w.read("terraform.tfstate").contains("terraform_data"));
+    w.expect_no_changes("");
 }
 
 #[test]

@@ -23,6 +23,7 @@ struct Held {
     state: Bytes,
     lock: Option<Bytes>,
     down: bool,
+    during_next_write: Option<Box<dyn FnOnce() + Send>>,
 }
 
 fn lock_id(json: &[u8]) -> String {
@@ -42,6 +43,7 @@ impl Held {
             ("GET", "/state") => return (200, self.state.clone()),
             _ if !has("content-md5", BASE64_STANDARD.encode(Md5::digest(&body))) => 400,
             ("POST", "/state") if request.uri.query() == holder.as_ref().map(|id| format!("ID={id}")).as_deref() => {
+                self.during_next_write.take().into_iter().for_each(|action| action());
                 self.state = body;
                 200
             }
@@ -83,6 +85,11 @@ impl StateServer {
             }
         });
         Self { _runtime: runtime, held, url }
+    }
+
+    /// The write is answered when `action` has ended.
+    pub fn during_next_write(&self, action: impl FnOnce() + Send + 'static) {
+        self.held.lock().unwrap().during_next_write = Some(Box::new(action));
     }
 
     pub fn set_down(&self, down: bool) {

@@ -64,6 +64,7 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
         heading("Initializing the backend...");
     }
     let home = init_backend::set_up(&flags.backend, &root, workdir).await?;
+    workdir.interrupt.stop_at_once()?;
     let state = match home {
         Some(mut home) => {
             if root.backend.is_some() {

@@ -194,7 +194,7 @@ async fn empty(mut home: StateHome, copied: Vec<(Str, State)>, flags: &BackendFl
         home.workspace = workspace;
         let clear =
             async |store: &Store, state| if state == copy { store.save(&State::default()).await } else { Ok(()) };
-        home.locked(workdir, OPERATION, &flags.locking, clear).await?;
+        home.locked_despite_signal(workdir, OPERATION, &flags.locking, clear).await?;
     }
     Ok(())
 }

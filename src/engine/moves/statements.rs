@@ -108,7 +108,7 @@ impl<'c> Statements<'c> {
         let modules = config.modules.values();
         let mut all: Vec<_> =
             modules.flat_map(|it| it.moved.iter().map(|moved| Statement { module: &it.path, moved })).collect();
-        all.sort_by_key(|it| (matches!(it.moved.from, Target::Module(_)), Reverse(it.module.0.len()), it.is_whole()));
+        all.sort_by_key(|it| (Reverse(it.source_depth()), Reverse(it.module.0.len()), it.is_whole()));
         let mut by_module: HashMap<_, Index> = HashMap::new();
         for (position, &Statement { module, moved }) in all.iter().enumerate() {
             let index = by_module.entry(&*module.0).or_default();

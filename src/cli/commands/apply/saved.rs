@@ -53,10 +53,10 @@ fn stale(why: Stale) -> Diagnostic {
 /// The backend that the plan was made for, unless `init` has moved on to another. New credentials are no move.
 async fn planned_home(saved: &SavedPlan, workdir: &Workdir) -> Result<StateHome> {
     let home = workdir.connect(saved.backend.clone()).await?;
-    let recorded = Recorded::read(workdir)?.filter(|it| !saved.backend.single_file && it.choice != saved.backend);
+    let recorded = Recorded::choice(workdir)?.filter(|it| !saved.backend.single_file && *it != saved.backend);
     if let Some(recorded) = recorded {
         let planned = home.backend.place(&home.workspace).await?;
-        let current = workdir.connect(recorded.choice).await?.backend.place(&home.workspace).await?;
+        let current = workdir.connect(recorded).await?.backend.place(&home.workspace).await?;
         if planned != current {
             return Err(stale(Stale::Backend { planned, current }).into());
         }

@@ -232,13 +232,13 @@ impl Object {
     async fn expect_no_other_writer(&self) -> Attempt<()> {
         let Some(own) = &self.own_lock else { return Ok(()) };
         let cause = match self.stored_lock().await {
-            Ok(Some(json)) if expect_id(&json, own).is_err() => "another run holds the lock now",
+            Ok(Some(json)) if expect_id(&json, own).is_err() => "holds the lock now",
             Ok(None) if digest(&self.layout.bucket.get(&self.key).await?.unwrap_or_default()) != self.last_digest => {
-                "another run has changed the state since"
+                "has changed the state since"
             }
             _ => return Ok(()),
         };
-        Err(Failure::Backend(format!("this run's lock was forced open, and {cause}")))
+        Err(Failure::Overtaken(cause))
     }
 }
 

@@ -1,0 +1,52 @@
+//! Tells whether an object that was found is what a create from a configuration would have left.
+
+use super::diff::{Wanted, same};
+use super::{Client, Trouble};
+use crate::Str;
+use crate::provider::Remote;
+use crate::value::{Data, Value};
+
+impl Client<'_> {
+    /// The arguments in which `found` differs, as far as the provider can tell.
+    pub async fn mismatches(&self, found: &Remote, config: &Value) -> Result<Vec<Str>, Trouble> {
+        let diff = self.diff(found, &Wanted::exactly(config)).await?;
+        let planned = &diff.planned.value;
+        let fields = || found.value.fields().into_iter().flat_map(|fields| fields.iter());
+        let mut names: Vec<Str> = fields().map(|(name, _)| name.clone()).collect();
+        names.retain(|name| differs(name, &found.value, planned, config));
+        if names.is_empty() || diff.action.is_replace() {
+            return Ok(names);
+        }
+        // An import gives a default for what only the provider keeps, such as `force_destroy`. A read leaves those as
+        // it is told, and corrects the rest.
+        let told = Value::object(fields().map(|(name, value)| {
+            (name.clone(), planned.get(name).filter(|_| names.contains(name)).unwrap_or(value).clone())
+        }));
+        let read = self.refresh(&Remote { value: told, ..found.clone() }).await?.value;
+        names.retain(|name| read.is_null() || differs(name, &read, planned, config));
+        Ok(names)
+    }
+}
+
+/// A missing text or number does not count, since providers cannot read a password back, nor does a zero or a false
+/// that `config` leaves out.
+fn differs(name: &str, found: &Value, planned: &Value, config: &Value) -> bool {
+    let Some((found, planned)) = found.get(name).zip(planned.get(name)) else { return false };
+    let says_something = match config.get(name).filter(|value| !is_empty(value)).map(Value::data) {
+        Some(Data::List(..) | Data::Set(..) | Data::Map(..)) => true,
+        Some(_) => !is_empty(found),
+        None => !is_empty(found) && !is_zero(found),
+    };
+    says_something && planned.is_wholly_known() && !same(found, planned)
+}
+
+fn is_empty(value: &Value) -> bool {
+    value.is_null()
+        || value.as_str().is_some_and(|text| text.is_empty())
+        || value.items().is_some_and(<[_]>::is_empty)
+        || value.fields().is_some_and(|fields| fields.is_empty())
+}
+
+fn is_zero(value: &Value) -> bool {
+    value.as_bool() == Some(false) || value.as_number().is_some_and(|number| number.to_i64() == Some(0))
+}
