@@ -1,6 +1,6 @@
 //! How long a refused operation waits.
 //!
-//! The only user of the `backoff` crate, and only to work out intervals: its jitter cannot be seeded and its time limit
+//! The `backoff` crate serves here only to work out intervals: its jitter cannot be seeded and its time limit
 //! reads the wall clock, so both are off.
 
 use std::time::Duration;

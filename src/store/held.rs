@@ -13,10 +13,11 @@ use bytes::Bytes;
 use futures_util::future::LocalBoxFuture;
 use tokio::sync::Mutex;
 
+use super::codec::Snapshot;
 use super::disk::Disk;
 use super::journal::{self, Entry, Journal, Mark, Pace, Writer};
 use super::lock::{self, Lock};
-use super::slot::{Failure, Slot};
+use super::slot::{Failure, LockKind, Slot};
 use super::{Locking, Recorder, recovery};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::state::{Record, State};
@@ -30,7 +31,6 @@ pub struct Surroundings {
     pub errored: PathBuf,
     /// `None` for the local backend, whose journal lasts as long as its state.
     pub save_interval: Option<Duration>,
-    pub lock_outlives_holder: bool,
 }
 
 /// One workspace's state, held under its lock.
@@ -68,7 +68,7 @@ pub async fn view(slot: &mut dyn Slot, around: &Surroundings) -> Result<(Option<
     if !disk.is_locked(path) {
         contents = read_journal(around)?;
     }
-    let stored = slot.load(&mut warnings).await.map_err(|failure| failure.report("read the state", &slot.name()))?;
+    let stored = load(slot, &mut warnings).await?;
     if contents.entries.is_empty() || disk.is_locked(path) || !disk.exists(path) {
         return Ok((stored.map(|snapshot| snapshot.state), warnings));
     }
@@ -80,6 +80,11 @@ pub async fn view(slot: &mut dyn Slot, around: &Surroundings) -> Result<(Option<
         }
     };
     Ok((state, warnings))
+}
+
+async fn load(slot: &mut dyn Slot, warnings: &mut Diagnostics) -> Result<Option<Snapshot>> {
+    let snapshot = slot.read(warnings).await.and_then(|bytes| Snapshot::decode(&bytes));
+    snapshot.map_err(|failure| failure.report("read the state", &slot.name()))
 }
 
 fn read_journal(around: &Surroundings) -> Result<journal::Contents> {
@@ -107,7 +112,7 @@ struct Found {
 async fn find(slot: &mut dyn Slot, around: &Surroundings, warnings: &mut Diagnostics) -> Result<Found> {
     let Surroundings { disk, journal: path, .. } = around;
     let failed = |error| journal_error("open", path, error);
-    let stored = slot.load(warnings).await.map_err(|failure| failure.report("read the state", &slot.name()))?;
+    let stored = load(slot, warnings).await?;
     let mut writer = Writer::new(disk.clone(), path.clone());
     let mut recovered = None;
     // Without the state's lock, the journal may be that of a live run, which holds the journal's own.
@@ -139,14 +144,14 @@ impl Store {
     ) -> Result<(Self, State, Diagnostics)> {
         let mut lock = None;
         if locking.enabled {
-            lock = Some(lock::acquire(&mut *slot, locking, around.lock_outlives_holder).await?);
+            lock = Some(lock::acquire(&mut *slot, locking).await?);
         }
         let mut warnings = Diagnostics::default();
         let Found { stored, recovered, journal } = match find(&mut *slot, &around, &mut warnings).await {
             Ok(found) => found,
             Err(errors) => {
                 warnings.extend(errors);
-                warnings.keep(release(&mut *slot, lock.as_ref(), &around).await);
+                warnings.keep(release(&mut *slot, lock.as_ref()).await);
                 return Err(warnings);
             }
         };
@@ -196,7 +201,7 @@ impl Store {
         }
         let closed = self.journal.close(all_saved).await;
         problems.keep(closed.map_err(|error| journal_error("remove", &self.around.journal, error)));
-        problems.keep(release(&mut *self.slot.into_inner(), self.lock.as_ref(), &self.around).await);
+        problems.keep(release(&mut *self.slot.into_inner(), self.lock.as_ref()).await);
         problems.or(())
     }
 
@@ -267,11 +272,11 @@ impl Store {
     }
 }
 
-async fn release(slot: &mut dyn Slot, lock: Option<&Lock>, around: &Surroundings) -> Result<()> {
+async fn release(slot: &mut dyn Slot, lock: Option<&Lock>) -> Result<()> {
     let Some(lock) = lock else { return Ok(()) };
     slot.unlock(lock).await.map_err(|failure| {
         let mut detail = format!("{}: {failure}.", slot.name());
-        if around.lock_outlives_holder {
+        if slot.lock_kind() == LockKind::OutlivesHolder {
             detail += &format!("\n\nIf the lock is still held, release it:\n  settle force-unlock {}", lock.id);
         }
         Diagnostic::error("Could not release the state lock", detail).into()

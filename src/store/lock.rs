@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::slot::{Attempt, Failure, Slot};
-use super::{Locking, Wait};
+use super::slot::{Attempt, Failure, LockKind, Slot};
+use super::{Locking, Wait, waits};
 use crate::diagnostic::{Diagnostic, Result};
 
 /// The pause between tries, which doubles up to the longest. Most runs are short, but each try may be a request.
@@ -70,11 +70,11 @@ impl Lock {
     }
 }
 
-/// `outlives_holder` says whether the backend keeps a lock whose process has died.
-pub async fn acquire(slot: &mut dyn Slot, locking: &Locking, outlives_holder: bool) -> Result<Lock> {
+pub async fn acquire(slot: &mut dyn Slot, locking: &Locking) -> Result<Lock> {
     let started = Instant::now();
     let mut lock = Lock::new(locking.operation);
-    let mut pause = FIRST_PAUSE;
+    let mut pauses = waits::doubling(FIRST_PAUSE, LONGEST_PAUSE);
+    let mut announced = false;
     let holder = loop {
         lock.created = jiff::Timestamp::now().to_string();
         let holder = match slot.lock(&lock).await {
@@ -84,9 +84,11 @@ pub async fn acquire(slot: &mut dyn Slot, locking: &Locking, outlives_holder: bo
         };
         let wait = locking.wait.as_ref().filter(|wait| started.elapsed() < wait.timeout);
         let Some(Wait { timeout, announce, interrupt }) = wait else { break holder };
-        if pause == FIRST_PAUSE {
+        if !announced {
+            announced = true;
             announce(&format!("Another run holds the lock on {}. Waiting for up to {timeout:?}...", slot.name()));
         }
+        let pause = pauses.next().unwrap_or(LONGEST_PAUSE);
         let mut interrupt = interrupt.clone();
         tokio::select! {
             Ok(_) = interrupt.wait_for(|interrupted| *interrupted) => {
@@ -94,12 +96,11 @@ pub async fn acquire(slot: &mut dyn Slot, locking: &Locking, outlives_holder: bo
             }
             () = tokio::time::sleep(pause.min(timeout.saturating_sub(started.elapsed()))) => {}
         }
-        pause = LONGEST_PAUSE.min(pause * 2);
     };
     let mut detail = format!("Another run holds the lock on {}.", slot.name());
     detail.extend(holder.iter().map(|holder| format!("\n\nLock Info:{}", holder.describe())));
     detail += "\n\nWait for it to end, or pass -lock-timeout=5m to have settle wait.";
-    if let Some(holder) = holder.filter(|_| outlives_holder) {
+    if let Some(holder) = holder.filter(|_| slot.lock_kind() == LockKind::OutlivesHolder) {
         let id = holder.id.replace(char::is_control, " ");
         detail +=
             &format!(" If that run has died, release its lock:\n  settle force-unlock {}", shell_words::quote(&id));

@@ -1,6 +1,7 @@
 //! Where the state lives: locks, the journal, snapshots and recovery, on every backend.
 
 mod backends;
+mod codec;
 mod disk;
 mod held;
 pub mod journal;
@@ -11,6 +12,7 @@ mod simulated;
 mod slot;
 #[cfg(test)]
 mod tests;
+mod waits;
 
 use std::time::Duration;
 

@@ -5,8 +5,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::codec::Snapshot;
 use super::journal::{Entry, Mark};
-use super::slot::Snapshot;
 use crate::address::InstanceAddr;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::state::{Object, Record, State};

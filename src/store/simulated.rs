@@ -54,7 +54,6 @@ impl Simulated {
             journal: journal_path(STATE_FILE.as_ref()),
             errored: "errored.tfstate".into(),
             save_interval: None,
-            lock_outlives_holder: false,
         };
         let locking = Locking { operation: "OperationTypeApply", enabled: true, wait: None };
         Store::open(Box::new(StateFile::new(disk, STATE_FILE.into())), around, &locking).await

@@ -6,7 +6,7 @@ use regex::Regex;
 
 /// Crates that only these modules may name.
 const CONFINED: [(&str, &[&str]); 4] =
-    [("hcl", &["config"]), ("prost", &["plugin"]), ("backoff", &["scheduler"]), ("nix", &["os"])];
+    [("hcl", &["config"]), ("prost", &["plugin"]), ("backoff", &["scheduler", "store"]), ("nix", &["os"])];
 
 /// Each source file's path from `src`, its top module and its text.
 fn sources() -> Vec<(String, String, String)> {

@@ -16,7 +16,7 @@ use super::web::{self, Retries};
 use crate::DEFAULT_WORKSPACE;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::store::lock::Lock;
-use crate::store::slot::{Attempt, Failure, Slot, Snapshot, Storage};
+use crate::store::slot::{Attempt, Failure, LockKind, Slot, Storage};
 
 const CONTENT_MD5: &str = "content-md5";
 
@@ -167,6 +167,10 @@ impl Slot for Http {
         format!("{}{}{}", url.origin().ascii_serialization(), url.path(), query.unwrap_or_default())
     }
 
+    fn lock_kind(&self) -> LockKind {
+        if self.lock.is_some() { LockKind::OutlivesHolder } else { LockKind::Absent }
+    }
+
     async fn lock(&mut self, lock: &Lock) -> Attempt<()> {
         let Some(endpoint) = &self.lock else { return Ok(()) };
         let response = self.send(endpoint, lock.to_json("").into()).await?;
@@ -194,11 +198,11 @@ impl Slot for Http {
         self.unlock(&Lock { id: id.into(), ..Lock::new("") }).await
     }
 
-    async fn load(&mut self, _: &mut Diagnostics) -> Attempt<Option<Snapshot>> {
+    async fn read(&mut self, _: &mut Diagnostics) -> Attempt<Bytes> {
         let response = self.retries.send(self.reader.get(self.update.1.clone())).await?;
         match response.status() {
-            StatusCode::OK => Snapshot::decode(&response.bytes().await?),
-            StatusCode::NO_CONTENT | StatusCode::NOT_FOUND => Ok(None),
+            StatusCode::OK => Ok(response.bytes().await?),
+            StatusCode::NO_CONTENT | StatusCode::NOT_FOUND => Ok(Bytes::new()),
             status => Err(unexpected(status)),
         }
     }

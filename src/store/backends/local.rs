@@ -13,9 +13,10 @@ use bytes::Bytes;
 use super::settings::Settings;
 use crate::DEFAULT_WORKSPACE;
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::store::codec::Outline;
 use crate::store::disk::{Disk, DiskFile, RealDisk, if_present};
 use crate::store::lock::Lock;
-use crate::store::slot::{Attempt, Failure, Slot, Snapshot, Storage};
+use crate::store::slot::{Attempt, Failure, LockKind, Slot, Storage};
 
 const FILE_NAME: &str = "terraform.tfstate";
 /// How often a reader without the lock looks again at a file that changed while it was read.
@@ -100,28 +101,28 @@ impl StateFile {
         self.path.with_added_extension("backup")
     }
 
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+    fn content(&self, path: &Path) -> io::Result<Vec<u8>> {
         Ok(self.disk.read(path)?.unwrap_or_default())
     }
 
-    /// The state file's snapshot, or the copy's if the file was left, or is now, half written.
-    fn newest(&self) -> Attempt<Option<Snapshot>> {
-        let mut bytes = self.read(&self.path)?;
+    /// The state file's content, or the copy's if the file was left, or is now, half written.
+    fn newest(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = self.content(&self.path)?;
         for _ in 0..READS {
-            let direct = match Snapshot::decode(&bytes) {
-                Ok(Some(snapshot)) => return Ok(Some(snapshot)),
-                other => other,
-            };
-            if let Ok(Some(copy)) = Snapshot::decode(&self.read(&self.copy)?) {
-                return Ok(Some(copy));
+            if Outline::of(&bytes).is_some() {
+                break;
             }
-            let again = self.read(&self.path)?;
+            let copy = self.content(&self.copy)?;
+            if Outline::of(&copy).is_some() {
+                return Ok(copy);
+            }
+            let again = self.content(&self.path)?;
             if again == bytes {
-                return direct;
+                break;
             }
             bytes = again;
         }
-        Snapshot::decode(&bytes)
+        Ok(bytes)
     }
 
     /// An empty file counts as no state, but one with a backup has most likely been cut.
@@ -140,15 +141,15 @@ impl StateFile {
     fn mend(&mut self) -> io::Result<Option<Diagnostic>> {
         let Some(bytes) = self.disk.read(&self.copy)? else { return Ok(None) };
         let name = self.name();
-        let warning = match (Snapshot::decode(&bytes), Snapshot::decode(&self.read(&self.path)?)) {
-            (Ok(Some(copy)), Ok(Some(file))) if copy.state.lineage != file.state.lineage => {
-                let aside = self.path.with_added_extension(format!("{:08x}.interrupted", copy.checksum));
+        let warning = match (Outline::of(&bytes), Outline::of(&self.content(&self.path)?)) {
+            (Some(copy), Some(file)) if copy.lineage != file.lineage => {
+                let aside = self.path.with_added_extension(format!("{:08x}.interrupted", crc32fast::hash(&bytes)));
                 self.disk.write(&aside, &bytes)?.sync()?;
                 self.disk.sync_name(&aside)?;
                 let detail = format!("It has another lineage than {name}, and is now in {}.", aside.display());
                 Some(Diagnostic::warning("Set aside a state that an interrupted run was writing", detail))
             }
-            (Ok(Some(_)), Ok(None) | Err(_)) => {
+            (Some(_), None) => {
                 // A run that was killed may not have synced its copy.
                 self.disk.open(&self.copy)?.sync()?;
                 self.disk.sync_name(&self.copy)?;
@@ -201,11 +202,15 @@ impl Slot for StateFile {
         self.path.strip_prefix(".").unwrap_or(&self.path).display().to_string()
     }
 
+    fn lock_kind(&self) -> LockKind {
+        LockKind::EndsWithHolder
+    }
+
     async fn lock(&mut self, lock: &Lock) -> Attempt<()> {
         self.created |= !self.disk.exists(&self.path);
         self.locked = self.disk.lock(&self.path)?;
         if self.locked.is_none() {
-            return Err(Failure::Locked(self.read(&self.lock_info()).ok().and_then(|json| Lock::parse(&json))));
+            return Err(Failure::Locked(self.content(&self.lock_info()).ok().and_then(|json| Lock::parse(&json))));
         }
         // The lock holds without its description, which a full disk has no room for.
         let _ = self.disk.write(&self.lock_info(), lock.to_json(&self.name()).as_bytes());
@@ -222,15 +227,15 @@ impl Slot for StateFile {
         Err(Failure::Backend(format!("the lock on a local state ends with the process that holds it, and {now}")))
     }
 
-    async fn load(&mut self, warnings: &mut Diagnostics) -> Attempt<Option<Snapshot>> {
+    async fn read(&mut self, warnings: &mut Diagnostics) -> Attempt<Bytes> {
         if self.locked.is_some() {
             warnings.extend(self.mend()?);
         }
         let newest = self.newest()?;
-        if newest.is_none() {
+        if newest.is_empty() {
             warnings.extend(self.emptied());
         }
-        Ok(newest)
+        Ok(newest.into())
     }
 
     async fn write(&mut self, snapshot: Bytes) -> Attempt<()> {
@@ -239,7 +244,7 @@ impl Slot for StateFile {
             self.disk.open(&self.path)?;
         }
         if !self.backed_up {
-            let previous = self.read(&self.path)?;
+            let previous = self.content(&self.path)?;
             if !previous.is_empty() {
                 self.disk.write(&self.backup(), &previous)?;
             }

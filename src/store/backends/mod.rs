@@ -190,7 +190,6 @@ impl Backend {
             journal,
             errored: self.dir.join("errored.tfstate"),
             save_interval,
-            lock_outlives_holder: matches!(self.kind, Kind::S3 | Kind::Http),
         };
         Ok((slot, around))
     }

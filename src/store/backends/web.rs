@@ -5,6 +5,7 @@ use std::time::Duration;
 use reqwest::{ClientBuilder, RequestBuilder, Response, StatusCode};
 
 use crate::store::slot::{Attempt, Failure};
+use crate::store::waits;
 
 /// Limits on connecting and on each wait for the server, so that a dead one does not hold a run for ever. The second
 /// includes an upload, so it allows for a large state on a slow line.
@@ -35,8 +36,7 @@ pub struct Retries {
 impl Retries {
     /// The wait before each retry, which doubles.
     pub fn waits(self) -> impl Iterator<Item = Duration> {
-        (0..self.count)
-            .map(move |retry| self.first_wait.saturating_mul(2_u32.saturating_pow(retry)).min(self.longest_wait))
+        waits::doubling(self.first_wait, self.longest_wait).take(self.count as usize)
     }
 
     /// Sends again while the server is unreachable, failing or throttling.

@@ -16,7 +16,7 @@ use tokio_postgres::Client;
 use super::settings::Settings;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::store::lock::Lock;
-use crate::store::slot::{Attempt, Failure, Slot, Snapshot, Storage};
+use crate::store::slot::{Attempt, Failure, LockKind, Slot, Storage};
 
 /// Gives the ids of all rows in a database, which serve as the keys of their locks.
 const SEQUENCE: &str = "public.global_states_id_seq";
@@ -167,6 +167,10 @@ impl Slot for Row {
         format!("workspace {} in {} at {}", self.workspace, self.pg.table, self.pg.server.name())
     }
 
+    fn lock_kind(&self) -> LockKind {
+        LockKind::EndsWithHolder
+    }
+
     async fn lock(&mut self, _: &Lock) -> Attempt<()> {
         self.take_creation_lock().await?;
         if self.narrow_lock().await? {
@@ -189,11 +193,11 @@ impl Slot for Row {
         }
     }
 
-    async fn load(&mut self, _: &mut Diagnostics) -> Attempt<Option<Snapshot>> {
+    async fn read(&mut self, _: &mut Diagnostics) -> Attempt<Bytes> {
         let query = format!("SELECT coalesce(data::text, '') FROM {} WHERE name = $1", self.pg.table);
         match self.session.query_opt(&query, &[&self.workspace]).await? {
-            Some(row) => Snapshot::decode(row.try_get::<_, &str>(0)?.as_bytes()),
-            None => Ok(None),
+            Some(row) => Ok(row.try_get::<_, String>(0)?.into()),
+            None => Ok(Bytes::new()),
         }
     }
 

@@ -27,7 +27,7 @@ use crate::DEFAULT_WORKSPACE;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::os;
 use crate::store::lock::Lock;
-use crate::store::slot::{Attempt, Failure, Slot, Snapshot, Storage};
+use crate::store::slot::{Attempt, Failure, LockKind, Slot, Storage};
 
 /// The default `max_retries` is OpenTofu's. Five retries span about three seconds.
 const RETRIES: Retries =
@@ -259,6 +259,14 @@ impl Slot for Object {
         format!("s3://{}", self.lock_id)
     }
 
+    fn lock_kind(&self) -> LockKind {
+        if self.layout.use_lockfile || self.layout.table.is_some() {
+            LockKind::OutlivesHolder
+        } else {
+            LockKind::Absent
+        }
+    }
+
     async fn lock(&mut self, lock: &Lock) -> Attempt<()> {
         let Layout { bucket, table, lock_tags, use_lockfile, .. } = &*self.layout;
         if *use_lockfile
@@ -282,16 +290,16 @@ impl Slot for Object {
         self.release(id).await?.then_some(()).ok_or_else(|| Failure::Backend("it is not locked".into()))
     }
 
-    async fn load(&mut self, _: &mut Diagnostics) -> Attempt<Option<Snapshot>> {
+    async fn read(&mut self, _: &mut Diagnostics) -> Attempt<Bytes> {
         let mut waits = REREADS.waits();
         loop {
             let bytes = self.layout.bucket.get(&self.key).await?.unwrap_or_default();
             self.last_digest = digest(&bytes);
-            let Some(table) = &self.layout.table else { return Snapshot::decode(&bytes) };
+            let Some(table) = &self.layout.table else { return Ok(bytes) };
             // Those who only read a state often have no access to the table.
             let expected = table.get(&self.digest_id, "Digest").await.ok().flatten();
             if expected.is_none_or(|expected| expected.is_empty() || expected.eq_ignore_ascii_case(&self.last_digest)) {
-                return Snapshot::decode(&bytes);
+                return Ok(bytes);
             }
             let Some(wait) = waits.next() else {
                 return Err(Failure::Backend(format!(
