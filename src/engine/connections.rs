@@ -254,7 +254,8 @@ impl<'e> World<'e> {
             provider.close().await;
             let message = message_of(&problems);
             let failure = Failure {
-                provider: &source.name,
+                provider: source,
+                arguments: None,
                 type_name: "",
                 address: None,
                 activity: Activity::Read,

@@ -6,7 +6,6 @@ mod connections;
 mod drive;
 mod ephemeral;
 mod event;
-mod mentions;
 mod moves;
 mod planning;
 mod prepare;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::mentions::{Token, token};
+use crate::rules::{Token, token};
 
 /// Longer than the lag that clouds admit to.
 const REMEMBERED_FOR: Duration = Duration::from_secs(5 * 60);

@@ -95,6 +95,8 @@ impl Visit<'_, '_> {
             rule: None,
             needs_suspect: false,
             leaves_doubt,
+            made_object: false,
+            in_read: false,
             already_exists: false,
             recreate: false,
             pacing: Pacing::default(),
@@ -124,13 +126,14 @@ impl Visit<'_, '_> {
     }
 
     pub fn classify(&self, activity: Activity, message: &str) -> Ruling {
-        let (provider, address) = (&self.provider_address.config.source.name, self.address);
+        let (provider, address) = (&self.provider_address.config.source, self.address);
         self.world.engine.setup.rules.classify(&Failure {
             provider,
             type_name: address.type_name(),
             address: Some(address),
             activity,
             message,
+            arguments: None,
         })
     }
 

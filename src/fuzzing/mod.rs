@@ -130,7 +130,8 @@ pub fn saved_plan(bytes: &[u8]) {
 pub fn rules(bytes: &[u8]) {
     let source = source("settle.hcl", bytes);
     let failure = Failure {
-        provider: "sim",
+        provider: &crate::address::ProviderSource::sim(),
+        arguments: None,
         type_name: "sim_role",
         address: None,
         activity: Activity::Create,

@@ -12,11 +12,16 @@ impl Rules {
         // Providers and terminals wrap lines as they please.
         let message = failure.message.split_whitespace().collect::<Vec<_>>().join(" ");
         let failure = &Failure { message: &message, ..*failure };
-        let ruling = self.first_opinion(failure);
-        match self.user.rules.iter().find(|rule| rule.never && rule.matcher.matches(failure)) {
-            Some(rule) => ruling_of(rule, rule.leaves_doubt.unwrap_or(ruling.leaves_doubt)),
-            None => ruling,
+        let mut ruling = self.first_opinion(failure);
+        if let Some(rule) = self.user.rules.iter().find(|rule| rule.never && rule.matcher.matches(failure)) {
+            ruling = ruling_of(rule, rule.leaves_doubt.unwrap_or(ruling.leaves_doubt));
         }
+        let documents = || std::iter::once(&self.user).chain(self.built_in(failure));
+        ruling.in_read = documents().flat_map(|it| &it.failed_reads).any(|read| read.matches(failure));
+        ruling.made_object = ruling.leaves_doubt
+            && failure.activity == Activity::Create
+            && documents().flat_map(|it| &it.doubts).any(|doubt| doubt.made_object && doubt.matcher.matches(failure));
+        ruling
     }
 
     fn first_opinion(&self, failure: &Failure<'_>) -> Ruling {
@@ -33,7 +38,7 @@ impl Rules {
         if let Some(rule) = first_match(&self.user, failure) {
             return ruling_of(rule, rule.leaves_doubt.unwrap_or_else(|| self.leaves_doubt(rule, failure)));
         }
-        match built_in(failure).find_map(|pack| first_match(pack, failure)) {
+        match self.built_in(failure).find_map(|pack| first_match(pack, failure)) {
             Some(rule) => ruling_of(rule, self.leaves_doubt(rule, failure)),
             None => Ruling { leaves_doubt: self.sounds_doubtful(failure), ..unrecognised() },
         }
@@ -48,13 +53,14 @@ impl Rules {
     }
 
     fn sounds_doubtful(&self, failure: &Failure<'_>) -> bool {
-        let doubts = |document: &Document| document.doubts.iter().any(|doubt| doubt.matches(failure));
-        doubts(&self.user) || built_in(failure).any(doubts)
+        let doubts = |document: &Document| document.doubts.iter().any(|doubt| doubt.matcher.matches(failure));
+        doubts(&self.user) || self.built_in(failure).any(doubts)
     }
-}
 
-fn built_in<'a>(failure: &Failure<'a>) -> impl Iterator<Item = &'static Document> + use<'a> {
-    packs::of(failure.provider, Topic::Errors).chain(std::iter::once_with(packs::general))
+    fn built_in<'a>(&'a self, failure: &Failure<'a>) -> impl Iterator<Item = &'a Document> + use<'a> {
+        let all = self.packs(failure.provider, Topic::Errors).chain(std::iter::once_with(packs::general));
+        all.map(|pack| -> &'a Document { pack })
+    }
 }
 
 fn first_match<'a>(document: &'a Document, failure: &Failure<'_>) -> Option<&'a ErrorRule> {
@@ -67,6 +73,8 @@ fn ruling_of(rule: &ErrorRule, leaves_doubt: bool) -> Ruling {
         rule: Some(rule.name.clone()),
         needs_suspect: rule.needs_suspect,
         leaves_doubt,
+        made_object: false,
+        in_read: false,
         already_exists: rule.already_exists,
         recreate: rule.recreate,
         pacing: rule.pacing.clone(),
@@ -79,6 +87,8 @@ fn unrecognised() -> Ruling {
         rule: None,
         needs_suspect: false,
         leaves_doubt: false,
+        made_object: false,
+        in_read: false,
         already_exists: false,
         recreate: false,
         pacing: Pacing::default(),

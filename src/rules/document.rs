@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use super::checks::Levels;
 use super::entry::{ProviderEntry, TypeEntry};
-use super::error_rule::{ErrorRule, Matcher};
+use super::error_rule::{Doubt, ErrorRule, Matcher};
 use super::packs::{self, Topic};
 use super::reader::{Labels, Reader};
+use super::retry_marks::{MARKS, MarkedTypes};
 use crate::Str;
 use crate::config;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span};
 
 /// The newest format that this release reads.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
@@ -24,12 +25,22 @@ pub enum Origin {
 #[derive(Default)]
 pub struct Document {
     pub rules: Vec<ErrorRule>,
-    pub doubts: Vec<Matcher>,
+    pub doubts: Vec<Doubt>,
+    /// Errors of a read or a wait.
+    pub failed_reads: Vec<Matcher>,
     pub providers: BTreeMap<Str, ProviderEntry>,
     pub types: BTreeMap<Str, TypeEntry>,
+    /// By the name of the mark. They stand apart from `types`, since a mark says nothing of IDs.
+    pub marks: BTreeMap<&'static str, MarkedTypes>,
     /// Logical locations, by provider configuration: `postgresql`, `postgresql.alias`, `module.m.postgresql`.
     pub locations: BTreeMap<Str, (Str, Span)>,
     pub checks: Vec<Levels>,
+}
+
+#[derive(Default)]
+pub struct Entries {
+    pub providers: BTreeMap<Str, ProviderEntry>,
+    pub types: BTreeMap<Str, TypeEntry>,
 }
 
 impl Document {
@@ -49,7 +60,8 @@ impl Document {
             rules: reader.blocks("retry", Labels::One("its name"), |labels, block| {
                 Some(ErrorRule::read(labels.first()?, block, origin))
             }),
-            doubts: reader.blocks("doubt", Labels::One("its name"), |_, block| {
+            doubts: reader.blocks("doubt", Labels::One("its name"), |_, block| Some(Doubt::read(block, origin))),
+            failed_reads: reader.blocks("failed_read", Labels::One("its name"), |_, block| {
                 block.require("error_message_regex");
                 Some(Matcher::read(block, origin))
             }),
@@ -57,10 +69,18 @@ impl Document {
             ..Self::default()
         };
         reader.blocks("provider", Labels::Several("the provider types"), |labels, block| {
-            let entry = ProviderEntry::read(block);
+            let entry = ProviderEntry::read(block, origin);
             define(&mut document.providers, labels, &entry, block)
         });
         reader.blocks("type", Labels::Several("the resource types"), |labels, block| {
+            for mark in MARKS {
+                if let Some(formula) = block.formula_over_self(mark) {
+                    define(document.marks.entry(mark).or_default(), labels, &formula, block);
+                }
+            }
+            if block.has_only(&MARKS) {
+                return None;
+            }
             let entry = TypeEntry::read(block, origin);
             define(&mut document.types, labels, &entry, block)
         });
@@ -70,31 +90,31 @@ impl Document {
             if name.is_empty() || name.contains(char::is_control) {
                 block.refuse(block.span(), "Invalid location", "The name of a location must be printable text.");
             }
-            let configurations: Vec<Str> = block.texts("provider").into_iter().map(|(text, _)| text).collect();
+            let configurations = block.names("provider");
             define(&mut document.locations, &configurations, &(name.clone(), block.span().clone()), block)
         });
         reader.finish().or(document)
     }
 
     /// Fills in what the user's entries leave unsaid from the packs' entries of the same name, and checks the result.
-    pub fn lay_over_packs(&mut self) -> Result<()> {
-        for (name, entry) in &mut self.providers {
+    pub fn over_packs(&self) -> Result<Entries> {
+        let (mut providers, mut types) = (self.providers.clone(), self.types.clone());
+        for (name, entry) in &mut providers {
             if let Some(built_in) = packs::provider_entry(name) {
                 entry.inherit(built_in);
             }
         }
         let mut problems = Diagnostics::default();
-        for (name, entry) in &mut self.types {
+        for (name, entry) in &mut types {
             let provider = name.split('_').next().unwrap_or_default();
             problems.extend(entry.foreign_relations(provider, packs::providers()));
             if let Some(built_in) = packs::of(provider, Topic::Types).find_map(|pack| pack.types.get(name)) {
                 entry.inherit(built_in);
             }
-            problems
-                .extend(entry.unknown_names(self.providers.get(provider).or_else(|| packs::provider_entry(provider))));
+            problems.extend(entry.unknown_names(providers.get(provider).or_else(|| packs::provider_entry(provider))));
         }
-        problems.extend(self.providers.values().flat_map(ProviderEntry::unknown_names));
-        problems.or(())
+        problems.extend(providers.values().flat_map(ProviderEntry::unknown_names));
+        problems.or(Entries { providers, types })
     }
 }
 

@@ -1,15 +1,27 @@
 //! `provider` and `type` blocks: what is known of a provider's configurations and of its resource types.
 
 use super::document::Origin;
+use super::error_rule::Patterns;
 use super::formula::Formula;
 use super::reader::{Labels, Reader};
 use crate::Str;
+use crate::address::ProviderSource;
 use crate::config::syntax::{Expr, ExprKind, TemplatePart};
 use crate::diagnostic::{Diagnostic, Span, did_you_mean};
 use crate::value::Value;
 
 #[derive(Clone)]
 pub struct ProviderEntry {
+    /// Forks and private copies that the entry, and the pack of its name, also speak for.
+    pub(super) sources: Vec<ProviderSource>,
+    /// Over `self`, for types that have no such mark.
+    pub(super) takes_over: Option<Formula>,
+    /// Attributes that name their own object. `metadata.name` is `name` in the block `metadata`.
+    pub(super) name_attributes: Vec<Str>,
+    /// Arguments that describe their own object, and so are often equal to a neighbour's name by chance.
+    pub(super) label_arguments: Vec<Str>,
+    /// What the provider and its SDK say whatever the objects are called.
+    pub(super) fixed_phrases: Patterns,
     pub(super) repeatable: Option<bool>,
     /// Over `config`. An empty result says that the IDs need no location.
     pub(super) location: Option<Formula>,
@@ -34,6 +46,8 @@ pub struct Fact {
     pub(super) value: Option<Formula>,
     /// Over `self`, a stored object: for when the provider cannot be asked.
     pub(super) stored: Option<Formula>,
+    /// Over the fact itself: what an import id ends with if the object says otherwise than its provider.
+    pub(super) import_suffix: Option<Formula>,
 }
 
 #[derive(Clone)]
@@ -89,8 +103,20 @@ pub struct Lookup {
 }
 
 impl ProviderEntry {
-    pub(super) fn read(reader: &mut Reader<'_>) -> Self {
+    pub(super) fn read(reader: &mut Reader<'_>, origin: Origin) -> Self {
+        let mut sources = Vec::new();
+        for (text, span) in reader.texts("source") {
+            match text.parse() {
+                Ok(source) => sources.push(source),
+                Err(error) => reader.refuse(span, "Invalid provider source", format!("{error}.")),
+            }
+        }
         Self {
+            sources,
+            takes_over: reader.formula_over_self("takes_over"),
+            name_attributes: reader.names("name_attributes"),
+            label_arguments: reader.names("label_arguments"),
+            fixed_phrases: Patterns::read("fixed_phrases", reader, origin),
             repeatable: reader.flag("repeatable"),
             location: reader.formula("location"),
             realm: reader.formula("realm"),
@@ -104,6 +130,7 @@ impl ProviderEntry {
                     unless: block.formula("unless"),
                     value: block.formula("value"),
                     stored: block.formula("stored"),
+                    import_suffix: block.formula("import_suffix"),
                 })
             }),
         }
@@ -128,7 +155,8 @@ impl ProviderEntry {
             formulas.push((&fact.stored, &["self"]));
         }
         let unknown = |(formula, known): (&Option<Formula>, _)| Some(formula.as_ref()?.unknown_names(known));
-        formulas.into_iter().filter_map(unknown).flatten().collect()
+        let in_suffix = |fact: &Fact| Some(fact.import_suffix.as_ref()?.unknown_names(&[&fact.name]));
+        formulas.into_iter().filter_map(unknown).chain(self.facts.iter().filter_map(in_suffix)).flatten().collect()
     }
 }
 
@@ -151,7 +179,7 @@ impl TypeEntry {
             repeatable: reader.flag("repeatable"),
             lagging: reader.flag("lagging"),
             id: reader.formula("id"),
-            named_by: reader.texts("named_by").into_iter().map(|(name, _)| name).collect(),
+            named_by: reader.names("named_by"),
             import_id: reader.formula("import_id"),
             created_at: reader.formula("created_at"),
             force_destroy: reader.formula("force_destroy"),

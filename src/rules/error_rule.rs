@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use regex::bytes::{RegexSet, RegexSetBuilder};
+use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 
 use super::document::Origin;
 use super::reader::Reader;
@@ -78,6 +78,19 @@ impl ErrorRule {
     }
 }
 
+pub struct Doubt {
+    pub matcher: Matcher,
+    /// The error shows that the object was made.
+    pub made_object: bool,
+}
+
+impl Doubt {
+    pub fn read(reader: &mut Reader<'_>, origin: Origin) -> Self {
+        reader.require("error_message_regex");
+        Self { matcher: Matcher::read(reader, origin), made_object: reader.flag("made_object").unwrap_or(false) }
+    }
+}
+
 pub struct Matcher {
     calls: CallSelector,
     wanted: Patterns,
@@ -107,13 +120,16 @@ impl Matcher {
 }
 
 /// The user's are compiled at once, to report mistakes. A pack's wait until an error needs them.
-struct Patterns {
+#[derive(Clone)]
+pub struct Patterns {
     texts: Vec<Str>,
     compiled: OnceLock<RegexSet>,
+    /// Each by itself, to tell where it matches.
+    each: OnceLock<Vec<Regex>>,
 }
 
 impl Patterns {
-    fn read(name: &'static str, reader: &mut Reader<'_>, origin: Origin) -> Self {
+    pub fn read(name: &'static str, reader: &mut Reader<'_>, origin: Origin) -> Self {
         let (texts, spans): (Vec<Str>, Vec<&Span>) = reader.texts(name).into_iter().unzip();
         let mut compiled = OnceLock::new();
         if let (Origin::User, Some(&first)) = (origin, spans.first()) {
@@ -126,10 +142,18 @@ impl Patterns {
                 }
             }
         }
-        Self { texts, compiled }
+        Self { texts, compiled, each: OnceLock::new() }
     }
 
-    fn match_in(&self, message: &str) -> bool {
+    pub fn each(&self) -> &[Regex] {
+        let build = |text: &Str| {
+            let with = |unicode| RegexBuilder::new(text).case_insensitive(true).unicode(unicode).build();
+            with(false).or_else(|_| with(true)).ok()
+        };
+        self.each.get_or_init(|| self.texts.iter().filter_map(build).collect())
+    }
+
+    pub fn match_in(&self, message: &str) -> bool {
         let lazily = || compile(&self.texts, Origin::Pack).expect("a test compiles every built-in pattern");
         !self.texts.is_empty() && self.compiled.get_or_init(lazily).is_match(message.as_bytes())
     }

@@ -10,8 +10,10 @@ mod entry;
 mod error_rule;
 mod formula;
 mod marker;
+mod mentions;
 mod packs;
 mod reader;
+mod retry_marks;
 mod selector;
 mod site;
 #[cfg(test)]
@@ -21,9 +23,11 @@ mod view;
 use std::sync::Arc;
 
 pub use checks::{Check, Level};
-use document::Document;
+use document::{Document, Entries};
 pub use entry::{Fact, Lookup, ProviderEntry, Tie, TypeEntry};
+pub use mentions::{Token, mentioned_in_value, token};
 use packs::Topic;
+pub use retry_marks::RetryMarks;
 pub use site::{GlobalId, Site};
 pub use view::Link;
 
@@ -31,11 +35,14 @@ use crate::Str;
 use crate::address::{InstanceAddr, ProviderSource};
 use crate::diagnostic::{Result, Source};
 use crate::scheduler::{Pacing, Reason};
+use crate::value::Value;
 
 /// The user's `settle.hcl` over the built-in packs. A pack is parsed, and a pattern compiled, only when first needed.
 #[derive(Default)]
 pub struct Rules {
     user: Document,
+    /// The user's entries, with what they leave unsaid taken from the packs.
+    over_packs: Entries,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,12 +59,13 @@ pub enum Activity {
 /// The call that met an error.
 #[derive(Clone, Copy, Debug)]
 pub struct Failure<'a> {
-    /// The provider's type, such as `aws`.
-    pub provider: &'a str,
+    pub provider: &'a ProviderSource,
     pub type_name: &'a str,
     pub address: Option<&'a InstanceAddr>,
     pub activity: Activity,
     pub message: &'a str,
+    /// The object's configuration or its stored value: the user's names, which say nothing of the error.
+    pub arguments: Option<&'a Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +83,10 @@ pub struct Ruling {
     pub needs_suspect: bool,
     /// The request may have taken effect, so a create that returned no object is in doubt. Set for any class.
     pub leaves_doubt: bool,
+    /// An earlier call of this very create made the object, so one with that name is ours. Implies `leaves_doubt`.
+    pub made_object: bool,
+    /// The API call that failed was a read or a wait, not a write.
+    pub in_read: bool,
     /// The error says that the name is taken.
     pub already_exists: bool,
     /// A half-made object may be deleted and made again.
@@ -89,32 +101,54 @@ pub struct Traits {
     pub repeatable: bool,
     /// A read may miss an object that was created moments ago.
     pub lagging: bool,
+    /// The provider as a whole reaches no cloud.
+    pub stateless: bool,
 }
 
 impl Rules {
     pub fn new(settle_hcl: Option<&Arc<Source>>) -> Result<Self> {
         let Some(source) = settle_hcl else { return Ok(Self::default()) };
-        let mut user = Document::read(source, document::Origin::User)?;
-        user.lay_over_packs()?;
-        Ok(Self { user })
+        let user = Document::read(source, document::Origin::User)?;
+        Ok(Self { over_packs: user.over_packs()?, user })
     }
 
     /// Cheap enough to ask for every instance.
     pub fn traits(&self, provider: &ProviderSource, type_name: &str) -> Traits {
         let entry = self.type_entry(provider, type_name);
-        let repeatable = entry.and_then(|entry| entry.repeatable).or_else(|| self.provider_entry(provider)?.repeatable);
+        let stateless = self.provider_entry(provider).and_then(|entry| entry.repeatable).unwrap_or(false);
         Traits {
-            repeatable: repeatable.unwrap_or(false),
+            repeatable: entry.and_then(|entry| entry.repeatable).unwrap_or(stateless),
             lagging: entry.and_then(|entry| entry.lagging).unwrap_or(false),
+            stateless,
         }
     }
 
     pub fn type_entry(&self, provider: &ProviderSource, type_name: &str) -> Option<&TypeEntry> {
-        let users = self.user.types.get(type_name);
-        users.or_else(|| packs::of(&provider.name, Topic::Types).find_map(|pack| pack.types.get(type_name)))
+        let Some(name) = self.pack_name(provider) else { return self.user.types.get(type_name) };
+        let users = self.over_packs.types.get(type_name);
+        users.or_else(|| packs::of(name, Topic::Types).find_map(|pack| pack.types.get(type_name)))
     }
 
     pub fn provider_entry(&self, provider: &ProviderSource) -> Option<&ProviderEntry> {
-        self.user.providers.get(&provider.name).or_else(|| packs::provider_entry(&provider.name))
+        let Some(name) = self.pack_name(provider) else { return self.user.providers.get(&provider.name) };
+        self.over_packs.providers.get(name).or_else(|| packs::provider_entry(name))
+    }
+
+    /// The name under which the packs know this provider, if its publisher is known or the user vouches for it.
+    fn pack_name<'a>(&'a self, provider: &'a ProviderSource) -> Option<&'a str> {
+        let vouched = self.user.providers.iter().find(|(_, entry)| entry.sources.contains(provider));
+        match vouched {
+            Some((name, _)) => Some(name),
+            None => packs::is_well_known(provider).then_some(&*provider.name),
+        }
+    }
+
+    /// The pack that the provider is likely to be a copy of. That is enough for what only makes settle more careful.
+    fn family<'a>(&'a self, provider: &'a ProviderSource) -> &'a str {
+        self.pack_name(provider).unwrap_or(&provider.name)
+    }
+
+    fn packs<'a>(&'a self, provider: &'a ProviderSource, topic: Topic) -> impl Iterator<Item = &'static Document> {
+        self.pack_name(provider).into_iter().flat_map(move |name| packs::of(name, topic))
     }
 }

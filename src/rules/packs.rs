@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use super::document::{Document, Origin};
 use super::entry::ProviderEntry;
+use crate::address::ProviderSource;
 use crate::diagnostic::Source;
 
 /// What a caller wants of a pack, so that asking about a type never parses a long list of errors.
@@ -11,6 +12,7 @@ use crate::diagnostic::Source;
 pub enum Topic {
     Errors,
     Types,
+    Marks,
 }
 
 struct Pack {
@@ -38,19 +40,29 @@ const LOCAL_PROVIDERS: [&str; 11] =
 
 static GENERAL: Pack = pack!("general", [], [Errors]);
 
-static PACKS: [Pack; 12] = [
+static ANY_PROVIDER: Pack = pack!("any", [], [Types, Marks]);
+
+/// Namespaces on the public registries, all of whose providers are what their names say.
+const PUBLISHERS: [&str; 2] = ["hashicorp", "opentofu"];
+
+/// Where the other providers that have a pack are published.
+const COMMUNITY_PROVIDERS: [(&str, &str); 4] =
+    [("azure", "azapi"), ("cyrilgdn", "postgresql"), ("gavinbunney", "kubectl"), ("alekc", "kubectl")];
+
+static PACKS: [Pack; 13] = [
     pack!("aws/errors", ["aws", "awscc"], [Errors]),
-    pack!("aws/provider", ["aws"], [Types]),
+    pack!("aws/provider", ["aws", "awscc"], [Types]),
     pack!("aws/network", ["aws"], [Types]),
     pack!("aws/access", ["aws"], [Types]),
     pack!("aws/storage", ["aws"], [Types]),
     pack!("aws/services", ["aws"], [Types]),
-    pack!("azure", ["azurerm", "azuread", "azapi"], [Errors]),
-    pack!("google", ["google", "google-beta"], [Errors]),
-    pack!("kubernetes", ["kubernetes", "helm", "kubectl"], [Errors]),
+    pack!("aws/retrying", ["aws"], [Marks]),
+    pack!("azure", ["azurerm", "azuread", "azapi"], [Errors, Types, Marks]),
+    pack!("google", ["google", "google-beta"], [Errors, Types, Marks]),
+    pack!("kubernetes", ["kubernetes", "helm", "kubectl"], [Errors, Types, Marks]),
     pack!("local", LOCAL_PROVIDERS, [Types]),
-    pack!("postgresql", ["postgresql"], [Errors, Types]),
-    pack!("sim", ["sim"], [Errors, Types]),
+    pack!("postgresql", ["postgresql"], [Errors, Types, Marks]),
+    pack!("sim", ["sim"], [Errors, Types, Marks]),
 ];
 
 impl Pack {
@@ -64,6 +76,18 @@ impl Pack {
 pub fn of(provider: &str, topic: Topic) -> impl Iterator<Item = &'static Document> {
     let speaks = move |pack: &&Pack| pack.providers.contains(&provider) && pack.topics.contains(&topic);
     PACKS.iter().filter(speaks).map(Pack::document)
+}
+
+/// Anybody can publish a provider called `http`, so the name alone says nothing.
+pub fn is_well_known(source: &ProviderSource) -> bool {
+    let is_public = [ProviderSource::DEFAULT_HOST, ProviderSource::TERRAFORM_HOST].contains(&&*source.host);
+    let (namespace, name) = (&*source.namespace, &*source.name);
+    let is_known = PUBLISHERS.contains(&namespace) || COMMUNITY_PROVIDERS.contains(&(namespace, name));
+    (is_public && is_known) || source.is_built_in()
+}
+
+pub fn any_provider() -> &'static Document {
+    ANY_PROVIDER.document()
 }
 
 pub fn general() -> &'static Document {
@@ -81,5 +105,5 @@ pub fn providers() -> impl Iterator<Item = &'static str> {
 
 #[cfg(test)]
 pub fn all() -> impl Iterator<Item = &'static Document> {
-    PACKS.iter().chain([&GENERAL]).map(Pack::document)
+    PACKS.iter().chain([&GENERAL, &ANY_PROVIDER]).map(Pack::document)
 }

@@ -135,6 +135,22 @@ impl<'a> Reader<'a> {
         self.problems.keep(formula)
     }
 
+    pub fn formula_over_self(&mut self, name: &'static str) -> Option<Formula> {
+        let formula = self.formula(name)?;
+        self.problems.extend(formula.unknown_names(&["self"]));
+        Some(formula)
+    }
+
+    /// Whether the body holds some of these arguments, and nothing else.
+    pub fn has_only(&self, names: &[&str]) -> bool {
+        let Body { attributes, blocks, .. } = self.body;
+        blocks.is_empty() && !attributes.is_empty() && attributes.iter().all(|it| names.contains(&&*it.name))
+    }
+
+    pub fn names(&mut self, name: &'static str) -> Vec<Str> {
+        self.texts(name).into_iter().map(|(text, _)| text).collect()
+    }
+
     pub fn finish(mut self) -> Diagnostics {
         let body = self.body;
         for argument in &body.attributes {

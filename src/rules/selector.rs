@@ -23,7 +23,7 @@ pub struct Selector {
 
 impl Selector {
     pub fn read(reader: &mut Reader<'_>) -> Self {
-        let providers = reader.texts("provider").into_iter().map(|(name, _)| name).collect();
+        let providers = reader.names("provider");
         let mut types = Vec::new();
         for (pattern, span) in reader.texts("type") {
             if pattern.strip_suffix('*').unwrap_or(&pattern).contains('*') {
@@ -69,7 +69,7 @@ impl CallSelector {
     pub fn selects(&self, failure: &Failure<'_>) -> bool {
         let implied = self.actions.is_empty() && failure.activity != Activity::Provision;
         (implied || self.actions.contains(&failure.activity))
-            && self.instances.selects(failure.provider, failure.type_name, failure.address)
+            && self.instances.selects(&failure.provider.name, failure.type_name, failure.address)
     }
 }
 

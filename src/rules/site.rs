@@ -13,9 +13,6 @@ use crate::address::{ProviderConfigAddr, ProviderInstanceAddr, ProviderSource};
 use crate::diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use crate::value::{Marks, Type, Value};
 
-/// No stored or planned value has this mark, so it can tell what was made from a stand-in.
-pub(super) const STAND_IN: Marks = Marks::EPHEMERAL;
-
 /// `<provider type>:`, then the location and a `/` if there is one, then the entry's text.
 #[derive(Clone, Debug)]
 pub struct GlobalId {
@@ -51,21 +48,21 @@ impl Rules {
             let value = formula.value(&[("config".into(), config.clone())]);
             value
                 .and_then(|value| Some((value.as_str()?.clone(), value.marks())))
-                .unwrap_or((stand_in.clone(), STAND_IN))
+                .unwrap_or((stand_in.clone(), Marks::STAND_IN))
         };
         let (location, marks) = match (self.named_location(provider), entry.and_then(|entry| entry.location.as_ref())) {
             (Some(name), _) => (name.clone(), Marks::NONE),
             (None, Some(formula)) => over_config(formula),
-            (None, None) => (stand_in.clone(), STAND_IN),
+            (None, None) => (stand_in.clone(), Marks::STAND_IN),
         };
         let realm = entry.and_then(|entry| entry.realm.as_ref()).map(over_config).unwrap_or_default().0;
         let separator = if location.is_empty() { "" } else { "/" };
-        let text = format!("{realm}\n{}:{location}{separator}", provider.config.source.name).into();
+        let text = format!("{realm}\n{}:{location}{separator}", self.family(&provider.config.source)).into();
         Site {
             entry,
             prefix: GlobalId { text, hidden: !marks.is_empty() },
             config,
-            stand_in: Value::from(stand_in).marked(STAND_IN),
+            stand_in: Value::from(stand_in).marked(Marks::STAND_IN),
             facts: vec![None; entry.map_or(0, |entry| entry.facts.len())],
         }
     }

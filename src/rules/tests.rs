@@ -22,8 +22,8 @@ fn classify(rules: &Rules, call: &str, message: &str) -> Ruling {
     };
     let address: InstanceAddr = address.parse().unwrap();
     let type_name = address.type_name();
-    let provider = type_name.split('_').next().unwrap();
-    rules.classify(&Failure { provider, type_name, address: Some(&address), activity, message })
+    let provider = &ProviderSource::implied(type_name.split('_').next().unwrap());
+    rules.classify(&Failure { provider, type_name, address: Some(&address), activity, message, arguments: None })
 }
 
 /// The class, then whichever of `suspect`, `doubt` and `exists` hold.
@@ -41,7 +41,12 @@ fn summary(ruling: &Ruling) -> String {
 #[test]
 fn every_built_in_pack_reads_and_compiles() {
     for pack in packs::all() {
-        pack.rules.iter().map(|rule| &rule.matcher).chain(&pack.doubts).for_each(error_rule::Matcher::compile);
+        pack.rules
+            .iter()
+            .map(|rule| &rule.matcher)
+            .chain(pack.doubts.iter().map(|doubt| &doubt.matcher))
+            .chain(&pack.failed_reads)
+            .for_each(error_rule::Matcher::compile);
         for (name, entry) in &pack.types {
             let provider = packs::provider_entry(name.split('_').next().unwrap());
             assert_eq!(entry.unknown_names(provider), [], "{name}");
@@ -62,6 +67,7 @@ fn traits_come_from_the_type_then_the_provider() {
         ("acme_widget", false, false),
     ] {
         let provider = ProviderSource::implied(type_name.split('_').next().unwrap());
-        assert_eq!(rules.traits(&provider, type_name), Traits { repeatable, lagging }, "{type_name}");
+        let traits = rules.traits(&provider, type_name);
+        assert_eq!((traits.repeatable, traits.lagging), (repeatable, lagging), "{type_name}");
     }
 }

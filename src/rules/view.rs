@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::entry::{Lookup, Tie, TypeEntry};
 use super::formula::{Formula, Texts};
-use super::site::{GlobalId, STAND_IN, Site};
+use super::site::{GlobalId, Site};
 use crate::Str;
 use crate::schema::Block;
 use crate::value::{Marks, Type, Value};
@@ -68,7 +68,19 @@ impl View<'_> {
 
     pub fn import_id(&self) -> Option<Str> {
         let (text, marks) = self.entry.import_id.as_ref()?.text(&self.symbols)?;
-        (!marks.contains(STAND_IN)).then_some(text)
+        let suffix = self.import_suffix().unwrap_or_default();
+        (!marks.contains(Marks::STAND_IN)).then(|| format!("{text}{suffix}").into())
+    }
+
+    /// What an import id needs at its end, because the object is not where its provider is.
+    pub fn import_suffix(&self) -> Option<Str> {
+        self.site.fact_values().find_map(|(fact, shared)| {
+            let (_, own) = self.symbols.iter().find(|(name, _)| *name == fact.name)?;
+            if own.as_str() == shared.as_str() {
+                return None;
+            }
+            Some(fact.import_suffix.as_ref()?.text(&self.symbols)?.0)
+        })
     }
 
     /// When the cloud says that the object was made.
@@ -102,7 +114,7 @@ impl View<'_> {
     /// The configuration for a lookup's data source, whose schema is `block`.
     pub fn arguments(&self, lookup: &Lookup, block: &Block) -> Option<Value> {
         let Some(formula) = &lookup.arguments else { return Some(block.empty()) };
-        let usable = |given: &Value| given.is_wholly_known() && !given.marks_deep().contains(STAND_IN);
+        let usable = |given: &Value| given.is_wholly_known() && !given.marks_deep().contains(Marks::STAND_IN);
         fill(block, &formula.value(&self.symbols).filter(usable)?.unmarked_deep())
     }
 

@@ -343,7 +343,9 @@ async fn the_rule_pack_classes_each_error() {
         (create(always(Fault::Unavailable), "sim_role", role()).await, (Retry(Transient), false, false)),
         (create(always(Fault::LostReply), "sim_role", role()).await, (Retry(Transient), false, true)),
     ] {
-        let failure = Failure { provider: "sim", type_name: "sim_role", address: None, activity, message: &message };
+        let provider = &crate::address::ProviderSource::sim();
+        let failure =
+            Failure { provider, arguments: None, type_name: "sim_role", address: None, activity, message: &message };
         let ruling = rules.classify(&failure);
         assert_eq!((ruling.class, ruling.needs_suspect, ruling.leaves_doubt), expect, "{message}");
     }

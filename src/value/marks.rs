@@ -13,6 +13,8 @@ impl Marks {
     pub const NONE: Self = Self(0);
     pub const SENSITIVE: Self = Self(1);
     pub const EPHEMERAL: Self = Self(2);
+    /// Made from a stand-in for a fact that the rules do not know. It never leaves `rules`, so is never stored.
+    pub const STAND_IN: Self = Self(128);
 
     pub fn contains(self, other: Self) -> bool {
         self.0 & other.0 == other.0

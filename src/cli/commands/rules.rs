@@ -6,7 +6,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::address::InstanceAddr;
+use crate::address::{InstanceAddr, ProviderSource};
 use crate::cli::workdir::Workdir;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::rules::{Activity, Class, Failure, Rules, Ruling};
@@ -68,6 +68,7 @@ impl Question {
         let from_address = self.address.as_ref().map(|address| &**address.type_name());
         let type_name = self.resource_type.as_deref().or(from_address).unwrap_or_default();
         let provider = self.provider.as_deref().or(type_name.split('_').next()).unwrap_or_default();
+        let provider = &ProviderSource::implied(provider);
         let activity = match self.action.unwrap_or_default() {
             Action::Create => Activity::Create,
             Action::Read => Activity::Read,
@@ -75,7 +76,14 @@ impl Question {
             Action::Delete => Activity::Delete,
             Action::Provision => Activity::Provision,
         };
-        rules.classify(&Failure { provider, type_name, address: self.address.as_ref(), activity, message })
+        rules.classify(&Failure {
+            provider,
+            type_name,
+            address: self.address.as_ref(),
+            activity,
+            message,
+            arguments: None,
+        })
     }
 }
 

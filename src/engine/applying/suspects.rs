@@ -7,11 +7,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{Applier, Attempt};
 use crate::engine::drive::Setback;
-use crate::engine::mentions::{self, Token};
 use crate::engine::visit::Judged;
 use crate::order::{NodeId, Op};
 use crate::plan::{Action, Change};
-use crate::rules::Class;
+use crate::rules::{Class, Token, mentioned_in_value};
 use crate::scheduler::{OpId, Outcome, Reason, Refusal};
 use crate::value::Value;
 
@@ -39,12 +38,15 @@ impl Applier<'_, '_> {
         if change.action == Action::Read {
             return;
         }
-        let names =
-            if self.is_repeatable(change) { Vec::new() } else { mentions::names(change.address.type_name(), object) };
+        let names = if self.is_repeatable(change) { Vec::new() } else { self.names_of(change, object) };
         self.world.engine.recent.add(names, self.ops[attempt.op.index()] == Some(Op::Delete(attempt.index)));
         if self.ops[attempt.op.index()] == Some(Op::Write(attempt.index)) {
             self.suspects.written.borrow_mut().push((attempt.op, attempt.index, object.clone()));
         }
+    }
+
+    fn names_of(&self, change: &Change, object: &Value) -> Vec<Token> {
+        self.world.engine.setup.rules.names_of(&change.provider.config.source, change.address.type_name(), object)
     }
 
     /// Each write and delete, with its change.
@@ -59,7 +61,7 @@ impl Applier<'_, '_> {
 
     fn named(&self) -> std::cell::Ref<'_, HashMap<Token, Vec<OpId>>> {
         let add = |named: &mut HashMap<Token, Vec<OpId>>, op: OpId, change: &Change, object: &Value| {
-            for name in mentions::names(change.address.type_name(), object) {
+            for name in self.names_of(change, object) {
                 let ops = named.entry(name).or_default();
                 if ops.len() <= MOST_NAMESAKES && !ops.contains(&op) {
                     ops.push(op);
@@ -99,9 +101,9 @@ impl Applier<'_, '_> {
         let holders = self.suspects.holders.get_or_init(|| {
             let mut holders: HashMap<OpId, Vec<OpId>> = HashMap::new();
             for (holder, change) in self.letting_go() {
-                let own = mentions::names(change.address.type_name(), &change.before);
+                let own = self.names_of(change, &change.before);
                 let mut mentioned = BTreeSet::new();
-                mentions::in_value(&change.before, &mut |name| {
+                mentioned_in_value(&change.before, &mut |name| {
                     if !own.contains(&name) {
                         self.gather(name, &mut mentioned);
                     }
@@ -140,7 +142,7 @@ impl Applier<'_, '_> {
     fn outcome(&self, attempt: Attempt, judged: &Judged) -> Outcome {
         let (sent, progress) = self.remember(attempt.op, |memory| (memory.sent.clone(), memory.progress.is_some()));
         let inputs = sent.unwrap_or_else(|| attempt.change.before.clone());
-        let own = mentions::names(attempt.change.address.type_name(), &inputs);
+        let own = self.names_of(attempt.change, &inputs);
         let (mut found, mut is_recent) = (BTreeSet::new(), false);
         let listed = |found: BTreeSet<OpId>| {
             found.into_iter().filter(|&op| op != attempt.op).take(MOST_SUSPECTS).collect::<Vec<_>>()
@@ -173,9 +175,13 @@ impl Applier<'_, '_> {
                 is_recent |= self.world.engine.recent.contains(name);
             }
         };
-        mentions::in_text(&judged.message, &mut look_up);
+        self.world.engine.setup.rules.mentioned_in_error(
+            &attempt.change.provider.config.source,
+            &judged.message,
+            &mut look_up,
+        );
         let Some(mut refusal) = judged.refusal() else { return Outcome::Unexplained(listed(found)) };
-        mentions::in_value(&inputs, &mut look_up);
+        mentioned_in_value(&inputs, &mut look_up);
         if self.is_delete(attempt.op) {
             found.extend(self.holders(attempt.op).iter().take(MOST_SUSPECTS));
         }

@@ -8,7 +8,6 @@ use std::time::Duration;
 use super::{ObjectAddr, Planner};
 use crate::address::{DeposedKey, InstanceAddr, ProviderInstanceAddr};
 use crate::engine::event::{Event, Task, Verb};
-use crate::engine::mentions;
 use crate::engine::visit::Visit;
 use crate::lifecycle::{self, Placement, Trouble};
 use crate::plan::{Action, Change};
@@ -107,8 +106,14 @@ impl Planner<'_, '_> {
             (Task { deposed: deposed.cloned(), ..Task::new(address, Verb::Refresh) }, tokio::time::Instant::now());
         engine.emit(Event::Started { task: task.clone(), attempt, label: self.world.label(&stored.value) });
         let mut found = visit.refresh(&stored).await?;
-        let is_fresh =
-            || mentions::names(address.type_name(), &stored.value).into_iter().any(|name| engine.recent.contains(name));
+        let is_fresh = || {
+            engine
+                .setup
+                .rules
+                .names_of(&provider.config.source, address.type_name(), &stored.value)
+                .into_iter()
+                .any(|name| engine.recent.contains(name))
+        };
         for pause in LOOK_AGAIN {
             if found.value.is_null() && engine.traits(&provider.config.source, address).lagging && is_fresh() {
                 tokio::time::sleep(pause).await;

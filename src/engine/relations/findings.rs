@@ -6,7 +6,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::rules::{Check, Level, Rules};
 
 pub struct Findings<'e> {
-    rules: &'e Rules,
+    pub rules: &'e Rules,
     config: &'e Config,
     pub diagnostics: Diagnostics,
 }

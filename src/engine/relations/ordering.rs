@@ -9,7 +9,7 @@ use super::containment::{Fate, check_of, fate};
 use super::findings::Findings;
 use super::web::{MOST_OWNERS, Member, Web};
 use crate::plan::{Action, Change, Inferred, Step};
-use crate::rules::Tie;
+use crate::rules::{Rules, Tie};
 use crate::value::Value;
 
 pub fn infer(web: &Web<'_>, changes: &[Change], findings: &Findings<'_>) -> Inferred {
@@ -17,7 +17,7 @@ pub fn infer(web: &Web<'_>, changes: &[Change], findings: &Findings<'_>) -> Infe
     order_deletes(web, findings, &mut inferred);
     order_writes(web, &mut inferred);
     order_handovers(web, &mut inferred);
-    hint_from_names(web, changes, &mut inferred);
+    hint_from_names(findings.rules, web, changes, &mut inferred);
     inferred
 }
 
@@ -68,7 +68,7 @@ fn order_handovers(web: &Web<'_>, inferred: &mut Inferred) {
 }
 
 /// An argument that is exactly the name or the ID of one new object waits for that object.
-fn hint_from_names(web: &Web<'_>, changes: &[Change], inferred: &mut Inferred) {
+fn hint_from_names(rules: &Rules, web: &Web<'_>, changes: &[Change], inferred: &mut Inferred) {
     // `None` for a name that several new objects have.
     let mut makers: HashMap<&str, Option<usize>> = HashMap::new();
     for member in web.members.iter().filter(|member| member.action.creates()) {
@@ -85,7 +85,7 @@ fn hint_from_names(web: &Web<'_>, changes: &[Change], inferred: &mut Inferred) {
     for (index, change) in changes.iter().enumerate().filter(|(_, change)| is_written(change)) {
         let mut mentioned = BTreeSet::new();
         let arguments = change.after.fields().into_iter().flat_map(|fields| fields.iter());
-        for (_, argument) in arguments.filter(|(name, _)| !LABELS.contains(&&**name)) {
+        for (_, argument) in arguments.filter(|(name, _)| !rules.is_label(&change.provider.config.source, name)) {
             argument.each_string(&mut |text| mentioned.extend(makers.get(text).copied().flatten()));
         }
         let source = &change.provider.config.source;
@@ -93,9 +93,6 @@ fn hint_from_names(web: &Web<'_>, changes: &[Change], inferred: &mut Inferred) {
         inferred.hints.extend(mentioned.into_iter().map(|maker| (Step::Write(maker), Step::Write(index))));
     }
 }
-
-/// Arguments that describe their own object, and so are often equal to a neighbour's name by chance.
-const LABELS: [&str; 6] = ["name", "id", "description", "tags", "tags_all", "labels"];
 
 /// The name of a part, such as a bucket's policy, is its container's.
 fn own_name<'v>(member: &Member<'_>, planned: &'v Value) -> Option<&'v str> {

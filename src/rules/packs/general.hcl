@@ -26,6 +26,22 @@ doubt "after-the-create" {
   ]
 }
 
+doubt "made" {
+  action      = "create"
+  made_object = true
+  error_message_regex = [
+    "waiting for .{0,200}\\) (to be )?creat(e|ed|ion)\\b", "after (its )?creat(e|ion|ing)", "(was|been) created,? but",
+    "inconsistent result after apply",
+  ]
+}
+
+failed_read "read-or-wait" {
+  error_message_regex = [
+    "(^|: )(error:? |failed |while |when |on )*(wait|read|retriev|refresh|poll|describ|find|fetch|gett|list)ing ",
+    "(unable to|failed to|could not|couldn't|cannot) (wait|read|retrieve|refresh|poll|describe|fetch|get|list) ",
+  ]
+}
+
 doubt "lost-reply" {
   error_message_regex = [
     "connection (was )?(reset|closed|lost|aborted)", "broken pipe", "\\bEOF\\b", "deserialization failed",

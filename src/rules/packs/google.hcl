@@ -126,3 +126,8 @@ retry "not-found" {
   needs_suspect       = true
   error_message_regex = ["notFound", "not found", "does not exist", "googleapi: Error 404"]
 }
+
+provider "google" "google-beta" {
+  name_attributes = "self_link"
+  label_arguments = ["effective_labels", "terraform_labels"]
+}

@@ -88,3 +88,7 @@ retry "not-found" {
   needs_suspect       = true
   error_message_regex = ["\\w+ \"[^\"]+\" not found"]
 }
+
+provider "kubernetes" "helm" "kubectl" {
+  name_attributes = "metadata.name"
+}

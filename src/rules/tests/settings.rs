@@ -63,7 +63,7 @@ fn checks_are_lowered_for_an_address() {
 fn mistakes_are_refused_with_their_place() {
     let rule = |more: &str| format!("retry \"a\" {{\n error_message_regex = \"x\"\n {more}\n}}");
     for (text, place, words) in [
-        ("version = 2\nnovelty {}".into(), "2", "Upgrade settle"),
+        ("version = 3\nnovelty {}".into(), "3", "Upgrade settle"),
         ("rerty \"a\" {}".into(), "rerty", "Did you mean \"retry\"?"),
         ("retry {}".into(), "retry", "one label"),
         ("retry \"a\" {}".into(), "retry", "\"error_message_regex\" is required"),

@@ -1,7 +1,10 @@
 # Where the objects of an AWS provider configuration are.
 
 provider "aws" {
-  location = ""
+  location        = ""
+  name_attributes = "arn"
+  label_arguments = "tags_all"
+  fixed_phrases   = ["\\bapi error\\b", "\\boperation error [^:]+:", "https response error"]
 
   # Another endpoint may be another cloud altogether, with the same account ids and bucket names.
   realm = join(",", distinct(compact(flatten([for endpoints in config.endpoints : values(endpoints)]))))
@@ -30,5 +33,11 @@ provider "aws" {
     data_source = "aws_region"
     value       = result.id
     stored      = regex("^arn:[^:]+:[^:]+:([^:]+):", self.arn)[0]
+
+    import_suffix = "@${region}"
   }
+}
+
+provider "awscc" {
+  name_attributes = "arn"
 }
