@@ -8,10 +8,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::dealer::Seen;
-use super::faults::{Call, Conditions, Fault, Faults, Injection, Layer, Step};
+use super::faults::{Call, Conditions, Fault, Faults, Injection, Layer, LifeStep};
 use super::life::Life;
 use super::oracles::{Oracle, Violation};
+use super::schedule::Seen;
 use super::shrink::shrink;
 use super::subject::{Clock, Subject};
 use crate::diagnostic::{Diagnostic, Result};
@@ -83,7 +83,7 @@ pub struct Finding {
     pub resource: Option<String>,
     /// The call that is most to blame.
     pub call: Option<String>,
-    pub step: Step,
+    pub step: LifeStep,
     pub message: String,
     pub seed: u64,
     pub faults: Vec<Injection>,

@@ -43,7 +43,7 @@ pub enum Layer {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Step {
+pub enum LifeStep {
     #[default]
     Apply,
     Change,
@@ -52,7 +52,7 @@ pub enum Step {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Call {
-    pub step: Step,
+    pub step: LifeStep,
     pub layer: Layer,
     pub action: String,
     /// An address, or a digest of the names that the call gives.
@@ -132,7 +132,7 @@ impl fmt::Display for Fault {
     }
 }
 
-impl fmt::Display for Step {
+impl fmt::Display for LifeStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&name_of(self))
     }

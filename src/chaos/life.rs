@@ -4,10 +4,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::dealer::Seen;
-use super::faults::{Conditions, Injection, Step};
+use super::faults::{Conditions, Injection, LifeStep};
+use super::harness::{Harness, Ran};
 use super::oracles::{Oracle, Violation};
-use super::rig::{Ran, Rig};
+use super::schedule::Seen;
 use super::subject::{Clock, Inputs, Subject};
 use crate::address::ProviderSource;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -18,7 +18,7 @@ use crate::state::State;
 
 pub struct Life {
     /// Its message holds no secret.
-    pub violation: Option<(Step, Violation)>,
+    pub violation: Option<(LifeStep, Violation)>,
     /// It ended early, at a create in doubt that was reported by name and that only a person could resolve.
     pub doubtful: bool,
     pub seen: Vec<Seen>,
@@ -53,19 +53,19 @@ fn first_error(oracle: Oracle, diagnostics: &Diagnostics) -> End {
 
 impl Life {
     pub async fn live(subject: &Subject, conditions: &Conditions) -> Result<Self> {
-        let rig = Rig::new(subject, conditions).await?;
+        let harness = Harness::new(subject, conditions).await?;
         let state = State::default();
-        let engine = engine_for(&rig, &subject.inputs, &state).await?;
-        let mut course = Course { rig: &rig, engine, state, step: Step::Apply };
+        let engine = engine_for(&harness, &subject.inputs, &state).await?;
+        let mut course = Course { harness: &harness, engine, state, step: LifeStep::Apply };
         let end = course.all_steps().await.err();
 
         let Course { engine, mut state, step, .. } = course;
         if end.is_some() && subject.clock() == Clock::Wall && !state.resources.is_empty() {
-            rig.calm().await?;
-            state = rig.run(&engine, state, PlanMode::Destroy).await.state;
+            harness.calm().await?;
+            state = harness.run(&engine, state, PlanMode::Destroy).await.state;
         }
         engine.close().await;
-        rig.check_permitted()?;
+        harness.check_permitted()?;
         let doubtful = matches!(end, Some(End::Doubtful));
         let violation = match end {
             Some(End::Error(diagnostics)) => return Err(diagnostics),
@@ -75,7 +75,13 @@ impl Life {
         let is_loss = |oracle| matches!(oracle, Oracle::NoDuplicate | Oracle::NoLeak | Oracle::NoLostObject);
         let left = doubtful || !state.resources.is_empty() || violation.as_ref().is_some_and(|it| is_loss(it.1.oracle));
         let untracked = subject.untracked().iter().map(|kind| engine.redact(kind)).collect();
-        Ok(Self { violation, doubtful, seen: rig.take_seen()?, littered: left && rig.shares_an_api(), untracked })
+        Ok(Self {
+            violation,
+            doubtful,
+            seen: harness.take_seen()?,
+            littered: left && harness.shares_an_api(),
+            untracked,
+        })
     }
 
     /// The faults that struck.
@@ -84,32 +90,32 @@ impl Life {
     }
 }
 
-async fn engine_for(rig: &Rig<'_>, inputs: &Inputs, state: &State) -> Result<Engine> {
-    rig.engine(inputs, rig.subject.policy.strategy, state, Box::new(|_, _| {})).await
+async fn engine_for(harness: &Harness<'_>, inputs: &Inputs, state: &State) -> Result<Engine> {
+    harness.engine(inputs, harness.subject.policy.strategy, state, Box::new(|_, _| {})).await
 }
 
 /// A life under way.
 struct Course<'a> {
-    rig: &'a Rig<'a>,
+    harness: &'a Harness<'a>,
     engine: Engine,
     state: State,
-    step: Step,
+    step: LifeStep,
 }
 
 impl Course<'_> {
     async fn all_steps(&mut self) -> Result<(), End> {
-        self.take(Step::Apply).await?;
-        if let Some(inputs) = &self.rig.subject.changed {
+        self.take(LifeStep::Apply).await?;
+        if let Some(inputs) = &self.harness.subject.changed {
             self.engine.close().await;
-            self.engine = engine_for(self.rig, inputs, &self.state).await?;
-            self.take(Step::Change).await?;
+            self.engine = engine_for(self.harness, inputs, &self.state).await?;
+            self.take(LifeStep::Change).await?;
         }
-        self.take(Step::Destroy).await
+        self.take(LifeStep::Destroy).await
     }
 
-    async fn take(&mut self, step: Step) -> Result<(), End> {
+    async fn take(&mut self, step: LifeStep) -> Result<(), End> {
         self.step = step;
-        self.rig.begin(step)?;
+        self.harness.begin(step)?;
         let mut ran = self.run().await?;
         if !ran.converged {
             ran = self.run().await?;
@@ -125,12 +131,12 @@ impl Course<'_> {
         if !ran.converged {
             return Err(first_error(Oracle::Converges, &ran.diagnostics));
         }
-        if step == Step::Destroy { Ok(()) } else { self.plan_again().await }
+        if step == LifeStep::Destroy { Ok(()) } else { self.plan_again().await }
     }
 
     /// Does what the reports ask of a user: looks in the cloud, and imports the object or clears the doubt.
     async fn resolve_doubts(&mut self) -> Result<(), End> {
-        let unheld = self.rig.audit_ledger(&self.state)?;
+        let unheld = self.harness.audit_ledger(&self.state)?;
         let made: BTreeMap<_, _> =
             unheld.lost.iter().filter_map(|thing| thing.resource.as_ref().zip(thing.ids.first())).collect();
         for (address, doubt) in std::mem::take(&mut self.state.doubts) {
@@ -149,18 +155,18 @@ impl Course<'_> {
 
     /// One command, after which the faults have ended.
     async fn run(&mut self) -> Result<Ran, End> {
-        let destroys = self.step == Step::Destroy;
+        let destroys = self.step == LifeStep::Destroy;
         let mode = if destroys { PlanMode::Destroy } else { PlanMode::Normal };
-        let ran = self.rig.run(&self.engine, std::mem::take(&mut self.state), mode).await;
+        let ran = self.harness.run(&self.engine, std::mem::take(&mut self.state), mode).await;
         self.state = ran.state.clone();
-        self.rig.calm().await?;
+        self.harness.calm().await?;
         self.check_provider(&ran.diagnostics)?;
-        self.rig.audit(&ran)?.violation(ran.converged, destroys).map_or(Ok(ran), |it| Err(End::Violated(it)))
+        self.harness.audit(&ran)?.violation(ran.converged, destroys).map_or(Ok(ran), |it| Err(End::Violated(it)))
     }
 
     fn check_provider(&self, diagnostics: &Diagnostics) -> Result<(), End> {
-        self.rig.check_permitted()?;
-        if let Some((resource, words)) = self.rig.crash().cloned() {
+        self.harness.check_permitted()?;
+        if let Some((resource, words)) = self.harness.crash().cloned() {
             return Err(End::Violated(Violation { oracle: Oracle::NoCrash, resource, message: words.trim().into() }));
         }
         let breach = diagnostics.iter().find(|it| lifecycle::blames_provider(it));

@@ -4,14 +4,14 @@
 //! the [`Subject`] allows it.
 
 mod campaign;
-mod dealer;
 mod endpoints;
 mod faults;
+mod harness;
 mod life;
 mod oracles;
 mod proxy;
 mod replay;
-mod rig;
+mod schedule;
 mod scratch;
 mod shrink;
 mod subject;
@@ -20,9 +20,9 @@ mod tests;
 mod wrapper;
 
 pub use campaign::{Campaign, Finding, Progress, Report, Search, Stopped};
-pub use faults::{Conditions, Fault, Faults, Injection, Layer, Step};
+pub use faults::{Conditions, Fault, Faults, Injection, Layer, LifeStep};
+pub use harness::{Harness, Ran};
 pub use oracles::Oracle;
 pub use replay::Replay;
-pub use rig::{Ran, Rig};
 pub use scratch::Scratch;
 pub use subject::{Clock, Subject};

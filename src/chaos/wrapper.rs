@@ -7,10 +7,10 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 
-use super::dealer::Dealer;
 use super::endpoints::Endpoints;
 use super::faults::{DELAY, Fault, Layer};
 use super::proxy::Proxy;
+use super::schedule::FaultSchedule;
 use crate::address::{Mode, ProviderSource};
 use crate::diagnostic::Diagnostic;
 use crate::provider::{
@@ -26,7 +26,7 @@ const FAULTS: [Fault; 4] = [Fault::Refusal, Fault::Delay, Fault::LostReply, Faul
 pub struct Junction {
     pub providers: Arc<dyn Providers>,
     pub cloud: Cloud,
-    pub dealer: Arc<Dealer>,
+    pub schedule: Arc<FaultSchedule>,
     pub proxy: Arc<Proxy>,
     pub endpoints: Endpoints,
     /// Why a provider was not allowed to start.
@@ -91,7 +91,7 @@ impl Faulty {
         let address = call.address.map_or_else(|| call.type_name.to_owned(), ToString::to_string);
         let injected = |what: &str| Reply::error(Problem::error("Injected fault", what));
         let strike = async {
-            let fault = self.junction.dealer.deal(Layer::Provider, action, &address, Some(address.clone()), &FAULTS);
+            let fault = self.junction.schedule.deal(Layer::Provider, action, &address, Some(address.clone()), &FAULTS);
             match fault {
                 Some(Fault::Refusal) => return injected("The call was not made. NotReadyYet(transient)"),
                 Some(Fault::Delay) => tokio::time::sleep(DELAY).await,

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 pub use peer::{Peer, cloud_for_plugin};
 use serde::{Serialize, Serializer};
-pub use timeline::{Attempt, Ended, Row, Timeline};
+pub use timeline::{AttemptSpan, Ended, Row, Timeline};
 
 use self::trial::Trial;
 use crate::chaos::{Clock, Conditions, Fault, Faults, Layer, Subject};

@@ -13,7 +13,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use super::Ended;
 use super::trial::Drawing;
 use crate::address::ProviderSource;
-use crate::chaos::{Conditions, Ran, Rig, Scratch, Subject};
+use crate::chaos::{Conditions, Harness, Ran, Scratch, Subject};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::plan::PlanMode;
 use crate::sim::Cloud;
@@ -106,15 +106,15 @@ impl Peer {
         self.scratch.beside("sim.json")
     }
 
-    pub(super) async fn command(&self, rig: &Rig<'_>, mode: PlanMode, drawing: &Drawing) -> Result<Ran> {
+    pub(super) async fn command(&self, harness: &Harness<'_>, mode: PlanMode, drawing: &Drawing) -> Result<Ran> {
         let mut process = self.process(if mode == PlanMode::Destroy { "destroy" } else { "apply" });
         process.args(["-auto-approve", "-json"]).stdout(Stdio::piped()).stderr(Stdio::null());
-        if let Some(proxy) = rig.aws_endpoint()? {
+        if let Some(proxy) = harness.aws_endpoint()? {
             process.env("AWS_ENDPOINT_URL", proxy).env("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "false");
             process.env("AWS_EC2_METADATA_DISABLED", "true");
         }
         let run = async {
-            process.env(SIM_VARIABLE, serde_json::to_string(&(self.world_file(), rig.conditions()))?);
+            process.env(SIM_VARIABLE, serde_json::to_string(&(self.world_file(), harness.conditions()))?);
             let mut child = tokio::process::Command::from(process).kill_on_drop(true).spawn()?;
             let mut lines = BufReader::new(child.stdout.take().expect("stdout is piped")).lines();
             while let Some(line) = lines.next_line().await? {

@@ -20,11 +20,11 @@ pub struct Timeline {
 pub struct Row {
     pub address: String,
     pub verb: String,
-    pub attempts: Vec<Attempt>,
+    pub attempts: Vec<AttemptSpan>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Attempt {
+pub struct AttemptSpan {
     pub began: Duration,
     pub until: Duration,
     /// `None` while it runs.
@@ -75,7 +75,7 @@ impl Timeline {
         });
         let attempts = &mut self.rows[position].attempts;
         let began = attempts.pop_if(|last| last.ended.is_none()).map_or(now, |running| running.began);
-        attempts.push(Attempt { began, until: now, ended, message });
+        attempts.push(AttemptSpan { began, until: now, ended, message });
     }
 
     /// Gives each failure of the command the words of its error.

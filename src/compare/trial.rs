@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{Contender, Runner, Timeline};
-use crate::chaos::{Conditions, Ran, Rig, Step, Subject};
+use crate::chaos::{Conditions, Harness, LifeStep, Ran, Subject};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::PlanMode;
 use crate::scheduler::Strategy;
@@ -50,25 +50,25 @@ impl Drawing {
 
 impl Trial {
     pub async fn run(subject: &Subject, contender: &Contender<'_>, conditions: &Conditions) -> Result<Self> {
-        let rig = match contender.runner {
-            Runner::Own(_) => Rig::new(subject, conditions).await?,
-            Runner::Peer(peer) => Rig::around(subject, conditions, peer.start_afresh()?).await?,
+        let harness = match contender.runner {
+            Runner::Own(_) => Harness::new(subject, conditions).await?,
+            Runner::Peer(peer) => Harness::around(subject, conditions, peer.start_afresh()?).await?,
         };
-        rig.begin(Step::Apply)?;
+        harness.begin(LifeStep::Apply)?;
         let drawing = Drawing::new();
-        let (apply, applied) = leg(&rig, contender, State::default(), PlanMode::Normal, &drawing).await?;
-        let calls = rig.api_calls()?;
-        rig.calm().await?;
-        let (duplicates, doubts) = (rig.audit(&applied)?.duplicates.len(), applied.named_doubts().len());
+        let (apply, applied) = leg(&harness, contender, State::default(), PlanMode::Normal, &drawing).await?;
+        let calls = harness.api_calls()?;
+        harness.calm().await?;
+        let (duplicates, doubts) = (harness.audit(&applied)?.duplicates.len(), applied.named_doubts().len());
 
-        rig.begin(Step::Destroy)?;
-        let (destroy, mut last) = leg(&rig, contender, applied.state, PlanMode::Destroy, &Drawing::new()).await?;
-        rig.calm().await?;
-        let left = rig.audit(&last)?;
+        harness.begin(LifeStep::Destroy)?;
+        let (destroy, mut last) = leg(&harness, contender, applied.state, PlanMode::Destroy, &Drawing::new()).await?;
+        harness.calm().await?;
+        let left = harness.audit(&last)?;
         let leaks = left.lost.len() + left.duplicates.len();
-        if rig.shares_an_api() {
+        if harness.shares_an_api() {
             if !last.converged {
-                last = command(&rig, Strategy::Hybrid, last.state, PlanMode::Destroy, &Drawing::new()).await?;
+                last = command(&harness, Strategy::Hybrid, last.state, PlanMode::Destroy, &Drawing::new()).await?;
             }
             if leaks + doubts > 0 || !last.converged {
                 let detail = format!(
@@ -79,7 +79,7 @@ impl Trial {
                 return Err(Diagnostic::error("Objects were left in the API", detail).into());
             }
         }
-        rig.check_permitted()?;
+        harness.check_permitted()?;
         if matches!(contender.runner, Runner::Peer(_)) && apply.converged && calls == 0 {
             let detail = "It made no call to the simulated cloud or through AWS_ENDPOINT_URL, so it met no fault.";
             return Err(Diagnostic::error(format!("{} cannot be compared", contender.name), detail).into());
@@ -90,7 +90,7 @@ impl Trial {
 }
 
 async fn leg(
-    rig: &Rig<'_>,
+    harness: &Harness<'_>,
     contender: &Contender<'_>,
     mut state: State,
     mode: PlanMode,
@@ -99,8 +99,8 @@ async fn leg(
     let mut commands = 0;
     loop {
         let ran = match contender.runner {
-            Runner::Own(strategy) => command(rig, strategy, state, mode, drawing).await?,
-            Runner::Peer(peer) => peer.command(rig, mode, drawing).await?,
+            Runner::Own(strategy) => command(harness, strategy, state, mode, drawing).await?,
+            Runner::Peer(peer) => peer.command(harness, mode, drawing).await?,
         };
         commands += 1;
         let took = drawing.began.elapsed();
@@ -114,16 +114,22 @@ async fn leg(
 }
 
 /// With an engine and providers of its own, as a new process would have.
-async fn command(rig: &Rig<'_>, strategy: Strategy, state: State, mode: PlanMode, drawing: &Drawing) -> Result<Ran> {
+async fn command(
+    harness: &Harness<'_>,
+    strategy: Strategy,
+    state: State,
+    mode: PlanMode,
+    drawing: &Drawing,
+) -> Result<Ran> {
     let Drawing { timeline, began } = drawing.clone();
     let observer = Box::new(move |_, event| timeline.borrow_mut().note(began.elapsed(), &event));
-    let engine = rig.engine(&rig.subject.inputs, strategy, &state, observer).await?;
-    let ran = rig.run(&engine, state, mode).await;
+    let engine = harness.engine(&harness.subject.inputs, strategy, &state, observer).await?;
+    let ran = harness.run(&engine, state, mode).await;
     engine.close().await;
     if ran.planned || !ran.state.resources.is_empty() {
         return Ok(ran);
     }
-    rig.check_permitted()?;
+    harness.check_permitted()?;
     // With nothing made and no faults, it is the configuration that is wrong.
-    if rig.conditions().faults.is_none() { Err(ran.diagnostics) } else { Ok(ran) }
+    if harness.conditions().faults.is_none() { Err(ran.diagnostics) } else { Ok(ran) }
 }

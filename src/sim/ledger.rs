@@ -59,9 +59,19 @@ impl CallKey {
     }
 }
 
+/// The weather hashes this text, so every character of it is part of what a seed means.
 impl fmt::Display for CallKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} {} of {}", self.action, self.attempt, self.identity)
+        let action = match self.action {
+            Action::Create => "Create",
+            Action::Configure => "Configure",
+            Action::Update => "Update",
+            Action::Delete => "Delete",
+            Action::Read => "Read",
+            Action::ConsistentRead => "ConsistentRead",
+            Action::Search => "Search",
+        };
+        write!(f, "{action} {} of {}", self.attempt, self.identity)
     }
 }
 

@@ -16,6 +16,7 @@ const DEFAULT_LATENCY: Duration = Duration::from_millis(80);
 /// Calls a second. Of the order that public clouds allow one account.
 const DEFAULT_RATE_LIMIT: u32 = 100;
 
+/// Of two that would strike one call, the earlier does. So a new one goes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
@@ -30,6 +31,16 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// What the weather hashes, and so part of what a seed means.
+    fn seed_name(self) -> &'static str {
+        match self {
+            Self::Throttle => "Throttle",
+            Self::Unavailable => "Unavailable",
+            Self::Stale => "Stale",
+            Self::LostReply => "LostReply",
+        }
+    }
+
     pub fn can_strike(self, action: Action) -> bool {
         // A provider could do nothing about a search that is wrong for no reason.
         self != Self::Stale || !matches!(action, Action::ConsistentRead | Action::Search)
@@ -100,7 +111,7 @@ impl Weather {
         match &self.script {
             Some(script) => script.get(call).or_else(|| script.get(&call.anonymous())).copied().filter(strikes),
             None => (self.fault_rates.iter())
-                .filter(|&(fault, &rate)| self.roll(call, format_args!("{fault:?}")) < rate)
+                .filter(|&(fault, &rate)| self.roll(call, fault.seed_name()) < rate)
                 .map(|(&fault, _)| fault)
                 .find(strikes),
         }
@@ -136,4 +147,31 @@ pub fn hash(text: impl Display) -> u32 {
 /// The hash as a number from 0 up to 1.
 pub fn chance(text: impl Display) -> f64 {
     f64::from(hash(text)) / 2_f64.powi(32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_seed_deals_what_it_always_has_under_the_names_that_files_hold() {
+        let faults = [Fault::Throttle, Fault::Unavailable, Fault::Stale, Fault::LostReply];
+        let weather = Weather { seed: Some(3), fault_rates: faults.map(|it| (it, 0.25)).into(), ..Weather::default() };
+        for (name, expected) in [
+            ("create", "lost_reply lost_reply throttle unavailable unavailable throttle"),
+            ("configure", "- stale stale - throttle throttle"),
+            ("update", "- - lost_reply throttle - -"),
+            ("delete", "unavailable stale unavailable throttle lost_reply lost_reply"),
+            ("read", "throttle lost_reply stale - stale -"),
+            ("consistent_read", "- - unavailable lost_reply lost_reply throttle"),
+            ("search", "unavailable throttle unavailable - throttle -"),
+        ] {
+            let action = serde_json::from_value(name.into()).unwrap();
+            let dealt = (1..=6).map(|attempt| {
+                let fault = weather.fault(&CallKey { identity: "sim_role web".into(), action, attempt });
+                serde_json::json!(fault).as_str().unwrap_or("-").to_owned()
+            });
+            assert_eq!(dealt.collect::<Vec<_>>().join(" "), expected, "{name}");
+        }
+    }
 }

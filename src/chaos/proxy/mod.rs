@@ -22,9 +22,9 @@ use url::{Position, Url};
 
 use self::request::{Protocol, Request};
 use self::traffic::Traffic;
-use super::dealer::Dealer;
 use super::faults::{DELAY, Fault, Layer};
 use super::oracles::Thing;
+use super::schedule::FaultSchedule;
 use crate::diagnostic::Diagnostic;
 use crate::value::Value;
 
@@ -39,7 +39,7 @@ type Answer = http::Response<Bytes>;
 
 /// Serves for as long as the runtime lives.
 pub struct Proxy {
-    dealer: Arc<Dealer>,
+    schedule: Arc<FaultSchedule>,
     /// Where we listen for each API, by its origin.
     fronts: Mutex<BTreeMap<String, SocketAddr>>,
     traffic: Mutex<Traffic>,
@@ -69,8 +69,8 @@ pub fn direct_client() -> reqwest::Result<reqwest::Client> {
 }
 
 impl Proxy {
-    pub fn new(dealer: Arc<Dealer>) -> Arc<Self> {
-        Arc::new(Self { dealer, fronts: Mutex::default(), traffic: Mutex::default() })
+    pub fn new(schedule: Arc<FaultSchedule>) -> Arc<Self> {
+        Arc::new(Self { schedule, fronts: Mutex::default(), traffic: Mutex::default() })
     }
 
     /// The URL under which `api` is reached through this proxy.
@@ -134,7 +134,7 @@ impl Proxy {
     }
 
     async fn answer(&self, upstream: &Upstream, sent: Sent) -> io::Result<Answer> {
-        let (request, step) = (Request::read(&sent), self.dealer.step());
+        let (request, step) = (Request::read(&sent), self.schedule.step());
         let sight = locked(&self.traffic).look(&request, step);
         let mut possible: Vec<Fault> = sight.earlier.iter().map(|(fault, _)| *fault).collect();
         possible.extend(sight.fresh_name.as_ref().map(|_| Fault::NotFound));
@@ -143,7 +143,7 @@ impl Proxy {
         }
         possible.extend([Fault::Delay, Fault::Reset, Fault::LostReply]);
 
-        let fault = self.dealer.deal(Layer::Api, &request.action, &sight.subject, sight.resource.clone(), &possible);
+        let fault = self.schedule.deal(Layer::Api, &request.action, &sight.subject, sight.resource.clone(), &possible);
         match (fault, &sight.earlier, &sight.fresh_name) {
             (Some(Fault::Stale | Fault::StillListed), Some((_, earlier)), _) => return Ok(earlier.clone()),
             (Some(Fault::NotFound), _, Some(name)) => {

@@ -2,7 +2,7 @@ use std::convert::Infallible;
 
 use super::request::Effect;
 use super::*;
-use crate::chaos::faults::{Conditions, Faults, Step};
+use crate::chaos::faults::{Conditions, Faults, LifeStep};
 
 fn sent(line: &str, service: &str, target: &str, body: &str) -> Sent {
     let (method, uri) = line.split_once(' ').unwrap();
@@ -94,10 +94,10 @@ async fn start_api(first_id: u32) -> Url {
 }
 
 /// Makes, reads, changes, reads, deletes and reads a thing. Gives the replies, and how many things are then live.
-async fn converse(faults: Faults, first_id: u32) -> (String, usize, Arc<Dealer>) {
-    let dealer = Arc::new(Dealer::new(Conditions { seed: 0, faults, lag: true }));
-    dealer.begin(Step::Apply);
-    let (proxy, client) = (Proxy::new(dealer.clone()), direct_client().unwrap());
+async fn converse(faults: Faults, first_id: u32) -> (String, usize, Arc<FaultSchedule>) {
+    let schedule = Arc::new(FaultSchedule::new(Conditions { seed: 0, faults, lag: true }));
+    schedule.begin(LifeStep::Apply);
+    let (proxy, client) = (Proxy::new(schedule.clone()), direct_client().unwrap());
     let front = proxy.front(&start_api(first_id).await).unwrap();
     let mut replies = Vec::new();
     for (method, body) in [("POST", "old"), ("GET", ""), ("PATCH", "new"), ("GET", ""), ("DELETE", ""), ("GET", "")] {
@@ -108,14 +108,14 @@ async fn converse(faults: Faults, first_id: u32) -> (String, usize, Arc<Dealer>)
             Err(_) => "closed".into(),
         });
     }
-    (replies.join(" "), proxy.things().iter().filter(|thing| thing.live).count(), dealer)
+    (replies.join(" "), proxy.things().iter().filter(|thing| thing.live).count(), schedule)
 }
 
 #[tokio::test]
 async fn a_fault_strikes_the_same_call_although_the_ids_differ() {
-    let (replies, live, dealer) = converse(Faults::NONE, 100).await;
+    let (replies, live, schedule) = converse(Faults::NONE, 100).await;
     assert_eq!((&*replies, live), ("200 old 200 new 200 404", 0));
-    let calls = dealer.take_seen();
+    let calls = schedule.take_seen();
     for (fault, call, expected) in [
         (Fault::NotFound, 1, ("200 404 200 new 200 404", 0)),
         (Fault::Stale, 3, ("200 old 200 old 200 404", 0)),

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::Answer;
 use super::request::{Effect, Name, Request, names_in};
-use crate::chaos::faults::{Fault, Step};
+use crate::chaos::faults::{Fault, LifeStep};
 use crate::chaos::oracles::Thing;
 use crate::sim::hash;
 use crate::value::Value;
@@ -36,7 +36,7 @@ pub struct Traffic {
 
 struct Object {
     thing: Thing,
-    step: Step,
+    step: LifeStep,
     /// The names that the API chose.
     assigned: Vec<String>,
 }
@@ -44,7 +44,7 @@ struct Object {
 #[derive(Clone, Copy)]
 struct Write {
     number: u64,
-    step: Step,
+    step: LifeStep,
     deletes: bool,
 }
 
@@ -88,7 +88,7 @@ impl Traffic {
         self.named.get(name).into_iter().flatten().map(|&at| &self.objects[at])
     }
 
-    pub fn look(&self, request: &Request, step: Step) -> Sight {
+    pub fn look(&self, request: &Request, step: LifeStep) -> Sight {
         let lasting = |name: &Name| match self.called(&name.value).rfind(|it| it.assigned.contains(&name.value)) {
             Some(object) => object.thing.identity.clone(),
             None => RANDOM.replace_all(&name.value, "*").into_owned(),
@@ -121,7 +121,7 @@ impl Traffic {
         fits.max().filter(|(fit, _)| *fit > 0 || self.workers.len() == 1).map(|(_, address)| address.clone())
     }
 
-    pub fn note(&mut self, request: &Request, sight: Sight, step: Step, answer: &Answer) {
+    pub fn note(&mut self, request: &Request, sight: Sight, step: LifeStep, answer: &Answer) {
         if request.effect == Effect::Read {
             self.answers.insert(request.text.clone(), (self.writes, answer.clone()));
             return;
@@ -146,7 +146,7 @@ impl Traffic {
         }
     }
 
-    fn add(&mut self, request: &Request, sight: Sight, step: Step, answer: &Answer) {
+    fn add(&mut self, request: &Request, sight: Sight, step: LifeStep, answer: &Answer) {
         let first = |names: &[Name], ending: &str| {
             names.iter().find(|name| name.ending == ending && name.is_of(&request.noun)).map(|name| name.value.clone())
         };

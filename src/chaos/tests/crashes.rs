@@ -14,11 +14,12 @@ use crate::store::Simulated;
 const CRASH_POINTS: u64 = 200;
 
 /// A whole command, from opening the state to closing it. `None` if the disk failed first.
-async fn command(rig: &Rig<'_>, disk: &Simulated, step: Step) -> Option<Ran> {
+async fn command(harness: &Harness<'_>, disk: &Simulated, step: LifeStep) -> Option<Ran> {
     let (store, state, _) = disk.open().await.ok()?;
-    let inputs = rig.subject.changed.as_ref().filter(|_| step != Step::Apply).unwrap_or(&rig.subject.inputs);
-    let engine = rig.engine(inputs, Strategy::Hybrid, &state, Box::new(|_, _| {})).await.unwrap();
-    let mode = if step == Step::Destroy { PlanMode::Destroy } else { PlanMode::Normal };
+    let inputs =
+        harness.subject.changed.as_ref().filter(|_| step != LifeStep::Apply).unwrap_or(&harness.subject.inputs);
+    let engine = harness.engine(inputs, Strategy::Hybrid, &state, Box::new(|_, _| {})).await.unwrap();
+    let mode = if step == LifeStep::Destroy { PlanMode::Destroy } else { PlanMode::Normal };
     let ran = Ran::by(&engine, state, mode, &store).await;
     store.close().await.ok().map(|()| ran)
 }
@@ -26,12 +27,12 @@ async fn command(rig: &Rig<'_>, disk: &Simulated, step: Step) -> Option<Ran> {
 /// Whether the crash cut a command short, and whether it left a create in doubt.
 async fn crash_and_recover(subject: &Subject, seed: u64) -> (bool, bool) {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
-    let rig = Rig::new(subject, &Conditions { seed, faults: Faults::NONE, lag: true }).await.unwrap();
+    let harness = Harness::new(subject, &Conditions { seed, faults: Faults::NONE, lag: true }).await.unwrap();
     let disk = Simulated::default();
-    rig.begin(Step::Apply).unwrap();
-    let step = [Step::Apply, Step::Change, Step::Destroy][random.random_range(0..3)];
-    if step != Step::Apply {
-        assert!(command(&rig, &disk, Step::Apply).await.unwrap().converged, "seed {seed}");
+    harness.begin(LifeStep::Apply).unwrap();
+    let step = [LifeStep::Apply, LifeStep::Change, LifeStep::Destroy][random.random_range(0..3)];
+    if step != LifeStep::Apply {
+        assert!(command(&harness, &disk, LifeStep::Apply).await.unwrap().converged, "seed {seed}");
     }
 
     // The process ends either while it waits, or at one of its writes to the disk.
@@ -40,7 +41,7 @@ async fn crash_and_recover(subject: &Subject, seed: u64) -> (bool, bool) {
         disk.fail_after(random.random_range(0..30));
         waits = u32::MAX;
     }
-    let mut doomed = Box::pin(command(&rig, &disk, step));
+    let mut doomed = Box::pin(command(&harness, &disk, step));
     let survived = std::future::poll_fn(|context| match doomed.as_mut().poll(context) {
         Poll::Pending if waits == 0 => Poll::Ready(false),
         Poll::Pending => {
@@ -53,9 +54,9 @@ async fn crash_and_recover(subject: &Subject, seed: u64) -> (bool, bool) {
     disk.crash(seed);
     drop(doomed);
 
-    rig.calm().await.unwrap();
-    let ran = command(&rig, &disk, step).await.unwrap_or_else(|| panic!("seed {seed}: the state cannot be opened"));
-    let violation = rig.audit(&ran).unwrap().violation(ran.converged, step == Step::Destroy);
+    harness.calm().await.unwrap();
+    let ran = command(&harness, &disk, step).await.unwrap_or_else(|| panic!("seed {seed}: the state cannot be opened"));
+    let violation = harness.audit(&ran).unwrap().violation(ran.converged, step == LifeStep::Destroy);
     assert!(violation.is_none(), "seed {seed}: {violation:?}");
     let doubts = ran.named_doubts();
     assert_eq!(doubts.len(), ran.state.doubts.len(), "seed {seed}: a doubt is not reported");

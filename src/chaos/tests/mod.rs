@@ -176,6 +176,8 @@ fn a_replay_file_of_version_1_still_finds_its_bug() {
     let text = include_str!("../../../tests/fixtures/replay-v1.json");
     let replay = Replay::read(&Source::new("replay.json", text)).unwrap();
     assert_eq!(replay.to_json().unwrap(), text);
+    let [Injection { fault, call, .. }] = &replay.faults[..] else { panic!("{replay:?}") };
+    assert_eq!((*fault, call.step, call.layer), (Fault::LostReply, LifeStep::Apply, Layer::Sim));
     let subject = subject("bugs = [\"duplicate_on_retry\"]", SMALL);
     let report = search(&subject, Search::Replay { seed: replay.seed, faults: replay.faults }, &[]);
     assert_eq!((report.findings[0].oracle, &report.findings[0].resource), (replay.oracle, &replay.resource));

@@ -57,11 +57,12 @@ fn stack(shape: Shape, seed: u64, rate_limit: u32) -> (Vec<Group>, Subject) {
 /// The time that the plan and the apply take, and what the cloud saw.
 async fn apply(subject: &Subject, strategy: Strategy, seed: u64) -> Result<(Duration, Ledger)> {
     let cloud = Cloud::in_memory(Weather::default());
-    let rig = Rig::around(subject, &Conditions { seed, faults: Faults::NONE, lag: true }, cloud.clone()).await?;
-    rig.begin(Step::Apply)?;
+    let harness =
+        Harness::around(subject, &Conditions { seed, faults: Faults::NONE, lag: true }, cloud.clone()).await?;
+    harness.begin(LifeStep::Apply)?;
     let began = Instant::now();
-    let engine = rig.engine(&subject.inputs, strategy, &State::default(), Box::new(|_, _| {})).await?;
-    let ran = rig.run(&engine, State::default(), PlanMode::Normal).await;
+    let engine = harness.engine(&subject.inputs, strategy, &State::default(), Box::new(|_, _| {})).await?;
+    let ran = harness.run(&engine, State::default(), PlanMode::Normal).await;
     assert!(ran.converged, "seed {seed}: {:#?}", ran.diagnostics);
     Ok((began.elapsed(), cloud.ledger().unwrap()))
 }

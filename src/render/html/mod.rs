@@ -8,7 +8,7 @@ use askama::Template;
 
 use super::comparison::{self, NOTES, Table};
 use super::text::{counted, one_line};
-use crate::compare::{Attempt, Comparison, Ended, Row, Standing, Timeline};
+use crate::compare::{AttemptSpan, Comparison, Ended, Row, Standing, Timeline};
 
 /// More rows than anyone reads, and few enough for a browser to draw at once. Those with refusals are kept first.
 const MAX_ROWS: usize = 1000;
@@ -109,7 +109,7 @@ impl Line {
             Bar { class, left, width, title, is_trouble: !matches!(class, "done" | "wait") }
         };
         let (mut bars, mut refused_at) = (Vec::new(), None::<Duration>);
-        for (before, Attempt { began, until, ended, message }) in row.attempts.iter().enumerate() {
+        for (before, AttemptSpan { began, until, ended, message }) in row.attempts.iter().enumerate() {
             if let Some(since) = refused_at {
                 let title = format!("Waited {:.1}s", began.saturating_sub(since).as_secs_f64());
                 bars.push(bar("wait", since, *began, title));

@@ -8,11 +8,11 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
-use super::dealer::{Dealer, Seen};
 use super::endpoints::Endpoints;
-use super::faults::{Conditions, Faults, Step};
+use super::faults::{Conditions, Faults, LifeStep};
 use super::oracles::Audit;
 use super::proxy::{Proxy, direct_client};
+use super::schedule::{FaultSchedule, Seen};
 use super::subject::{Inputs, Subject};
 use super::wrapper::{FaultyProviders, Junction};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -26,10 +26,10 @@ use crate::store::Recorder;
 /// Emptying a mock takes a moment.
 const RESET_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub struct Rig<'a> {
+pub struct Harness<'a> {
     pub subject: &'a Subject,
     junction: Arc<Junction>,
-    /// How many of the simulated cloud's calls the dealer knows of.
+    /// How many of the simulated cloud's calls the schedule knows of.
     noted: Cell<usize>,
 }
 
@@ -85,7 +85,7 @@ impl Ran {
     }
 }
 
-impl<'a> Rig<'a> {
+impl<'a> Harness<'a> {
     pub async fn new(subject: &'a Subject, conditions: &Conditions) -> Result<Self> {
         Self::around(subject, conditions, Cloud::in_memory(Weather::default())).await
     }
@@ -99,12 +99,12 @@ impl<'a> Rig<'a> {
             post.await
                 .map_err(|error| Diagnostic::error("Cannot reset the API", format!("{}.", error.without_url())))?;
         }
-        let dealer = Arc::new(Dealer::new(conditions.clone()));
+        let schedule = Arc::new(FaultSchedule::new(conditions.clone()));
         let junction = Junction {
             providers: subject.providers.clone(),
             cloud,
-            proxy: Proxy::new(dealer.clone()),
-            dealer,
+            proxy: Proxy::new(schedule.clone()),
+            schedule,
             endpoints: Endpoints { allow_remote: subject.allow_remote, variables: subject.endpoint_variables.clone() },
             forbidden: OnceLock::new(),
             crash: OnceLock::new(),
@@ -113,7 +113,7 @@ impl<'a> Rig<'a> {
     }
 
     pub fn conditions(&self) -> &Conditions {
-        self.junction.dealer.conditions()
+        self.junction.schedule.conditions()
     }
 
     pub async fn engine(
@@ -153,9 +153,9 @@ impl<'a> Rig<'a> {
     }
 
     /// Lets the faults of this step loose.
-    pub fn begin(&self, step: Step) -> Result<()> {
+    pub fn begin(&self, step: LifeStep) -> Result<()> {
         self.note_calls()?;
-        self.junction.dealer.begin(step);
+        self.junction.schedule.begin(step);
         self.junction.cloud.set_weather(self.conditions().weather());
         Ok(())
     }
@@ -163,7 +163,7 @@ impl<'a> Rig<'a> {
     /// Ends the faults, and waits until every replica of the simulated cloud has caught up.
     pub async fn calm(&self) -> Result<()> {
         self.note_calls()?;
-        self.junction.dealer.calm();
+        self.junction.schedule.calm();
         self.junction.cloud.set_weather(Conditions { faults: Faults::NONE, ..self.conditions().clone() }.weather());
         tokio::time::sleep(self.junction.cloud.lag_left().map_err(unreadable)?).await;
         Ok(())
@@ -171,17 +171,17 @@ impl<'a> Rig<'a> {
 
     fn note_calls(&self) -> Result<()> {
         let calls = self.junction.cloud.ledger().map_err(unreadable)?.calls;
-        calls.iter().skip(self.noted.replace(calls.len())).for_each(|call| self.junction.dealer.note(call));
+        calls.iter().skip(self.noted.replace(calls.len())).for_each(|call| self.junction.schedule.note(call));
         Ok(())
     }
 
     /// How many calls the APIs have had, simulated or not.
     pub fn api_calls(&self) -> Result<usize> {
-        self.note_calls().map(|()| self.junction.dealer.api_calls())
+        self.note_calls().map(|()| self.junction.schedule.api_calls())
     }
 
     pub(super) fn take_seen(&self) -> Result<Vec<Seen>> {
-        self.note_calls().map(|()| self.junction.dealer.take_seen())
+        self.note_calls().map(|()| self.junction.schedule.take_seen())
     }
 
     /// The instance and the last words of the first provider that crashed by itself.
