@@ -7,7 +7,7 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 
-use super::kinds::{self, Bond, Kind, Written};
+use super::kinds::{self, Bond, Field, Kind, Written};
 use super::settings::{Setting, Settings};
 use super::weather::hash;
 use super::world::{Key, THROTTLING, View, World, Write};
@@ -93,6 +93,16 @@ impl Request<'_> {
         format!("{type_name} {}#{digest:08x}", name.unwrap_or_default())
     }
 
+    /// The object that a replica must know to serve it. For a create that refers to nothing, that is the new one.
+    pub fn first_needed(&self) -> Key {
+        if self.id.is_some() {
+            return self.key();
+        }
+        let target = |field: &Field| Some(Key::new(field.refers?.0, self.settings.text(field.name)?));
+        let own = || Key::new(self.kind.type_name, self.settings.text("name").unwrap_or_default());
+        self.kind.fields().find_map(target).unwrap_or_else(own)
+    }
+
     fn key(&self) -> Key {
         Key::new(self.kind.type_name, self.id.unwrap_or_default())
     }
@@ -111,7 +121,9 @@ impl Server<'_> {
         let read = |view| self.world.get(view, &request.key()).into_iter().cloned().collect();
         let reply = match request.action {
             Action::Create => return self.create(request).map(Effect::put),
-            Action::Configure | Action::Update => return self.update(request).map(Effect::put),
+            Action::Configure | Action::Update | Action::SetPassword => return self.update(request).map(Effect::put),
+            Action::Restrict => return self.restrict(request).map(Effect::put),
+            Action::Rename => return self.rename(request),
             Action::Delete => return self.delete(request.key()),
             Action::Read => read(self.view),
             Action::ConsistentRead => read(View::Primary),
@@ -145,6 +157,9 @@ impl Server<'_> {
         };
         for (_, target) in object.references() {
             self.find(target)?;
+        }
+        for preset in kind.presets() {
+            object.settings.set(preset.name, Some(Setting::Flag(true)));
         }
         match kind.type_name {
             kinds::SUBNET => self.check_range(&object)?,
@@ -195,8 +210,11 @@ impl Server<'_> {
     fn update(&self, request: &Request<'_>) -> Result<Object, ApiError> {
         let before = self.find(request.key())?;
         let mut after = before.clone();
-        let changeable = request.kind.fields().filter(|it| it.written != Written::AtCreation);
-        for field in changeable {
+        let is_sent = |field: &&Field| match request.action {
+            Action::Configure => field.follows_creation(),
+            action => field.written.updated_by() == Some(action),
+        };
+        for field in request.kind.fields().filter(is_sent) {
             after.settings.set(field.name, request.settings.get(field.name).cloned());
         }
         let known: BTreeSet<Key> = before.references().map(|(_, target)| target).collect();
@@ -204,6 +222,26 @@ impl Server<'_> {
             self.find(target)?;
         }
         Ok(after)
+    }
+
+    fn restrict(&self, request: &Request<'_>) -> Result<Object, ApiError> {
+        let mut object = self.find(request.key())?.clone();
+        for preset in request.kind.presets() {
+            object.settings.set(preset.name, Some(Setting::Flag(false)));
+        }
+        Ok(object)
+    }
+
+    fn rename(&self, request: &Request<'_>) -> Result<Effect, ApiError> {
+        let mut object = self.find(request.key())?.clone();
+        object.id = request.settings.unique_name(request.kind).unwrap_or_default();
+        if object.key() != request.key() && self.world.is_name_taken(&object.type_name, &object.id) {
+            return Err(ApiError::AlreadyExists(object.key()));
+        }
+        object.settings.set("name", Some(Setting::Text(object.id.clone())));
+        let mut effect = Effect::put(object);
+        effect.writes.insert(0, (request.key(), None));
+        Ok(effect)
     }
 
     fn delete(&self, key: Key) -> Result<Effect, ApiError> {

@@ -52,9 +52,14 @@ impl Client<'_> {
         self.cloud.call(&self.weather, self.address.as_deref(), request).await
     }
 
-    pub async fn get(&self, action: Action, id: &str) -> Result<Option<Value>, Trouble> {
+    /// What a read cannot see is taken from `known`.
+    pub async fn get(&self, action: Action, id: &str, known: &Settings) -> Result<Option<Value>, Trouble> {
         let found = self.send(action, Some(id), &Settings::default()).await.map_err(|e| self.failed("reading", e))?;
-        Ok(found.first().map(|object| object.settings.to_value(self.kind, &object.id)))
+        let Some(mut object) = found.into_iter().next() else { return Ok(None) };
+        for field in self.kind.fields().filter(|field| field.written == Written::Blindly) {
+            object.settings.set(field.name, known.get(field.name).cloned());
+        }
+        Ok(Some(object.settings.to_value(self.kind, &object.id)))
     }
 
     fn failed(&self, doing: &str, error: ApiError) -> Trouble {
@@ -79,10 +84,11 @@ impl Client<'_> {
 
     pub async fn read(&self, current: &Value) -> Result<Value, Trouble> {
         let id = id_of(current).unwrap_or_default();
-        let mut found = self.get(Action::Read, id).await?;
+        let known = Settings::from_value(self.kind, current).unwrap_or_default();
+        let mut found = self.get(Action::Read, id, &known).await?;
         let believed = found.as_ref().map_or(self.has(Bug::ForgetsOnStaleRead), |found| found == current);
         if !believed {
-            found = self.get(Action::ConsistentRead, id).await?;
+            found = self.get(Action::ConsistentRead, id, &known).await?;
         }
         Ok(found.map_or_else(|| Value::null(current.ty()), |found| self.mistagged_by(Bug::PerpetualDiff, found)))
     }
@@ -90,7 +96,7 @@ impl Client<'_> {
     /// Gives the object, and the trouble that left it half made, if any did.
     async fn create(&self, wanted: &Settings) -> Result<(Value, Option<Trouble>), Trouble> {
         let mut first = wanted.clone();
-        for field in self.kind.fields().filter(|field| field.written == Written::AfterCreation) {
+        for field in self.kind.fields().filter(|field| field.follows_creation()) {
             first.set(field.name, field.default());
         }
         let mut made = self.send(Action::Create, None, &first).await;
@@ -104,15 +110,41 @@ impl Client<'_> {
             }
             _ => {}
         }
-        let made = self.value_of(&made.map_err(|error| self.failed("creating", error))?);
-        if first == *wanted {
-            return Ok((made, None));
+        let mut made = self.value_of(&made.map_err(|error| self.failed("creating", error))?);
+        let id = id_of(&made).unwrap_or_default().to_owned();
+        for (action, is_needed) in
+            [(Action::Restrict, self.kind.takes(Action::Restrict)), (Action::Configure, first != *wanted)]
+        {
+            if !is_needed {
+                continue;
+            }
+            match self.send(action, Some(&id), wanted).await {
+                Ok(reply) => made = self.value_of(&reply),
+                Err(error) if self.has(Bug::DropsHalfMade) => return Err(self.failed("configuring new", error)),
+                Err(error) => {
+                    let answer = if self.kind.is_legacy() { wanted.to_value(self.kind, &id) } else { made };
+                    return Ok((answer, Some(self.failed("configuring new", error))));
+                }
+            }
         }
-        match self.send(Action::Configure, id_of(&made), wanted).await {
-            Ok(finished) => Ok((self.value_of(&finished), None)),
-            Err(error) if self.has(Bug::DropsHalfMade) => Err(self.failed("configuring new", error)),
-            Err(error) => Ok((made, Some(self.failed("configuring new", error)))),
+        Ok((made, None))
+    }
+
+    /// Makes a call for each part that differs from `prior`. However far it gets, it answers with all that is wanted.
+    async fn update_by_parts(&self, prior: &Value, wanted: &Settings) -> Result<(Value, Option<Trouble>), Trouble> {
+        let before = settings_of(self.kind, prior)?;
+        let mut id = id_of(prior).unwrap_or_default().to_owned();
+        for action in [Action::Rename, Action::Update, Action::SetPassword] {
+            let mut part = self.kind.fields().filter(|field| field.written.updated_by() == Some(action));
+            if part.all(|field| before.get(field.name) == wanted.get(field.name)) {
+                continue;
+            }
+            match self.send(action, Some(&id), wanted).await {
+                Ok(reply) => id = reply.into_iter().next().map_or(id, |object| object.id),
+                Err(error) => return Ok((wanted.to_value(self.kind, &id), Some(self.failed("updating", error)))),
+            }
         }
+        Ok((wanted.to_value(self.kind, &id), None))
     }
 
     async fn delete(&self, prior: &Value) -> Result<(), Trouble> {
@@ -129,6 +161,8 @@ impl Client<'_> {
             self.delete(prior).await.map(|()| planned.clone())
         } else if prior.is_null() {
             return self.create(&settings_of(self.kind, planned)?).await;
+        } else if self.kind.is_legacy() {
+            return self.update_by_parts(prior, &settings_of(self.kind, planned)?).await;
         } else {
             let updated = self.send(Action::Update, id_of(prior), &settings_of(self.kind, planned)?).await;
             updated.map(|reply| self.value_of(&reply)).map_err(|error| self.failed("updating", error))
@@ -141,14 +175,19 @@ impl Client<'_> {
         self.send(Action::Search, id_of(config), &wanted).await.map_err(|error| self.failed("reading", error))
     }
 
-    /// Serves the data source that gets one object.
+    /// Serves the data source that gets one object. It shows all that the cloud holds, even what the resource cannot.
     pub async fn look_up(&self, config: &Value) -> Result<Value, Trouble> {
         let found = self.search(config).await?;
         let name = config.get("name").and_then(Value::as_str).map(|name| &**name);
         let sought = Key::new(self.kind.type_name, id_of(config).or(name).unwrap_or_default());
         match found.len() {
             0 => Err(self.failed("reading", ApiError::NotFound(sought))),
-            1 => Ok(self.value_of(&found)),
+            1 => {
+                let Object { settings, id, .. } = &found[0];
+                let fields = self.kind.fields().chain(self.kind.presets());
+                let fields = fields.map(|field| (field.name, field.value_of(settings.get(field.name))));
+                Ok(Value::object(fields.chain([("id", Value::from(&**id))])))
+            }
             count => Err(invalid("name", format_args!("{count} objects match {sought}. Give the id instead")).into()),
         }
     }
@@ -161,7 +200,7 @@ impl Client<'_> {
         for object in self.search(config).await? {
             if let Some(id) = refers_to.as_str() {
                 let refers = object.references().any(|(_, target)| *target.id == **id);
-                if !refers || self.get(Action::ConsistentRead, &object.id).await?.is_none() {
+                if !refers || self.get(Action::ConsistentRead, &object.id, &object.settings).await?.is_none() {
                     continue;
                 }
             }

@@ -119,12 +119,13 @@ fn receive(
 ) -> (Entry, Result<Vec<Object>, ApiError>) {
     let key = world.next_call(request.identity(world), request.action);
     let over_limit = weather.is_over_limit(world.recent_calls(now));
-    let fault = weather.fault(&key).filter(|_| !over_limit);
+    let fault = weather.fault(request.kind.type_name, &key).filter(|_| !over_limit);
     let serve = |view| Server { world, view, call: &key, address }.serve(request);
     let served = match fault {
         _ if over_limit => Err(ApiError::Throttled),
         Some(Fault::Throttle) => Err(ApiError::Throttled),
         Some(Fault::Unavailable) => Err(ApiError::Unavailable),
+        Some(Fault::LagError) => Err(ApiError::NotFound(request.first_needed())),
         Some(Fault::Stale) => serve(View::Stale),
         Some(Fault::LostReply) | None => serve(View::Replica { number: weather.replica(&key), now }),
     };

@@ -1,5 +1,7 @@
 //! The kinds of object that the cloud has, as a table. Schemas, plans and the API's checks all follow from it.
 
+use super::Action;
+
 /// What a setting holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -21,6 +23,8 @@ pub enum Usage {
     Default(&'static str),
     /// The cloud picks it at creation.
     Assigned,
+    /// The cloud switches it on in a new object, and only the provider's create switches it off. No resource shows it.
+    Preset,
 }
 
 /// When a setting can be written.
@@ -30,6 +34,22 @@ pub enum Written {
     Anytime,
     /// The create call does not take it, so a second call must follow.
     AfterCreation,
+    /// As `AfterCreation`, but an update sends it in a call of its own, and no read shows it.
+    Blindly,
+    /// It is the id, and an update changes it in a call of its own.
+    ByRenaming,
+}
+
+impl Written {
+    /// The call by which an update changes it.
+    pub fn updated_by(self) -> Option<Action> {
+        match self {
+            Self::AtCreation => None,
+            Self::Anytime | Self::AfterCreation => Some(Action::Update),
+            Self::Blindly => Some(Action::SetPassword),
+            Self::ByRenaming => Some(Action::Rename),
+        }
+    }
 }
 
 /// What a reference means for the deletion of its target.
@@ -68,9 +88,29 @@ impl Kind {
         KINDS.iter().find(|kind| kind.type_name == type_name)
     }
 
-    /// Everything but the id.
+    /// Everything that its resource has, but the id.
     pub fn fields(&self) -> impl Iterator<Item = &'static Field> + use<> {
-        self.own_fields.iter().chain([&TAGS])
+        self.own_fields.iter().filter(|field| field.usage != Usage::Preset).chain([&TAGS])
+    }
+
+    pub fn presets(&self) -> impl Iterator<Item = &'static Field> + use<> {
+        self.own_fields.iter().filter(|field| field.usage == Usage::Preset)
+    }
+
+    /// Whether its resource has the habits of one written with SDKv2: an update sends only what differs from the
+    /// state, and the answer to a create or an update is the planned values, even if it failed.
+    pub fn is_legacy(&self) -> bool {
+        [FIREWALL, DATABASE, USER].contains(&self.type_name)
+    }
+
+    /// Whether its provider ever makes this call.
+    pub fn takes(&self, action: Action) -> bool {
+        match action {
+            Action::Configure => self.fields().any(Field::follows_creation),
+            Action::Restrict => self.presets().next().is_some(),
+            Action::SetPassword | Action::Rename => self.fields().any(|it| it.written.updated_by() == Some(action)),
+            _ => true,
+        }
     }
 
     pub fn has_name(&self) -> bool {
@@ -100,6 +140,10 @@ const fn assigned(name: &'static str) -> Field {
 }
 
 impl Field {
+    pub fn follows_creation(&self) -> bool {
+        matches!(self.written, Written::AfterCreation | Written::Blindly)
+    }
+
     const fn fixed(self) -> Self {
         Self { written: Written::AtCreation, ..self }
     }
@@ -123,6 +167,9 @@ const ROLE: &str = "sim_role";
 const PARAMETER: &str = "sim_parameter";
 const TARGET_GROUP: &str = "sim_target_group";
 const LISTENER: &str = "sim_listener";
+const FIREWALL: &str = "sim_firewall";
+const DATABASE: &str = "sim_database";
+const USER: &str = "sim_user";
 
 const NAME: Field = required("name", Shape::Text).fixed();
 const TAGS: Field = optional("tags", Shape::Tags);
@@ -130,7 +177,7 @@ const CIDR: Field = required("cidr", Shape::Cidr).fixed();
 const IN_NETWORK: Field = required("network_id", Shape::Text).fixed().refers(NETWORK, Bond::Refuses);
 const FORWARDS: Field = required("target_group_id", Shape::Text).refers(TARGET_GROUP, Bond::Refuses);
 
-pub static KINDS: [Kind; 12] = [
+pub static KINDS: [Kind; 15] = [
     Kind {
         type_name: NETWORK,
         id_prefix: Some("net"),
@@ -236,5 +283,34 @@ pub static KINDS: [Kind; 12] = [
             required("path", Shape::Text),
             FORWARDS,
         ],
+    },
+    Kind {
+        type_name: FIREWALL,
+        id_prefix: Some("fw"),
+        unique: &["name"],
+        slowness: 1,
+        own_fields: &[
+            NAME,
+            optional("ingress", Shape::Texts).second_call(),
+            Field { usage: Usage::Preset, ..optional("allows_all_egress", Shape::Flag) },
+        ],
+    },
+    Kind {
+        type_name: DATABASE,
+        id_prefix: None,
+        unique: &["name"],
+        slowness: 5,
+        own_fields: &[
+            NAME,
+            defaulted("size", "small"),
+            Field { written: Written::Blindly, ..optional("password", Shape::Secret) },
+        ],
+    },
+    Kind {
+        type_name: USER,
+        id_prefix: None,
+        unique: &["name"],
+        slowness: 1,
+        own_fields: &[Field { written: Written::ByRenaming, ..NAME }, optional("policies", Shape::Texts).second_call()],
     },
 ];

@@ -24,7 +24,7 @@ pub struct Object {
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Create,
-    /// The second call of a create.
+    /// The last call of a create, with what the first does not take.
     Configure,
     Update,
     Delete,
@@ -34,12 +34,15 @@ pub enum Action {
     ConsistentRead,
     /// Asks a replica, for a data source.
     Search,
+    /// Switches off what a new object comes with. Only a create sends it.
+    Restrict,
+    SetPassword,
+    Rename,
 }
 
-#[cfg(test)]
 impl Action {
     pub fn mutates(self) -> bool {
-        matches!(self, Self::Create | Self::Configure | Self::Update | Self::Delete)
+        !matches!(self, Self::Read | Self::ConsistentRead | Self::Search)
     }
 }
 
@@ -70,6 +73,9 @@ impl fmt::Display for CallKey {
             Action::Read => "Read",
             Action::ConsistentRead => "ConsistentRead",
             Action::Search => "Search",
+            Action::Restrict => "Restrict",
+            Action::SetPassword => "SetPassword",
+            Action::Rename => "Rename",
         };
         write!(f, "{action} {} of {}", self.attempt, self.identity)
     }

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use super::client::{Client, Trouble, settings_of};
 use super::kinds::{Kind, Usage, Written, noun};
 use super::schema::{configured_weather, path_to};
+use super::settings::Settings;
 use super::{Action, Bug, Cloud, Weather, schemas};
 use crate::address::Mode;
 use crate::provider::{Applied, Call, ImportKey, Planned, Problem, Provider, Remote, Reply};
@@ -71,7 +72,7 @@ fn plan(kind: &Kind, prior: &Value, config: &Value) -> Result<Planned, Problem> 
         }
         attributes.push((field.name, value));
     }
-    Ok(Planned { object: Value::object(attributes).into(), requires_replace, legacy: false })
+    Ok(Planned { object: Value::object(attributes).into(), requires_replace, legacy: kind.is_legacy() })
 }
 
 impl SimProvider {
@@ -132,7 +133,8 @@ impl Provider for SimProvider {
             let (value, trouble) = client.apply(prior, &planned.value).await?;
             Ok((client.mistagged_by(Bug::BreaksPlanContract, value), trouble))
         };
-        let applied = |value: Value| Applied { object: value.into(), legacy: false };
+        let legacy = Kind::named(call.type_name).is_some_and(Kind::is_legacy);
+        let applied = |value: Value| Applied { object: value.into(), legacy };
         match apply.await {
             Ok((value, None)) => Reply::ok(applied(value)),
             Ok((value, Some(Trouble::Error(problem)))) => {
@@ -146,7 +148,9 @@ impl Provider for SimProvider {
         let ImportKey::Id(id) = key else {
             return Reply::error(Problem::error("Unsupported import", "The simulated cloud imports by id only."));
         };
-        let import = async { self.client(call, kind_of(call.type_name)?)?.get(Action::ConsistentRead, id).await };
+        let import = async {
+            self.client(call, kind_of(call.type_name)?)?.get(Action::ConsistentRead, id, &Settings::default()).await
+        };
         reply(import.await.map(|found| found.into_iter().map(Remote::from).collect()))
     }
 

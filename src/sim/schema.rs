@@ -3,12 +3,11 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use serde::Deserialize;
-use serde::de::IntoDeserializer;
 use serde::de::value::Error as NameError;
+use serde::de::{DeserializeOwned, IntoDeserializer};
 
 use super::kinds::{Field, KINDS, Kind, Shape, Usage};
-use super::{Bug, Fault, Weather};
+use super::{Action, Bug, Fault, Weather};
 use crate::address::Mode;
 use crate::provider::Problem;
 use crate::schema::{Attribute, Block, Catalog, Schema, Schemas};
@@ -16,11 +15,12 @@ use crate::value::{Path, Step, Type, Value};
 
 /// The most lag or latency, in seconds. No run would wait out more.
 const LONGEST_SECONDS: f64 = 3600.0;
-const FAULT_RATES: [(&str, Fault); 4] = [
+const FAULT_RATES: [(&str, Fault); 5] = [
     ("throttle_rate", Fault::Throttle),
     ("unavailable_rate", Fault::Unavailable),
     ("stale_rate", Fault::Stale),
     ("lost_reply_rate", Fault::LostReply),
+    ("lag_error_rate", Fault::LagError),
 ];
 
 pub fn schemas() -> Arc<dyn Schemas> {
@@ -46,18 +46,21 @@ fn optional_and_computed(ty: Type) -> Attribute {
     Attribute { computed: true, ..Attribute::optional(ty) }
 }
 
-/// A block with the id and all the fields of `kind`.
-fn block_of(kind: &Kind, id: Attribute, attribute: impl Fn(&Field, Type) -> Attribute) -> Block {
-    let fields = kind.fields().map(|field| {
+fn block_of(
+    fields: impl Iterator<Item = &'static Field>,
+    id: Attribute,
+    attribute: impl Fn(&Field, Type) -> Attribute,
+) -> Block {
+    let fields = fields.map(|field| {
         (field.name, Attribute { sensitive: field.shape == Shape::Secret, ..attribute(field, field.shape.ty()) })
     });
     Block::of(fields.chain([("id", id)]))
 }
 
 fn resource_block(kind: &Kind) -> Block {
-    block_of(kind, Attribute::computed(Type::String), |field, ty| match field.usage {
+    block_of(kind.fields(), Attribute::computed(Type::String), |field, ty| match field.usage {
         Usage::Required => Attribute::required(ty),
-        Usage::Assigned => Attribute::computed(ty),
+        Usage::Assigned | Usage::Preset => Attribute::computed(ty),
         Usage::Optional | Usage::Default(_) => {
             Attribute { computed: field.default().is_some(), ..Attribute::optional(ty) }
         }
@@ -66,11 +69,9 @@ fn resource_block(kind: &Kind) -> Block {
 
 fn lookup_block(kind: &Kind) -> Block {
     let id = if kind.has_name() { optional_and_computed(Type::String) } else { Attribute::required(Type::String) };
-    block_of(
-        kind,
-        id,
-        |field, ty| if field.name == "name" { optional_and_computed(ty) } else { Attribute::computed(ty) },
-    )
+    block_of(kind.fields().chain(kind.presets()), id, |field, ty| {
+        if field.name == "name" { optional_and_computed(ty) } else { Attribute::computed(ty) }
+    })
 }
 
 fn list_block() -> Block {
@@ -85,7 +86,8 @@ fn provider_block() -> Block {
     let numbers =
         ["seed", "lag_seconds", "latency_seconds", "rate_limit"].into_iter().chain(FAULT_RATES.map(|it| it.0));
     let numbers = numbers.map(|name| (name, Attribute::optional(Type::Number)));
-    Block::of(numbers.chain([("bugs", Attribute::optional(Type::set(Type::String)))]))
+    let others = [("faults", Type::map(Type::String)), ("bugs", Type::set(Type::String))];
+    Block::of(numbers.chain(others.map(|(name, ty)| (name, Attribute::optional(ty)))))
 }
 
 /// The weather that a provider block asks for. What is not known yet is left open.
@@ -107,11 +109,38 @@ pub fn configured_weather(config: &Value) -> Result<Weather, Problem> {
         weather.fault_rates.extend(rate.map(|rate| (fault, rate)));
     }
     for name in config.get("bugs").and_then(Value::items).unwrap_or_default().iter().filter(|name| name.is_known()) {
+        weather.bugs.insert(named::<Bug>("bugs", name.as_str().map_or("null", |name| name))?);
+    }
+    let faults = config.get("faults").and_then(Value::fields).into_iter().flat_map(|fields| fields.iter());
+    for (key, name) in faults.filter(|(_, name)| name.is_known()) {
+        let (type_name, action, attempt) = chosen_call(key)?;
         let name = name.as_str().map_or("null", |name| name);
-        let bug = Bug::deserialize(name.into_deserializer()).map_err(|error: NameError| invalid("bugs", error))?;
-        weather.bugs.insert(bug);
+        let fault: Fault = named("faults", name)?;
+        if !fault.can_strike(action) {
+            return Err(invalid("faults", format_args!("{name} cannot strike {key}")));
+        }
+        weather.chosen.insert((type_name, action, attempt), fault);
     }
     Ok(weather)
+}
+
+/// Reads `TYPE.CALL` or `TYPE.CALL#ATTEMPT`.
+fn chosen_call(key: &str) -> Result<(&'static str, Action, u32), Problem> {
+    let refuse = |cause: &str| invalid("faults", format_args!("{key:?} {cause}"));
+    let (call, attempt) = key.split_once('#').unwrap_or((key, "1"));
+    let attempt = attempt.parse().ok().filter(|&it| it > 0).ok_or_else(|| refuse("needs a number from 1 after #"))?;
+    let (type_name, action) = call.split_once('.').ok_or_else(|| refuse("is not TYPE.CALL, as in sim_user.update"))?;
+    let kind = Kind::named(type_name).ok_or_else(|| refuse("names no type of the simulated cloud"))?;
+    let action = named("faults", action)?;
+    if !kind.takes(action) {
+        return Err(refuse("names a call that this type does not have"));
+    }
+    Ok((kind.type_name, action, attempt))
+}
+
+/// The variant that has this name in `argument`.
+fn named<T: DeserializeOwned>(argument: &str, name: &str) -> Result<T, Problem> {
+    T::deserialize(name.into_deserializer()).map_err(|error: NameError| invalid(argument, error))
 }
 
 fn argument<T>(

@@ -28,6 +28,8 @@ pub enum Fault {
     Stale,
     /// Carried out, but the reply never comes.
     LostReply,
+    /// A write in a create or an update is refused as by a replica that has not heard of the object.
+    LagError,
 }
 
 impl Fault {
@@ -38,12 +40,18 @@ impl Fault {
             Self::Unavailable => "Unavailable",
             Self::Stale => "Stale",
             Self::LostReply => "LostReply",
+            Self::LagError => "LagError",
         }
     }
 
     pub fn can_strike(self, action: Action) -> bool {
-        // A provider could do nothing about a search that is wrong for no reason.
-        self != Self::Stale || !matches!(action, Action::ConsistentRead | Action::Search)
+        match self {
+            // A provider could do nothing about a search that is wrong for no reason.
+            Self::Stale => !matches!(action, Action::ConsistentRead | Action::Search),
+            // To a delete, "not found" means that it is done.
+            Self::LagError => action.mutates() && action != Action::Delete,
+            Self::Throttle | Self::Unavailable | Self::LostReply => true,
+        }
     }
 }
 
@@ -81,7 +89,9 @@ pub struct Weather {
     pub rate_limit: Option<u32>,
     /// The chance, from 0 to 1, that a call meets each fault.
     pub fault_rates: BTreeMap<Fault, f64>,
-    /// Exactly these faults, in place of `fault_rates`.
+    /// What each object of a type meets at one attempt of one call.
+    pub chosen: BTreeMap<(&'static str, Action, u32), Fault>,
+    /// Exactly these faults, in place of `fault_rates` and `chosen`.
     pub script: Option<Arc<BTreeMap<CallKey, Fault>>>,
     pub bugs: BTreeSet<Bug>,
 }
@@ -95,6 +105,7 @@ impl Weather {
             latency: self.latency.or(base.latency),
             rate_limit: self.rate_limit.or(base.rate_limit),
             fault_rates: base.fault_rates.clone().into_iter().chain(self.fault_rates.clone()).collect(),
+            chosen: base.chosen.clone().into_iter().chain(self.chosen.clone()).collect(),
             script: self.script.as_ref().or(base.script.as_ref()).cloned(),
             bugs: &self.bugs | &base.bugs,
         }
@@ -106,15 +117,14 @@ impl Weather {
         limit > 0 && recent >= limit as usize
     }
 
-    pub(super) fn fault(&self, call: &CallKey) -> Option<Fault> {
+    pub(super) fn fault(&self, type_name: &'static str, call: &CallKey) -> Option<Fault> {
         let strikes = |fault: &Fault| fault.can_strike(call.action);
-        match &self.script {
-            Some(script) => script.get(call).or_else(|| script.get(&call.anonymous())).copied().filter(strikes),
-            None => (self.fault_rates.iter())
-                .filter(|&(fault, &rate)| self.roll(call, fault.seed_name()) < rate)
-                .map(|(&fault, _)| fault)
-                .find(strikes),
+        if let Some(script) = &self.script {
+            return script.get(call).or_else(|| script.get(&call.anonymous())).copied().filter(strikes);
         }
+        let chosen = self.chosen.get(&(type_name, call.action, call.attempt));
+        let drawn = self.fault_rates.iter().filter(|&(fault, &rate)| self.roll(call, fault.seed_name()) < rate);
+        chosen.into_iter().chain(drawn.map(|(fault, _)| fault)).copied().find(strikes)
     }
 
     pub(super) fn latency(&self, call: &CallKey) -> Duration {
@@ -168,7 +178,7 @@ mod tests {
         ] {
             let action = serde_json::from_value(name.into()).unwrap();
             let dealt = (1..=6).map(|attempt| {
-                let fault = weather.fault(&CallKey { identity: "sim_role web".into(), action, attempt });
+                let fault = weather.fault("sim_role", &CallKey { identity: "sim_role web".into(), action, attempt });
                 serde_json::json!(fault).as_str().unwrap_or("-").to_owned()
             });
             assert_eq!(dealt.collect::<Vec<_>>().join(" "), expected, "{name}");

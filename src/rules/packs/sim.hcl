@@ -160,3 +160,20 @@ type "sim_listener_rule" {
   is_in "cascades" { id = "listener/${self.listener_id}" }
   uses { id = "target-group/${self.target_group_id}" }
 }
+
+type "sim_firewall" {
+  id       = ["firewall/${self.id}", "firewall-named/${self.name}"]
+  named_by = "name"
+}
+
+type "sim_database" {
+  id        = "database/${self.name}"
+  named_by  = "name"
+  import_id = self.name
+}
+
+type "sim_user" {
+  id        = "user/${self.name}"
+  named_by  = "name"
+  import_id = self.name
+}

@@ -1,5 +1,7 @@
 //! The simulated cloud as an engine meets it: through the `Provider` trait, on a paused clock.
 
+mod hidden_steps;
+
 use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
@@ -76,6 +78,7 @@ impl User {
         let reply = self.provider.apply(call(type_name), &prior, &planned.object, &config).await;
         if let Some(applied) = reply.value.as_ref().filter(|_| !reply.has_errors()) {
             let holds = schema.block.check_holds(&planned.object.value, &applied.object.value).is_empty();
+            let holds = holds || applied.legacy;
             assert_eq!(holds, !self.cloud.weather(&calm()).bugs.contains(&Bug::BreaksPlanContract));
         }
         reply
@@ -359,6 +362,13 @@ async fn bad_arguments_are_refused_by_name() {
         (json!({"latency_seconds": 1e30}), "latency_seconds must be"),
         (json!({"stale_rate": 2}), "stale_rate must be from 0 to 1"),
         (json!({"seed": 0.5}), "seed must be a whole number"),
+        (json!({"faults": {"sim_role": "throttle"}}), "is not TYPE.CALL"),
+        (json!({"faults": {"sim_rol.create": "throttle"}}), "names no type"),
+        (json!({"faults": {"sim_role.make": "throttle"}}), "`make`, expected one of `create`"),
+        (json!({"faults": {"sim_role.rename": "throttle"}}), "a call that this type does not have"),
+        (json!({"faults": {"sim_role.create#0": "throttle"}}), "a number from 1"),
+        (json!({"faults": {"sim_role.create": "slow"}}), "`slow`, expected one of `throttle`"),
+        (json!({"faults": {"sim_role.delete": "lag_error"}}), "lag_error cannot strike sim_role.delete"),
         (json!({"bugs": ["gost"]}), "`gost`, expected one of `duplicate_on_retry`"),
     ] {
         let message = error(&provider.validate_config(&config(&schemas().provider(), json)).await);
@@ -398,7 +408,7 @@ async fn handles_on_one_file_see_one_cloud_even_after_a_kill() {
     assert_eq!(std::fs::read_to_string(&path).unwrap(), text);
 
     for (content, expect) in
-        [("{\"simulated_cloud\":2}\n", "format 2"), ("{\"simulated_cloud\":1}\n?\n", "line 2"), ("", "line 1")]
+        [("{\"simulated_cloud\":3}\n", "format 3"), ("{\"simulated_cloud\":1}\n?\n", "line 2"), ("", "line 1")]
     {
         std::fs::write(&path, content).unwrap();
         let message = error(&open().write("sim_role", None, json!({"name": "r"})).await);
@@ -411,7 +421,7 @@ async fn handles_on_one_file_see_one_cloud_even_after_a_kill() {
 
 #[tokio::test]
 async fn a_world_file_of_format_1_still_opens() {
-    let stored = include_str!("../../tests/fixtures/world-v1.json");
+    let stored = include_str!("../../../tests/fixtures/world-v1.json");
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("sim.json");
     std::fs::write(&path, stored).unwrap();
@@ -431,4 +441,10 @@ async fn a_world_file_of_format_1_still_opens() {
     user.make("sim_role", json!({"name": "old"})).await;
     assert_eq!(user.cloud.ledger().unwrap().creates["sim_role old#7d4ce542"], 2);
     assert!(std::fs::read_to_string(&path).unwrap().starts_with(stored));
+
+    // What format 1 cannot say raises the header, and leaves the rest.
+    user.make("sim_user", json!({"name": "new"})).await;
+    let raised = stored.replacen("\"simulated_cloud\":1", "\"simulated_cloud\":2", 1);
+    assert!(std::fs::read_to_string(&path).unwrap().starts_with(&raised));
+    assert_eq!(Cloud::on_disk(&path).ledger().unwrap(), user.cloud.ledger().unwrap());
 }
