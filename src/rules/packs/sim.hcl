@@ -41,6 +41,8 @@ provider "sim" {
 }
 
 type "sim_network" {
+  finish_in_place = true
+
   id = "network/${self.id}"
 
   lookup "sim_subnets" {
@@ -63,6 +65,8 @@ type "sim_network" {
 }
 
 type "sim_subnet" {
+  finish_in_place = true
+
   id = "subnet/${self.id}"
   is_in "blocks" { id = "network/${self.network_id}" }
 
@@ -80,23 +84,31 @@ type "sim_subnet" {
 }
 
 type "sim_gateway" {
+  finish_in_place = true
+
   id = "gateway/${self.id}"
   is_in "blocks" { id = "network/${self.network_id}" }
 }
 
 type "sim_instance" {
+  finish_in_place = true
+
   id = "instance/${self.id}"
   is_in "blocks" { id = "subnet/${self.subnet_id}" }
   uses { id = "role/${self.role}" }
 }
 
 type "sim_role" {
+  finish_in_place = true
+
   id        = "role/${self.name}"
   named_by  = "name"
   import_id = self.name
 }
 
 type "sim_bucket" {
+  finish_in_place = true
+
   id            = "bucket/${self.name}"
   named_by      = "name"
   import_id     = self.name
@@ -110,6 +122,8 @@ type "sim_bucket" {
 }
 
 type "sim_bucket_object" {
+  finish_in_place = true
+
   id        = "bucket/${self.bucket}/object/${self.key}"
   named_by  = "key"
   import_id = "${self.bucket}/${self.key}"
@@ -117,12 +131,16 @@ type "sim_bucket_object" {
 }
 
 type "sim_parameter" {
+  finish_in_place = true
+
   id        = "parameter/${self.name}"
   named_by  = "name"
   import_id = self.name
 }
 
 type "sim_load_balancer" {
+  finish_in_place = true
+
   id       = ["load-balancer/${self.id}", "load-balancer-named/${self.name}"]
   named_by = "name"
   uses { id = [for subnet in self.subnet_ids : "subnet/${subnet}"] }
@@ -135,6 +153,8 @@ type "sim_load_balancer" {
 }
 
 type "sim_target_group" {
+  finish_in_place = true
+
   id       = ["target-group/${self.id}", "target-group-named/${self.name}"]
   named_by = "name"
   is_in "blocks" { id = "network/${self.network_id}" }
@@ -142,6 +162,8 @@ type "sim_target_group" {
 }
 
 type "sim_listener" {
+  finish_in_place = true
+
   id       = ["listener/${self.id}", "load-balancer/${self.load_balancer_id}/port/${self.port}"]
   named_by = "port"
   is_in "cascades" { id = "load-balancer/${self.load_balancer_id}" }
@@ -155,17 +177,21 @@ type "sim_listener" {
 }
 
 type "sim_listener_rule" {
+  finish_in_place = true
+
   id       = ["listener-rule/${self.id}", "listener/${self.listener_id}/priority/${self.priority}"]
   named_by = "priority"
   is_in "cascades" { id = "listener/${self.listener_id}" }
   uses { id = "target-group/${self.target_group_id}" }
 }
 
+# Not to be finished in place: only the create closes its egress.
 type "sim_firewall" {
   id       = ["firewall/${self.id}", "firewall-named/${self.name}"]
   named_by = "name"
 }
 
+# Not to be finished in place: no read shows that the password is missing.
 type "sim_database" {
   id        = "database/${self.name}"
   named_by  = "name"
@@ -173,6 +199,8 @@ type "sim_database" {
 }
 
 type "sim_user" {
+  finish_in_place = true
+
   id        = "user/${self.name}"
   named_by  = "name"
   import_id = self.name
