@@ -1,65 +1,88 @@
 //! Decides what an error means: a `never` rule, the marker, the user's rules, the provider's pack, the general pack.
+//!
+//! Invariant: the user's rules see the whole message. The marker and the packs see it without the user's names.
 
 use super::document::Document;
 use super::error_rule::ErrorRule;
+use super::evidence::Outcome;
 use super::marker::Marker;
 use super::packs::{self, Topic};
 use super::{Activity, Class, Failure, Rules, Ruling};
 use crate::scheduler::{Pacing, Reason};
 
+/// A file of rules, and the failure as that file sees it.
+struct Reading<'a> {
+    document: &'a Document,
+    failure: &'a Failure<'a>,
+    /// If not, it is the pack of another provider of the same name, and may only raise a doubt.
+    is_trusted: bool,
+}
+
 impl Rules {
     pub fn classify(&self, failure: &Failure<'_>) -> Ruling {
         // Providers and terminals wrap lines as they please.
         let message = failure.message.split_whitespace().collect::<Vec<_>>().join(" ");
-        let failure = &Failure { message: &message, ..*failure };
-        let mut ruling = self.first_opinion(failure);
-        if let Some(rule) = self.user.rules.iter().find(|rule| rule.never && rule.matcher.matches(failure)) {
-            ruling = ruling_of(rule, rule.leaves_doubt.unwrap_or(ruling.leaves_doubt));
-        }
-        let documents = || std::iter::once(&self.user).chain(self.built_in(failure));
-        ruling.in_read = documents().flat_map(|it| &it.failed_reads).any(|read| read.matches(failure));
-        ruling.made_object = ruling.leaves_doubt
-            && failure.activity == Activity::Create
-            && documents().flat_map(|it| &it.doubts).any(|doubt| doubt.made_object && doubt.matcher.matches(failure));
-        ruling
-    }
+        let whole = &Failure { message: &message, ..*failure };
+        let message = self.without_names(whole);
+        let nameless = &Failure { message: &message, ..*failure };
 
-    fn first_opinion(&self, failure: &Failure<'_>) -> Ruling {
-        if failure.activity != Activity::Provision
-            && let Some(Marker { reason, retry_after }) = Marker::find(failure.message)
-        {
-            return Ruling {
+        let mut readings = vec![Reading { document: &self.user, failure: whole, is_trusted: true }];
+        let is_trusted = self.pack_name(failure.provider).is_some();
+        for document in packs::of(self.family(failure.provider), Topic::Errors) {
+            readings.push(Reading { document, failure: nameless, is_trusted });
+        }
+        readings.push(Reading { document: packs::general(), failure: nameless, is_trusted: true });
+
+        let marker = Marker::find(nameless.message).filter(|_| failure.activity != Activity::Provision);
+        let mut ruling = match marker {
+            Some(Marker { reason, retry_after }) => Ruling {
                 class: Class::Retry(reason),
                 rule: Some("NotReadyYet marker".into()),
                 pacing: Pacing { retry_after, ..Pacing::default() },
                 ..unrecognised()
-            };
+            },
+            None => self.by_rules(whole, &readings),
+        };
+        if let Some(rule) = self.user.rules.iter().find(|rule| rule.never && rule.matcher.matches(whole)) {
+            ruling = ruling_of(rule, rule.leaves_doubt.unwrap_or(ruling.leaves_doubt));
         }
-        if let Some(rule) = first_match(&self.user, failure) {
-            return ruling_of(rule, rule.leaves_doubt.unwrap_or_else(|| self.leaves_doubt(rule, failure)));
-        }
-        match self.built_in(failure).find_map(|pack| first_match(pack, failure)) {
-            Some(rule) => ruling_of(rule, self.leaves_doubt(rule, failure)),
-            None => Ruling { leaves_doubt: self.sounds_doubtful(failure), ..unrecognised() },
-        }
+        ruling.in_read = failure.activity == Activity::Read || readings.iter().find_map(Reading::in_read) == Some(true);
+        ruling.made_object =
+            ruling.leaves_doubt && failure.activity == Activity::Create && readings.iter().any(Reading::shows_object);
+        ruling
     }
 
-    /// A refused connection had no effect, but if it met the wait after a create, the create did.
-    fn leaves_doubt(&self, rule: &ErrorRule, failure: &Failure<'_>) -> bool {
+    fn by_rules(&self, whole: &Failure<'_>, readings: &[Reading<'_>]) -> Ruling {
+        if let Some(rule) = first_match(&self.user, whole)
+            && let Some(leaves_doubt) = rule.leaves_doubt
+        {
+            return ruling_of(rule, leaves_doubt);
+        }
+        // The evidence counts for more than the class: a refused connection had no effect, but if it met the wait
+        // after a create, the create did.
+        let by_evidence = readings.iter().find_map(Reading::outcome).map(|outcome| outcome != Outcome::NotMade);
+        let mut trusted = readings.iter().filter(|reading| reading.is_trusted);
+        let Some(rule) = trusted.find_map(|reading| first_match(reading.document, reading.failure)) else {
+            return Ruling { leaves_doubt: by_evidence.unwrap_or(false), ..unrecognised() };
+        };
+        let by_class = rule.leaves_doubt.unwrap_or(rule.class == Class::Retry(Reason::Transient));
         // Doubt leads to adoption, and an object that had the name already is somebody else's.
-        !rule.already_exists
-            && (rule.leaves_doubt.unwrap_or(rule.class == Class::Retry(Reason::Transient))
-                || self.sounds_doubtful(failure))
+        ruling_of(rule, !rule.already_exists && by_evidence.unwrap_or(by_class))
+    }
+}
+
+impl Reading<'_> {
+    fn outcome(&self) -> Option<Outcome> {
+        let first = self.document.doubts.iter().find(|doubt| doubt.applies_to(self.failure))?;
+        Some(first.outcome).filter(|&outcome| self.is_trusted || outcome != Outcome::NotMade)
     }
 
-    fn sounds_doubtful(&self, failure: &Failure<'_>) -> bool {
-        let doubts = |document: &Document| document.doubts.iter().any(|doubt| doubt.matcher.matches(failure));
-        doubts(&self.user) || self.built_in(failure).any(doubts)
+    fn shows_object(&self) -> bool {
+        self.is_trusted && self.outcome() == Some(Outcome::Made)
     }
 
-    fn built_in<'a>(&'a self, failure: &Failure<'a>) -> impl Iterator<Item = &'a Document> + use<'a> {
-        let all = self.packs(failure.provider, Topic::Errors).chain(std::iter::once_with(packs::general));
-        all.map(|pack| -> &'a Document { pack })
+    fn in_read(&self) -> Option<bool> {
+        self.document.failed_calls.iter().find(|call| call.matcher.matches(self.failure)).map(|call| call.is_read)
     }
 }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::checks::Levels;
 use super::entry::{ProviderEntry, TypeEntry};
-use super::error_rule::{Doubt, ErrorRule, Matcher};
+use super::error_rule::ErrorRule;
+use super::evidence::{Doubt, FailedCall};
 use super::packs::{self, Topic};
 use super::reader::{Labels, Reader};
 use super::retry_marks::{MARKS, MarkedTypes};
@@ -26,8 +27,7 @@ pub enum Origin {
 pub struct Document {
     pub rules: Vec<ErrorRule>,
     pub doubts: Vec<Doubt>,
-    /// Errors of a read or a wait.
-    pub failed_reads: Vec<Matcher>,
+    pub failed_calls: Vec<FailedCall>,
     pub providers: BTreeMap<Str, ProviderEntry>,
     pub types: BTreeMap<Str, TypeEntry>,
     /// By the name of the mark. They stand apart from `types`, since a mark says nothing of IDs.
@@ -61,10 +61,8 @@ impl Document {
                 Some(ErrorRule::read(labels.first()?, block, origin))
             }),
             doubts: reader.blocks("doubt", Labels::One("its name"), |_, block| Some(Doubt::read(block, origin))),
-            failed_reads: reader.blocks("failed_read", Labels::One("its name"), |_, block| {
-                block.require("error_message_regex");
-                Some(Matcher::read(block, origin))
-            }),
+            failed_calls: reader
+                .blocks("failed_call", Labels::One("its name"), |_, block| Some(FailedCall::read(block, origin))),
             checks: reader.blocks("checks", Labels::None, |_, block| Some(Levels::read(block))),
             ..Self::default()
         };
@@ -74,12 +72,16 @@ impl Document {
         });
         reader.blocks("type", Labels::Several("the resource types"), |labels, block| {
             for mark in MARKS {
-                if let Some(formula) = block.formula_over_self(mark) {
+                if let Some(formula) = block.formula_over(mark, &["self"]) {
                     define(document.marks.entry(mark).or_default(), labels, &formula, block);
                 }
             }
             if block.has_only(&MARKS) {
                 return None;
+            }
+            if labels.iter().any(|label| label.contains('*')) && MARKS.iter().any(|mark| block.argument(mark).is_some())
+            {
+                block.refuse(block.span(), "Invalid type pattern", "A block with * in a name can hold only marks.");
             }
             let entry = TypeEntry::read(block, origin);
             define(&mut document.types, labels, &entry, block)

@@ -22,6 +22,10 @@ pub struct ProviderEntry {
     pub(super) label_arguments: Vec<Str>,
     /// What the provider and its SDK say whatever the objects are called.
     pub(super) fixed_phrases: Patterns,
+    /// Where a message has the name of an object.
+    pub(super) name_places: Patterns,
+    /// Where a message has a word of the cloud's own, such as the error's code.
+    pub(super) code_places: Patterns,
     pub(super) repeatable: Option<bool>,
     /// Over `config`. An empty result says that the IDs need no location.
     pub(super) location: Option<Formula>,
@@ -57,6 +61,8 @@ pub struct TypeEntry {
     pub(super) repeatable: Option<bool>,
     pub(super) lagging: Option<bool>,
     pub(super) id: Option<Formula>,
+    /// The path of the file on this machine that the object is.
+    pub(super) file: Option<Formula>,
     /// The arguments that give an object its name.
     pub named_by: Vec<Str>,
     pub(super) import_id: Option<Formula>,
@@ -113,10 +119,12 @@ impl ProviderEntry {
         }
         Self {
             sources,
-            takes_over: reader.formula_over_self("takes_over"),
+            takes_over: reader.formula_over("takes_over", &["self"]),
             name_attributes: reader.names("name_attributes"),
             label_arguments: reader.names("label_arguments"),
             fixed_phrases: Patterns::read("fixed_phrases", reader, origin),
+            name_places: Patterns::read("name_places", reader, origin),
+            code_places: Patterns::read("code_places", reader, origin),
             repeatable: reader.flag("repeatable"),
             location: reader.formula("location"),
             realm: reader.formula("realm"),
@@ -179,6 +187,7 @@ impl TypeEntry {
             repeatable: reader.flag("repeatable"),
             lagging: reader.flag("lagging"),
             id: reader.formula("id"),
+            file: reader.formula("file"),
             named_by: reader.names("named_by"),
             import_id: reader.formula("import_id"),
             created_at: reader.formula("created_at"),
@@ -205,6 +214,7 @@ impl TypeEntry {
         inherit(&mut self.repeatable, &base.repeatable);
         inherit(&mut self.lagging, &base.lagging);
         inherit(&mut self.id, &base.id);
+        inherit(&mut self.file, &base.file);
         inherit(&mut self.import_id, &base.import_id);
         inherit(&mut self.created_at, &base.created_at);
         inherit(&mut self.force_destroy, &base.force_destroy);
@@ -223,7 +233,7 @@ impl TypeEntry {
 
     /// Whether the entry speaks of IDs at all. If not, the fallback does.
     pub fn has_id(&self) -> bool {
-        self.id.is_some()
+        self.id.is_some() || self.file.is_some()
     }
 
     /// Whether a create may be known by its arguments alone.
@@ -244,8 +254,15 @@ impl TypeEntry {
 
     /// The formulas over the object alone, then those of the lookups with the one more name that each may use.
     fn formulas(&self) -> impl Iterator<Item = (&Formula, Option<&'static str>)> {
-        let plain =
-            [&self.id, &self.import_id, &self.created_at, &self.force_destroy, &self.survives_delete, &self.may_share];
+        let plain = [
+            &self.id,
+            &self.file,
+            &self.import_id,
+            &self.created_at,
+            &self.force_destroy,
+            &self.survives_delete,
+            &self.may_share,
+        ];
         let plain = plain.into_iter().flatten().chain(self.relations.iter().map(|relation| &relation.id));
         let plain = plain.chain(self.lookups.iter().filter_map(|lookup| lookup.arguments.as_ref()));
         let found =

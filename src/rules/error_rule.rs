@@ -1,5 +1,6 @@
 //! `retry` and `doubt` blocks: which errors they match, and what they say of them.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
@@ -78,19 +79,6 @@ impl ErrorRule {
     }
 }
 
-pub struct Doubt {
-    pub matcher: Matcher,
-    /// The error shows that the object was made.
-    pub made_object: bool,
-}
-
-impl Doubt {
-    pub fn read(reader: &mut Reader<'_>, origin: Origin) -> Self {
-        reader.require("error_message_regex");
-        Self { matcher: Matcher::read(reader, origin), made_object: reader.flag("made_object").unwrap_or(false) }
-    }
-}
-
 pub struct Matcher {
     calls: CallSelector,
     wanted: Patterns,
@@ -145,12 +133,15 @@ impl Patterns {
         Self { texts, compiled, each: OnceLock::new() }
     }
 
-    pub fn each(&self) -> &[Regex] {
+    /// Where the patterns match, or where their first groups do. Here case counts.
+    pub fn ranges(&self, message: &str) -> Vec<Range<usize>> {
         let build = |text: &Str| {
-            let with = |unicode| RegexBuilder::new(text).case_insensitive(true).unicode(unicode).build();
+            let with = |unicode| RegexBuilder::new(text).unicode(unicode).build();
             with(false).or_else(|_| with(true)).ok()
         };
-        self.each.get_or_init(|| self.texts.iter().filter_map(build).collect())
+        let each = self.each.get_or_init(|| self.texts.iter().filter_map(build).collect());
+        let matches = each.iter().flat_map(|pattern| pattern.captures_iter(message.as_bytes()));
+        matches.filter_map(|groups| Some(groups.get(1).or(groups.get(0))?.range())).collect()
     }
 
     pub fn match_in(&self, message: &str) -> bool {

@@ -2,6 +2,8 @@
 //!
 //! A mention is a whole run of words, never a part of one. Names are kept as hashes, so they can be stored.
 
+use std::ops::Range;
+
 use super::entry::ProviderEntry;
 use super::{Rules, packs};
 use crate::address::ProviderSource;
@@ -19,8 +21,12 @@ const LONGEST_TEXT: usize = 16 * 1024;
 const FNV_OFFSET: u64 = 0xcbf2_9ce4_8422_2325;
 const FNV_PRIME: u64 = 0x100_0000_01b3;
 
+pub(super) fn is_word_part(letter: char) -> bool {
+    letter.is_alphanumeric() || "-_.".contains(letter)
+}
+
 fn words(text: &str) -> Vec<&str> {
-    let pieces = text.split(|c: char| !(c.is_alphanumeric() || "-_.".contains(c)));
+    let pieces = text.split(|letter| !is_word_part(letter));
     pieces.map(|piece| piece.trim_matches('.')).filter(|word| !word.is_empty()).collect()
 }
 
@@ -53,11 +59,8 @@ impl Rules {
 
     /// Calls `found` with the token of every name that the message could be mentioning.
     pub fn mentioned_in_error(&self, provider: &ProviderSource, message: &str, found: &mut impl FnMut(Token)) {
-        let mut text = message[..message.floor_char_boundary(LONGEST_TEXT)].as_bytes().to_vec();
-        for phrase in self.wording(provider).flat_map(|entry| entry.fixed_phrases.each()) {
-            text = phrase.replace_all(&text, b" ").into_owned();
-        }
-        in_text(&String::from_utf8_lossy(&text), found);
+        let fixed: Vec<_> = self.wording(provider).flat_map(|entry| entry.fixed_phrases.ranges(message)).collect();
+        in_text(message, &fixed, found);
     }
 
     /// Whether the argument describes its own object, and so is often equal to a neighbour's name by chance.
@@ -85,21 +88,29 @@ fn follow<'v>(object: &'v Value, path: &str) -> Option<&'v Value> {
         .try_fold(object, |value, step| value.items().and_then(|items| items.first()).unwrap_or(value).get(step))
 }
 
-/// Calls `found` with the token of every name that `text` could be mentioning.
-fn in_text(text: &str, found: &mut impl FnMut(Token)) {
+/// Calls `found` with the token of every run of words, but for those that lie wholly in the `fixed` parts of `text`.
+fn in_text(text: &str, fixed: &[Range<usize>], found: &mut impl FnMut(Token)) {
     let words = words(&text[..text.floor_char_boundary(LONGEST_TEXT)]);
+    let is_fixed = |word: &str| {
+        let start = word.as_ptr().addr() - text.as_ptr().addr();
+        fixed.iter().any(|part| part.start <= start && start + word.len() <= part.end)
+    };
     for start in 0..words.len() {
-        words[start..].iter().take(MOST_WORDS).fold(FNV_OFFSET, |hash, word| {
-            let hash = extend(hash, word);
-            found(hash);
-            hash
-        });
+        let mut hash = FNV_OFFSET;
+        let mut may_be_name = false;
+        for word in words[start..].iter().take(MOST_WORDS) {
+            hash = extend(hash, word);
+            may_be_name = may_be_name || !is_fixed(word);
+            if may_be_name {
+                found(hash);
+            }
+        }
     }
 }
 
 pub fn mentioned_in_value(value: &Value, found: &mut impl FnMut(Token)) {
     if let Some(text) = value.as_str() {
-        in_text(text, found);
+        in_text(text, &[], found);
     }
     let parts = value.items().into_iter().flatten().chain(value.fields().into_iter().flat_map(|it| it.values()));
     parts.for_each(|part| mentioned_in_value(part, found));
@@ -122,7 +133,7 @@ mod tests {
             ("/aws/lambda/app", "/aws/ecs/app", false),
         ] {
             let mut seen = false;
-            in_text(text, &mut |found| seen |= Some(found) == token(name));
+            in_text(text, &[], &mut |found| seen |= Some(found) == token(name));
             assert_eq!(seen, expected, "{name} in {text}");
         }
     }

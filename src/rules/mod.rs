@@ -8,6 +8,8 @@ mod classify;
 mod document;
 mod entry;
 mod error_rule;
+mod evidence;
+mod file_id;
 mod formula;
 mod marker;
 mod mentions;
@@ -18,6 +20,7 @@ mod selector;
 mod site;
 #[cfg(test)]
 mod tests;
+mod user_names;
 mod view;
 
 use std::sync::Arc;
@@ -146,9 +149,5 @@ impl Rules {
     /// The pack that the provider is likely to be a copy of. That is enough for what only makes settle more careful.
     fn family<'a>(&'a self, provider: &'a ProviderSource) -> &'a str {
         self.pack_name(provider).unwrap_or(&provider.name)
-    }
-
-    fn packs<'a>(&'a self, provider: &'a ProviderSource, topic: Topic) -> impl Iterator<Item = &'static Document> {
-        self.pack_name(provider).into_iter().flat_map(move |name| packs::of(name, topic))
     }
 }

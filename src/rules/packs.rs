@@ -49,20 +49,23 @@ const PUBLISHERS: [&str; 2] = ["hashicorp", "opentofu"];
 const COMMUNITY_PROVIDERS: [(&str, &str); 4] =
     [("azure", "azapi"), ("cyrilgdn", "postgresql"), ("gavinbunney", "kubectl"), ("alekc", "kubectl")];
 
-static PACKS: [Pack; 13] = [
+static PACKS: [Pack; 16] = [
     pack!("aws/errors", ["aws", "awscc"], [Errors]),
+    pack!("aws/calls", ["aws"], [Errors]),
     pack!("aws/provider", ["aws", "awscc"], [Types]),
     pack!("aws/network", ["aws"], [Types]),
     pack!("aws/access", ["aws"], [Types]),
     pack!("aws/storage", ["aws"], [Types]),
     pack!("aws/services", ["aws"], [Types]),
     pack!("aws/retrying", ["aws"], [Marks]),
+    pack!("aws/takeover", ["aws"], [Marks]),
     pack!("azure", ["azurerm", "azuread", "azapi"], [Errors, Types, Marks]),
     pack!("google", ["google", "google-beta"], [Errors, Types, Marks]),
     pack!("kubernetes", ["kubernetes", "helm", "kubectl"], [Errors, Types, Marks]),
     pack!("local", LOCAL_PROVIDERS, [Types]),
     pack!("postgresql", ["postgresql"], [Errors, Types, Marks]),
     pack!("sim", ["sim"], [Errors, Types, Marks]),
+    pack!("vault", ["vault"], [Errors, Types, Marks]),
 ];
 
 impl Pack {

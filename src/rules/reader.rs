@@ -135,9 +135,9 @@ impl<'a> Reader<'a> {
         self.problems.keep(formula)
     }
 
-    pub fn formula_over_self(&mut self, name: &'static str) -> Option<Formula> {
+    pub fn formula_over(&mut self, name: &'static str, symbols: &[&str]) -> Option<Formula> {
         let formula = self.formula(name)?;
-        self.problems.extend(formula.unknown_names(&["self"]));
+        self.problems.extend(formula.unknown_names(symbols));
         Some(formula)
     }
 

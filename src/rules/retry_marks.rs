@@ -39,7 +39,9 @@ impl Rules {
             if let Some(formula) = self.user.mark(mark, type_name) {
                 return answer(formula, config).unwrap_or(false);
             }
-            let built_in = self.packs(provider, Topic::Marks).find_map(|pack| pack.mark(mark, type_name));
+            let built_in = self
+                .pack_name(provider)
+                .and_then(|name| packs::of(name, Topic::Marks).find_map(|pack| pack.mark(mark, type_name)));
             built_in.and_then(|formula| built_in_answer(formula, config)).unwrap_or(false)
         };
         RetryMarks {
@@ -57,8 +59,8 @@ impl Rules {
         }
         let of_type = packs::of(name, Topic::Marks).find_map(|pack| pack.mark(TAKES_OVER, type_name));
         let built_in = of_type
-            .or_else(|| packs::provider_entry(name)?.takes_over.as_ref())
-            .or_else(|| packs::any_provider().mark(TAKES_OVER, type_name));
+            .or_else(|| packs::any_provider().mark(TAKES_OVER, type_name))
+            .or_else(|| packs::provider_entry(name)?.takes_over.as_ref());
         built_in.is_some_and(|formula| built_in_answer(formula, config).unwrap_or(true))
     }
 }

@@ -5,9 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Rules;
 use super::entry::{Fact, ProviderEntry};
 use super::formula::Formula;
+use super::{Rules, file_id};
 use crate::Str;
 use crate::address::{ProviderConfigAddr, ProviderInstanceAddr, ProviderSource};
 use crate::diagnostic::{Diagnostic, Diagnostics, did_you_mean};
@@ -23,6 +23,11 @@ pub struct GlobalId {
 }
 
 impl GlobalId {
+    /// A file is the same file whichever provider writes it, so its ID has no provider in it.
+    pub(super) fn of_file(path: &str, marks: Marks) -> Self {
+        Self { text: format!("\nfile:{}", file_id::canonical(path)).into(), hidden: !marks.is_empty() }
+    }
+
     pub fn shown(&self) -> Option<&str> {
         self.text.rsplit('\n').next().filter(|_| !self.hidden)
     }

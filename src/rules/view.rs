@@ -46,7 +46,8 @@ impl<'a> Site<'a> {
 impl View<'_> {
     pub fn ids(&self) -> Vec<GlobalId> {
         let texts = self.entry.id.as_ref().map(|id| id.texts(&self.symbols)).unwrap_or_default();
-        self.distinct(texts)
+        let files = self.entry.file.iter().flat_map(|file| file.texts(&self.symbols).known);
+        self.distinct(texts).into_iter().chain(files.map(|(path, marks)| GlobalId::of_file(&path, marks))).collect()
     }
 
     pub fn links(&self) -> Vec<Link> {

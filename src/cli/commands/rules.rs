@@ -38,7 +38,7 @@ pub struct Flags {
 struct Question {
     /// The provider's words [default: standard input]
     message: Option<String>,
-    /// The provider, such as aws [default: from the resource type]
+    /// The provider, such as aws, or its source, such as cyrilgdn/postgresql [default: from the resource type]
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
     /// The resource type [default: from the address]
@@ -64,11 +64,15 @@ enum Action {
 }
 
 impl Question {
-    fn put_to(&self, rules: &Rules, message: &str) -> Ruling {
+    fn put_to(&self, rules: &Rules, message: &str) -> Result<Ruling> {
         let from_address = self.address.as_ref().map(|address| &**address.type_name());
         let type_name = self.resource_type.as_deref().or(from_address).unwrap_or_default();
         let provider = self.provider.as_deref().or(type_name.split('_').next()).unwrap_or_default();
-        let provider = &ProviderSource::implied(provider);
+        let invalid = |error| Diagnostic::error("Invalid provider source", format!("{error}."));
+        let provider = &match provider.contains('/') {
+            true => provider.parse().map_err(invalid)?,
+            false => ProviderSource::implied(provider),
+        };
         let activity = match self.action.unwrap_or_default() {
             Action::Create => Activity::Create,
             Action::Read => Activity::Read,
@@ -76,14 +80,14 @@ impl Question {
             Action::Delete => Activity::Delete,
             Action::Provision => Activity::Provision,
         };
-        rules.classify(&Failure {
+        Ok(rules.classify(&Failure {
             provider,
             type_name,
             address: self.address.as_ref(),
             activity,
             message,
             arguments: None,
-        })
+        }))
     }
 }
 
@@ -100,12 +104,12 @@ pub fn run(Command::Check(Flags { question, json }): Command, workdir: &Workdir)
             let invalid = |detail: String| Diagnostic::error(format!("Invalid question on line {number}"), detail);
             let question: Question = serde_json::from_str(line).map_err(|error| invalid(error.to_string()))?;
             let message = question.message.as_ref().ok_or_else(|| invalid("It has no \"message\".".into()))?;
-            workdir.view.data(&as_json(&question.put_to(&rules, message)));
+            workdir.view.data(&as_json(&question.put_to(&rules, message)?));
         }
         return Ok(());
     }
     let message = question.message.clone().map_or_else(|| io::read_to_string(io::stdin()), Ok).map_err(unreadable)?;
-    let ruling = question.put_to(&rules, &message);
+    let ruling = question.put_to(&rules, &message)?;
     workdir.view.data(&if json { as_json(&ruling) } else { as_text(&ruling) });
     if ruling.class == Class::Unrecognised
         && (&question.provider, &question.resource_type, &question.address) == (&None, &None, &None)

@@ -1,5 +1,33 @@
 # Azure Resource Manager and Microsoft Graph errors, as autorest, go-azure-sdk and the azcore SDK word them.
 
+doubt "check-before-any-write" {
+  action              = "create"
+  outcome             = "not_made"
+  error_message_regex = "checking for (the )?(presence of|(an )?existing)"
+}
+
+# The poll was answered, and the answer is that the operation failed or was cancelled. If it left a broken object, the
+# provider's check for an existing one refuses the next create.
+doubt "operation-failed" {
+  action  = "create"
+  outcome = "not_made"
+  error_message_regex = [
+    "(^(error )?creating|polling after \\w*(Create|Put)|waiting for (the )?creat).*(polling (failed|was cancelled)|\\bCode=\")",
+    "polling after \\w*(Create|Put)\\w*: (?-i:[A-Z][a-z]+[A-Z]\\w+: )",
+    "Long running operation terminated with status '(Failed|Canceled)'",
+  ]
+  # The poll itself failed, or the request got an answer that says nothing of its effect.
+  unless_regex = [
+    "context (deadline exceeded|cancell?ed)", "dropped connection", "unexpected status", "executing request",
+    "Future#WaitForCompletion", "pollingTracker", "Status(Code)?=(408|5\\d\\d)", "(^|: )(retrieving|reading) ",
+  ]
+}
+
+failed_call "operation" {
+  was                 = "write"
+  error_message_regex = ["polling (failed|was cancelled)", "Long running operation terminated with status"]
+}
+
 # Networking answers 429 with this code when it means that a neighbour is being changed.
 retry "concurrent-change" {
   class = "blocked"
@@ -112,3 +140,23 @@ retry "not-found" {
     "unable to (locate|find)", "Status(Code)?[= ]404",
   ]
 }
+
+# Settings of another object, written without the check for an existing one.
+type "azurerm_application_insights_smart_detection_rule" { takes_over = true }
+type "azurerm_cosmosdb_postgresql_*_configuration" "azurerm_*_flexible_server_configuration" { takes_over = true }
+type "azurerm_frontdoor_custom_https_configuration" "azurerm_frontdoor_rules_engine" { takes_over = true }
+type "azurerm_*_active_slot" "azurerm_iothub_fallback_route" { takes_over = true }
+type "azurerm_log_analytics_workspace_table*" "azurerm_*_security_alert_policy" { takes_over = true }
+type "azurerm_*_vulnerability_assessment*" "azurerm_*_transparent_data_encryption" { takes_over = true }
+type "azurerm_role_management_policy" "azurerm_sentinel_alert_rule_anomaly_built_in" { takes_over = true }
+type "azurerm_sentinel_alert_rule_fusion" "azurerm_signalr_service_network_acl" { takes_over = true }
+type "azurerm_storage_account_*_properties" "azurerm_storage_account_static_website" { takes_over = true }
+type "azurerm_synapse_workspace_*aad_admin" "azurerm_synapse_workspace_key" { takes_over = true }
+type "azurerm_virtual_network_dns_servers" { takes_over = true }
+
+# The delete is soft and keeps the name, or the create recovers an object that was deleted so.
+type "azurerm_ai_foundry" "azurerm_api_management" "azurerm_app_configuration" { takes_over = true }
+type "azurerm_backup_protected_vm" "azurerm_cognitive_account" "azurerm_key_vault" { takes_over = true }
+type "azurerm_key_vault_certificate" "azurerm_key_vault_key" "azurerm_key_vault_secret" { takes_over = true }
+type "azurerm_key_vault_managed_*" "azurerm_log_analytics_workspace" { takes_over = true }
+type "azurerm_machine_learning_workspace" { takes_over = true }

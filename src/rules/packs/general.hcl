@@ -1,6 +1,23 @@
 # Errors that any provider may meet: HTTP, gRPC, the network, and the words that most APIs use.
 # It is asked after the provider's own pack. The first rule that matches decides, so the order matters.
 
+doubt "made" {
+  action  = "create"
+  outcome = "made"
+  error_message_regex = [
+    "waiting for .{0,200}\\) (to be )?creat(e|ed|ion)\\b", "after (its )?creat(e|ion|ing)", "(was|been) created,? but",
+    "inconsistent result after apply",
+  ]
+  unless_regex = "polling after"
+}
+
+# A file that the request is made from.
+doubt "nothing-to-send" {
+  action              = "create"
+  outcome             = "not_made"
+  error_message_regex = "\\bopen \\S+ no such file or directory"
+}
+
 # The bare word "timeout" is also the name of many settings.
 doubt "gave-up" {
   error_message_regex = [
@@ -23,22 +40,17 @@ doubt "after-the-create" {
     "\\b(while|whilst|when|error) (waiting|polling)\\b", "\\bwaiting for\\b", "polling (after|failed)",
     "long.running operation", "after (its )?creat(e|ion|ing)", "(was|been) created,? but",
     "inconsistent result after apply", "failed to reach target state", "unexpected state '",
+    "couldn't find resource", "empty result", "(?-i)\\bGET:? https?://\\S+ .{0,100}\\b[45]\\d\\d\\b",
+    "\\b(newly|just) created", "read.?back",
   ]
 }
 
-doubt "made" {
-  action      = "create"
-  made_object = true
-  error_message_regex = [
-    "waiting for .{0,200}\\) (to be )?creat(e|ed|ion)\\b", "after (its )?creat(e|ion|ing)", "(was|been) created,? but",
-    "inconsistent result after apply",
-  ]
-}
-
-failed_read "read-or-wait" {
+failed_call "read-or-wait" {
+  was = "read"
   error_message_regex = [
     "(^|: )(error:? |failed |while |when |on )*(wait|read|retriev|refresh|poll|describ|find|fetch|gett|list)ing ",
     "(unable to|failed to|could not|couldn't|cannot) (wait|read|retrieve|refresh|poll|describe|fetch|get|list) ",
+    "(?-i)\\b(GET:?|Get) \"?https?://", "timeout while waiting for state",
   ]
 }
 

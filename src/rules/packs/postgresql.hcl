@@ -110,3 +110,7 @@ type "postgresql_grant_role" {
   named_by = ["role", "grant_role"]
   is_in "cascades" { id = ["role/${self.role}", "role/${self.grant_role}"] }
 }
+
+# Each succeeds on a schema, an extension or a privilege that is there already.
+type "postgresql_schema" "postgresql_extension" "postgresql_grant" "postgresql_grant_role" { takes_over = true }
+type "postgresql_security_label" { takes_over = true }

@@ -26,7 +26,7 @@ create aws_vpc.a | permanent doubt | reading EC2 VPC (vpc-1): api error Unauthor
 create aws_vpc.a | unrecognised doubt | creating EC2 VPC: operation error EC2: CreateVpc, context canceled
 create aws_vpc.a | unrecognised doubt | creating EC2 VPC: timeout while waiting for state to become 'success'
 create azurerm_subnet.a | blocked | unexpected status 409 (409 Conflict) with error: AnotherOperationInProgress: Wait your turn.
-create azurerm_subnet.a | blocked doubt | creating Subnet: polling after CreateOrUpdate: RetryableError: It did not work.
+create azurerm_subnet.a | blocked | creating Subnet: polling after CreateOrUpdate: RetryableError: It did not work.
 create azurerm_role_assignment.a | propagating | Status=400 Code="PrincipalNotFound" Message="No such principal yet."
 create azurerm_linux_virtual_machine.a | permanent | OperationNotAllowed: This would be exceeding the approved cores quota.
 delete azurerm_subnet.a | blocked suspect | InUseSubnetCannotBeDeleted: A card is still in it.
@@ -40,7 +40,7 @@ create kubernetes_secret.a | propagating suspect | namespaces "shop" not found
 create aws_vpc.a | transient doubt | CreateVpc, exceeded maximum number of attempts, 25, request send failed, read: connection reset by peer
 read aws_vpc.a | transient | DescribeVpcs, exceeded maximum number of attempts, 25, request send failed, dial tcp 192.0.2.7:443: i/o timeout
 update aws_vpc.a | transient doubt | ModifyVpcAttribute, exceeded maximum number of attempts, 25, https response error StatusCode: 502
-create aws_vpc.a | transient | CreateVpc, exceeded maximum number of attempts, 25, request send failed, dial tcp 192.0.2.7:443: connect: connection refused
+create aws_vpc.a | transient doubt | CreateVpc, exceeded maximum number of attempts, 25, request send failed, dial tcp 192.0.2.7:443: connect: connection refused
 create aws_vpc.a | transient doubt | CreateVpc, exceeded maximum number of attempts, 25, request send failed, dial tcp 192.0.2.7:443: i/o timeout
 create aws_vpc.a | transient | CreateVpc, exceeded maximum number of attempts, 1, request send failed, dial tcp 192.0.2.7:443: i/o timeout
 create aws_vpc.a | throttled | CreateVpc, exceeded maximum number of attempts, 25, https response error StatusCode: 503, api error RequestLimitExceeded: Too fast
@@ -48,7 +48,7 @@ create aws_eip.a | permanent | api error AddressLimitExceeded: The maximum numbe
 delete aws_db_instance.a | permanent | InvalidParameterCombination: Cannot delete protected DB Instance. Lift that and try again.
 create aws_lambda_function.a | permanent | InvalidParameterValueException: This takes UnreservedConcurrentExecution too low.
 create aws_api_gateway_usage_plan.a | permanent | BadRequestException: The throttling burst is above that of the account
-create aws_cloudwatch_log_group.a | permanent | creating Log Group (api-throttling): InvalidParameterException: The retention is wrong
+create aws_cloudwatch_log_group.a | unrecognised | creating Log Group (api-throttling): InvalidParameterException: The retention is wrong
 delete aws_db_subnet_group.a | blocked suspect | InvalidDBSubnetGroupStateFault: Database db-1 has not left it.
 delete aws_rds_cluster.a | blocked suspect | InvalidDBClusterStateFault: It still contains instances.
 update aws_rds_cluster.a | blocked | InvalidDBClusterStateFault: It is being backed up.
@@ -68,7 +68,7 @@ create google_compute_instance.a | permanent | googleapi: Error 403: Quota 'CPUS
 create google_storage_bucket.a | permanent | googleapi: Error 412: This breaks constraints/storage.retention, conditionNotMet
 create google_storage_bucket_iam_member.a | blocked | googleapi: Error 412: Precondition Failed, conditionNotMet
 create google_pubsub_topic.a | propagating | googleapi: Error 400: The organization policy has not arrived. Please retry this operation.
-create google_app_engine_application.a | propagating doubt | googleapi: Error 404: Unable to retrieve P4SA for project 1
+create google_app_engine_application.a | propagating | Error creating App: googleapi: Error 404: Unable to retrieve P4SA for project 1
 create kubernetes_pod.a | propagating | pods "web" is forbidden: status unknown for quota: compute
 create kubernetes_pod.a | permanent | pods "web" is forbidden: exceeded quota: compute
 create kubernetes_manifest.a | blocked | widgets "a" is forbidden: create not allowed while custom resource definition is terminating
@@ -92,13 +92,12 @@ provision terraform_data.a | unrecognised | NotReadyYet(blocked): 429 Too Many R
 fn errors_get_their_class_and_doubt() {
     let rules = Rules::default();
     let mut wrong = Vec::new();
-    for case in CASES.trim().lines() {
-        let [call, expected, message] = case.splitn(3, " | ").collect::<Vec<_>>()[..] else { panic!("{case}") };
+    for [call, expected, message] in table(CASES) {
         let ruling = classify(&rules, call, message);
         if summary(&ruling) != expected {
-            wrong.push(format!("{case}\n  got {} by {:?}", summary(&ruling), ruling.rule));
+            wrong.push(format!("{call}: {message}\n  got {} by {:?}", summary(&ruling), ruling.rule));
         }
-        assert_eq!(classify(&rules, call, &message.replace(' ', " \r\n\t")), ruling, "wrapped: {case}");
+        assert_eq!(classify(&rules, call, &message.replace(' ', " \r\n\t")), ruling, "wrapped: {message}");
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

@@ -2,14 +2,6 @@
 
 use super::*;
 use crate::address::{InstanceKey, ModulePath, ProviderConfigAddr, ProviderInstanceAddr};
-use crate::value::Value;
-
-/// An HCL expression, in which `unknown` is an unknown string.
-fn value(text: &str) -> Value {
-    let expr = crate::config::parse_expression(&Source::new("test", text)).unwrap();
-    let unknown = [("unknown".into(), Value::unknown(crate::value::Type::String))];
-    crate::eval::evaluate_with(&expr, &crate::eval::Environment::default(), &unknown).unwrap()
-}
 
 fn provider(name: &str, alias: Option<&str>) -> ProviderInstanceAddr {
     let (module, source) = (ModulePath::default(), ProviderSource::implied(name));
@@ -26,7 +18,7 @@ fn aws<'a>(rules: &'a Rules, alias: Option<&str>, stored: &[Value]) -> Site<'a> 
 }
 
 fn ids(rules: &Rules, site: &Site<'_>, type_name: &str, object: &str) -> String {
-    let entry = rules.type_entry(&ProviderSource::implied(type_name.split('_').next().unwrap()), type_name).unwrap();
+    let entry = rules.type_entry(&provider_of(type_name), type_name).unwrap();
     let show = |id: &GlobalId| id.shown().map_or_else(|| format!("hidden {}", id.text.trim()), String::from);
     site.view(entry, &value(object)).ids().iter().map(show).collect::<Vec<_>>().join(" ")
 }
@@ -104,4 +96,38 @@ fn the_users_entry_keeps_what_it_does_not_override() {
     let [link] = &view.links()[..] else { panic!("{:?}", view.links()) };
     assert_eq!(link.tie, Tie::Cascades);
     assert_eq!(link.other.as_ref().unwrap().shown().unwrap(), "aws:arn:aws:logs:r:111122223333:log-group:g");
+}
+
+#[test]
+fn an_import_id_names_the_objects_own_region() {
+    let rules = Rules::default();
+    let site = aws(&rules, None, &[value(r#"{ arn = "arn:aws:sns:us-east-1:111122223333:t" }"#)]);
+    let entry = rules.type_entry(&provider_of("aws"), "aws_cloudwatch_log_group").unwrap();
+    for (region, expected) in [("\"eu-west-1\"", "g@eu-west-1"), ("\"us-east-1\"", "g"), ("null", "g")] {
+        let view = site.view(entry, &value(&format!("{{ name = \"g\", region = {region} }}")));
+        assert_eq!(view.import_id().as_deref(), Some(expected));
+    }
+}
+
+#[test]
+fn a_file_has_one_id_however_it_is_spelt() {
+    let rules = Rules::default();
+    let id = |alias, type_name, path: &str| {
+        let object = format!("{{ filename = {path:?}, output_path = {path:?} }}");
+        ids(&rules, &rules.site(&provider("local", alias), None), type_name, &object)
+    };
+    let absolute = format!("{}/out/a.txt", std::env::current_dir().unwrap().display());
+    for path in ["out/a.txt", "./out//a.txt", "out/b/../a.txt", &absolute] {
+        for (alias, type_name) in [(None, "local_file"), (Some("b"), "local_sensitive_file"), (None, "archive_file")] {
+            assert_eq!(id(alias, type_name, path), "file:out/a.txt", "{type_name} {path}");
+        }
+    }
+    #[cfg(unix)]
+    {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::create_dir(dir.path().join("real")).unwrap();
+        std::os::unix::fs::symlink("real", dir.path().join("link")).unwrap();
+        let through = |name: &str| id(None, "local_file", &format!("{}/{name}/a.txt", dir.path().display()));
+        assert_eq!(through("link"), through("real"));
+    }
 }

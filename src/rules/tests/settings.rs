@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::*;
 
 pub const VERSION_1: &str = include_str!("settle-v1.hcl");
+pub const VERSION_2: &str = include_str!("settle-v2.hcl");
 
 #[test]
 fn the_users_rules_come_after_the_marker_and_before_the_packs() {
@@ -77,6 +78,9 @@ fn mistakes_are_refused_with_their_place() {
         (rule("address = \"aws_vpc\""), "\"aws_vpc\"", "not a valid address"),
         (rule("type = \"*_vpc\""), "\"*_vpc\"", "only at the end"),
         (rule("never = true\n max_attempts = 2"), "retry", "never retries"),
+        ("type \"a_b\" { takes_over = slef.a }".into(), "slef", "Did you mean \"self\"?"),
+        ("type \"a_*\" {\n id = self.a\n takes_over = true\n}".into(), "type", "only marks"),
+        ("provider \"aws\" { source = \"a/b/c/d\" }".into(), "\"a/b", "a/b/c/d"),
         ("checks { collision = \"of\" }".into(), "\"of\"", "Did you mean \"off\"?"),
         ("type \"a_b\" {}\ntype \"a_b\" {}".into(), "type", "already speaks of"),
         ("type \"aws_b\" { id = \"${acount}\" }".into(), "acount", "Did you mean \"account\"?"),

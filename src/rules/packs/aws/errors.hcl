@@ -2,13 +2,6 @@
 #   Code: text status code: 400, request id: ...
 #   operation error Service: Call, https response error StatusCode: 400, RequestID: ..., api error Code: text
 
-# Only the last of the SDK's own attempts is told of. An earlier one may have got through before the network went down.
-doubt "earlier-attempts" {
-  action              = "create"
-  error_message_regex = ["exceeded maximum number of attempts.{0,200}request send failed"]
-  unless_regex        = ["attempts, 1,", "connection refused"]
-}
-
 # These are worded like the errors below, but only a change of the configuration or the account helps.
 retry "needs-a-person" {
   class = "permanent"
@@ -17,12 +10,11 @@ retry "needs-a-person" {
   ]
 }
 
-# Throttling is also a setting of API Gateway, and a common word in the names of alarms and firewall rules.
+# Throttling is also a setting of API Gateway.
 retry "about-throttling" {
   class = "permanent"
   error_message_regex = [
     "\\bBadRequestException: .{0,200}throttl(e|ing) (burst|rate|limit|settings)",
-    "\\([^ ()]*(throttl|rate.?limit)[^ ()]*\\): .{0,300}\\b(BadRequest|Validation|(WAF)?InvalidParameter)\\w*:",
   ]
 }
 

@@ -4,7 +4,19 @@ provider "aws" {
   location        = ""
   name_attributes = "arn"
   label_arguments = "tags_all"
-  fixed_phrases   = ["\\bapi error\\b", "\\boperation error [^:]+:", "https response error"]
+
+  fixed_phrases = [
+    "\\bapi error\\b", "\\boperation error [\\w ]+: \\w+,", "https response error StatusCode: \\d+, RequestID",
+    "status code: \\d+, request id", "exceeded maximum number of attempts", "request send failed",
+    "\\barn:[\\w-]+:[\\w-]+:[\\w-]*:\\d*:(?:(?:role|assumed-role|user|group|policy|instance-profile|key|table)/|(?:function|log-group|secret|db|cluster):)?",
+  ]
+  name_places = [
+    "^(?:[Ee]rror )?[a-z]+ing [^:(]* \\(([^()]+)\\)", "\\barn:[\\w-]+:[\\w-]+:[\\w-]*:\\d*:([^\\s\"',)]*[^\\s\"',):.])",
+    "\\bwith (?:the )?name (\\S+) ",
+  ]
+
+  # Such a delete leaves the object, or uses up the name of the snapshot that the real delete is to take.
+  takes_over = self.skip_destroy == true || (self.final_snapshot_identifier != null && self.skip_final_snapshot != true)
 
   # Another endpoint may be another cloud altogether, with the same account ids and bucket names.
   realm = join(",", distinct(compact(flatten([for endpoints in config.endpoints : values(endpoints)]))))

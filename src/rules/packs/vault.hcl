@@ -1,0 +1,22 @@
+# Vault's errors: `Error making API request. URL: PUT https://... Code: 400. Errors: * text`.
+
+# The text is often of a system behind Vault, which it could not read or reach. The write was refused all the same.
+doubt "write-refused" {
+  action              = "create"
+  outcome             = "not_made"
+  error_message_regex = "URL: (PUT|POST|PATCH) \\S+ Code: (4(0[0-79]|[12]\\d)\\.|503\\. .{0,20}Vault is sealed)"
+}
+
+failed_call "write" {
+  was                 = "write"
+  error_message_regex = "URL: (PUT|POST|PATCH|DELETE) "
+}
+
+# Nearly every create is a write to a path, which replaces what was there.
+provider "vault" {
+  takes_over = true
+}
+
+# A mount is refused where there is one already, and each token is new.
+type "vault_mount" "vault_auth_backend" "vault_token" "vault_database_secrets_mount" { takes_over = false }
+type "vault_*_auth_backend" "vault_*_secret_backend" { takes_over = false }
