@@ -28,6 +28,7 @@ mod sim;
 mod state;
 mod store;
 mod value;
+mod workdir;
 
 pub use cli::run;
 

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::diagnostic::{Diagnostic, Result};
 use crate::os::variable;
+use crate::workdir::DEFAULT_DATA_DIR;
 
 pub fn data_dir() -> PathBuf {
-    std::env::var_os("TF_DATA_DIR").filter(|dir| !dir.is_empty()).map_or_else(|| ".terraform".into(), PathBuf::from)
+    std::env::var_os("TF_DATA_DIR").filter(|dir| !dir.is_empty()).map_or_else(|| DEFAULT_DATA_DIR.into(), PathBuf::from)
 }
 
 /// Whether a program reads our output, so that hints on what to type next are of no use.
@@ -16,11 +16,4 @@ pub fn in_automation() -> bool {
 
 pub fn allows_input() -> bool {
     variable("TF_INPUT").is_none_or(|value| super::args::boolean(&value) != Ok(false))
-}
-
-/// To pass over the variable would write in the clear what was meant to be encrypted.
-pub fn refuse_encryption() -> Result<()> {
-    let detail = "TF_ENCRYPTION is set, but settle cannot encrypt states or plans. Unset it, or use OpenTofu.";
-    variable("TF_ENCRYPTION")
-        .map_or(Ok(()), |_| Err(Diagnostic::error("State encryption is not supported", detail).into()))
 }

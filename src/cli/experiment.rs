@@ -11,12 +11,13 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use url::Url;
 
-use super::args::{Assignment, VariableFlags, duration};
-use super::workdir::Workdir;
-use super::{files, variables};
+use super::args::{VariableFlags, duration};
+use super::context::Context;
 use crate::chaos::{Clock, Scratch, Subject};
 use crate::diagnostic::Result;
 use crate::scheduler::Policy;
+use crate::workdir::providers::ProviderSet;
+use crate::workdir::variables::Assignment;
 
 /// Seconds of work on the virtual clock.
 const DEFAULT_SEEDS: u64 = 200;
@@ -61,27 +62,26 @@ impl ExperimentFlags {
         self.seeds.clone().unwrap_or(0..if clock == Clock::Virtual { DEFAULT_SEEDS } else { DEFAULT_WALL_CLOCK_SEEDS })
     }
 
-    /// If anything could write files, the process moves into the scratch copy, since providers write where they are
-    /// started. From then on, a path from a flag must be joined to `workdir.dir`.
+    /// If anything could write files, the subject is a scratch copy of the directory, and its providers start there.
     pub async fn subject(
         &self,
-        workdir: &Workdir,
+        context: &Context,
         change: Option<&Path>,
         mut policy: Policy,
     ) -> Result<(Subject, Option<Scratch>)> {
-        let project = workdir.load_with_inputs().await?;
+        let project = context.complete_inputs(context.load_to_run()?).await?;
         let mut changed = None;
         if let Some(file) = change {
-            let flags = VariableFlags(vec![Assignment::File(file.into())]);
-            let changes = variables::gather_flags(project.config.root(), &flags, &workdir.view)?;
+            let assignments = [Assignment::File(file.into())];
+            let changes = context.variables.gather_only(&assignments, project.config.root(), &*context.view)?;
             changed = Some(project.inputs.clone().into_iter().chain(changes).collect());
         }
-        let mut providers = super::providers::ProviderSet::new(workdir);
-        providers.add(workdir, project.config.provider_requirements())?;
+        let mut providers = ProviderSet::new(context);
+        providers.add(context, project.config.provider_requirements())?;
         let writes = Clock::of(&project.config) == Clock::Wall;
-        let scratch = writes.then(|| Scratch::of(&workdir.dir, &project.config)).transpose()?;
-        let dir = scratch.as_ref().map_or(&workdir.dir, |scratch| &scratch.dir).clone();
-        std::env::set_current_dir(&dir).map_err(|error| files::failure("change into", &dir, error))?;
+        let scratch = writes.then(|| Scratch::of(&context.dir, &project.config)).transpose()?;
+        let dir = scratch.as_ref().map_or(&context.dir, |scratch| &scratch.dir).clone();
+        providers.run_in(&dir);
 
         policy.patience = self.patience.unwrap_or(policy.patience);
         let environment =
@@ -101,24 +101,24 @@ impl ExperimentFlags {
             untracked: Default::default(),
         };
         subject.check_reach()?;
-        workdir.interrupt.stop_in_order();
+        context.interrupt.stop_in_order();
         Ok((subject, scratch))
     }
 }
 
 /// Progress on standard error: one line that is redrawn on a terminal, and a line now and then elsewhere.
 pub struct Ticker<'a> {
-    workdir: &'a Workdir,
+    context: &'a Context,
     live: Option<ProgressBar>,
     logged: Cell<Instant>,
 }
 
 impl<'a> Ticker<'a> {
-    pub fn new(workdir: &'a Workdir) -> Self {
+    pub fn new(context: &'a Context) -> Self {
         let style = ProgressStyle::with_template("{elapsed} {wide_msg}").expect("the template is valid");
         let live = std::io::stderr().is_terminal().then(|| ProgressBar::no_length().with_style(style));
         live.iter().for_each(|live| live.enable_steady_tick(Duration::from_millis(200)));
-        Self { workdir, live, logged: Instant::now().into() }
+        Self { context, live, logged: Instant::now().into() }
     }
 
     /// Returns whether to go on.
@@ -127,9 +127,9 @@ impl<'a> Ticker<'a> {
             live.set_message(text);
         } else if self.logged.get().elapsed() >= LOG_INTERVAL {
             self.logged.set(Instant::now());
-            self.workdir.view.terminal.complain(&(text + "\n"));
+            self.context.view.terminal.complain(&(text + "\n"));
         }
-        !self.workdir.interrupt.is_requested()
+        !self.context.interrupt.is_requested()
     }
 }
 

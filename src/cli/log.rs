@@ -9,11 +9,11 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
-use super::files;
 use crate::diagnostic::Result;
 use crate::engine::Secrets;
 use crate::os::variable;
 use crate::plugin::LOG_TARGET;
+use crate::workdir::files;
 
 pub fn start() -> Result<()> {
     let own = level(variable("TF_LOG").or_else(|| variable("TF_LOG_CORE")));

@@ -1,60 +1,35 @@
-//! Arguments, files, signals and wiring.
+//! The command line: arguments, signals, the terminal, and what each command says.
 //!
 //! The calling thread only waits for signals, so that it hears them while the command, on a thread of its own, is busy.
 
 mod args;
-mod backend;
 mod commands;
+mod context;
 mod environment;
+mod exit;
 mod experiment;
-mod files;
-mod interrupt;
 mod log;
 mod monitor;
-mod plan_file;
-mod providers;
-mod session;
+mod presenter;
+mod spelling;
+mod state_file;
 mod terminal;
-mod variables;
 mod view;
-mod workdir;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use args::{Cli, Parsed};
-use interrupt::Interrupt;
+use commands::Cli;
+use context::Context;
+use exit::Exit;
+use spelling::Parsed;
 use tokio::runtime::Builder;
 use view::{Format, View};
-use workdir::Workdir;
 
 use crate::os::signals::StopSignals;
-
-/// How a command ended, with OpenTofu's exit codes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Exit {
-    Success,
-    Failure,
-    /// From `plan -detailed-exitcode`.
-    Changes,
-    /// From `fmt -check`.
-    Unformatted,
-    /// From `fmt`, for a file that it cannot read or parse.
-    Unformattable,
-}
-
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        Self::from(match exit {
-            Exit::Success => 0,
-            Exit::Failure => 1,
-            Exit::Changes | Exit::Unformattable => 2,
-            Exit::Unformatted => 3,
-        })
-    }
-}
+use crate::workdir::{Interrupt, providers};
 
 /// Runs the command line, whose first argument is the program's name.
 ///
@@ -66,8 +41,8 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
         let no_color = args.iter().any(|arg| arg == "-no-color" || arg == "--no-color");
         View::new(Format::Data, &args::Display { no_color, ..Default::default() })
     };
-    let exit = match args::parse(args.iter().cloned(), &crate::os::variable) {
-        _ if args.is_empty() && crate::plugin::is_started_as_plugin() => providers::serve_sim().map(|()| Exit::Success),
+    let exit = match spelling::parse(args.iter().cloned(), &crate::os::variable) {
+        _ if args.is_empty() && crate::plugin::is_started_as_plugin() => serve_sim().map(|()| Exit::Success),
         Ok(Parsed::Run(cli)) => supervise(*cli),
         Ok(Parsed::Help(text)) => {
             let view = plain_view();
@@ -89,6 +64,13 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
         Exit::Failure
     });
     exit.into()
+}
+
+/// Serves the simulated cloud to the engine that has started us as a plugin. It is the one that `settle` sees here.
+fn serve_sim() -> io::Result<()> {
+    let cloud =
+        crate::compare::cloud_for_plugin()?.unwrap_or_else(|| providers::simulated_cloud(&environment::data_dir()));
+    crate::plugin::serve(cloud.provider(), crate::sim::schemas())
 }
 
 fn supervise(cli: Cli) -> io::Result<Exit> {
@@ -116,9 +98,9 @@ fn execute(cli: Cli, interrupt: Interrupt) -> io::Result<Exit> {
     let view = Arc::new(View::new(commands::format(&cli.command), &cli.display));
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, async {
         tokio::task::spawn_local(acknowledge(interrupt.clone(), view.clone()));
-        let workdir = Workdir::enter(cli.chdir.as_deref(), view.clone(), interrupt)?;
+        let context = Context::enter(cli.chdir.as_deref(), view.clone(), interrupt)?;
         log::start()?;
-        commands::run(cli.command, workdir).await
+        commands::run(cli.command, context).await
     });
     // A name lookup that is still under way must not hold up the exit.
     runtime.shutdown_background();

@@ -16,7 +16,7 @@ use crate::render::{progress, stream};
 const TICK: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Manner {
+enum ProgressStyle {
     /// `-concise`: only refusals are shown.
     Concise,
     Lines,
@@ -26,7 +26,7 @@ enum Manner {
 
 pub struct Monitor {
     view: Arc<View>,
-    manner: Manner,
+    style: ProgressStyle,
     board: RefCell<Board>,
     /// When the engine's clock read zero.
     origin: Cell<Instant>,
@@ -37,15 +37,15 @@ pub struct Monitor {
 impl Monitor {
     /// Must be called within the command's `LocalSet`.
     pub fn start(view: &Arc<View>, concise: bool) -> Rc<Self> {
-        let manner = match view.format {
-            _ if concise => Manner::Concise,
-            Format::Stream => Manner::Stream,
-            _ if view.terminal.live_width().is_some() => Manner::Live,
-            _ => Manner::Lines,
+        let style = match view.format {
+            _ if concise => ProgressStyle::Concise,
+            Format::Stream => ProgressStyle::Stream,
+            _ if view.terminal.live_width().is_some() => ProgressStyle::Live,
+            _ => ProgressStyle::Lines,
         };
         let monitor = Rc::new(Self {
             view: view.clone(),
-            manner,
+            style,
             board: RefCell::default(),
             origin: Instant::now().into(),
             timeline: RefCell::default(),
@@ -91,7 +91,7 @@ impl Monitor {
         }
         tracing::debug!("{}", progress::line(now, &event).unwrap_or_else(|| "applying".into()));
         if self.view.format == Format::Stream {
-            if self.manner == Manner::Stream || matches!(event, Event::Parked { .. }) {
+            if self.style == ProgressStyle::Stream || matches!(event, Event::Parked { .. }) {
                 self.view.terminal.print(&stream::event(now, &event).unwrap_or_default());
             }
         } else if self.deserves_a_line(&event)
@@ -99,20 +99,20 @@ impl Monitor {
         {
             self.view.say(&line);
         }
-        if self.manner != Manner::Concise {
+        if self.style != ProgressStyle::Concise {
             self.origin.set(Instant::now().checked_sub(now).unwrap_or(self.origin.get()));
             self.board.borrow_mut().note(now, event);
         }
     }
 
     fn deserves_a_line(&self, event: &Event) -> bool {
-        match (self.manner, event) {
+        match (self.style, event) {
             // The board shows the later refusals.
-            (Manner::Live, Event::Parked { task, .. }) => !self.board.borrow().is_retrying(task),
+            (ProgressStyle::Live, Event::Parked { task, .. }) => !self.board.borrow().is_retrying(task),
             (_, Event::Parked { .. }) => true,
-            (Manner::Concise, _) | (_, Event::Provisioned { .. }) => false,
+            (ProgressStyle::Concise, _) | (_, Event::Provisioned { .. }) => false,
             (_, Event::Done { task, .. }) => task.verb != Verb::Refresh,
-            (Manner::Live, Event::Started { task, .. }) => task.verb == Verb::Refresh,
+            (ProgressStyle::Live, Event::Started { task, .. }) => task.verb == Verb::Refresh,
             _ => true,
         }
     }
@@ -120,11 +120,13 @@ impl Monitor {
     fn tick(&self) {
         let (now, terminal) = (self.origin.get().elapsed(), &self.view.terminal);
         let mut board = self.board.borrow_mut();
-        match self.manner {
-            Manner::Concise => {}
-            Manner::Lines => board.reminders(now).iter().for_each(|each| self.view.say(&each.line)),
-            Manner::Stream => board.reminders(now).iter().for_each(|each| terminal.print(&stream::reminder(each))),
-            Manner::Live => {
+        match self.style {
+            ProgressStyle::Concise => {}
+            ProgressStyle::Lines => board.reminders(now).iter().for_each(|each| self.view.say(&each.line)),
+            ProgressStyle::Stream => {
+                board.reminders(now).iter().for_each(|each| terminal.print(&stream::reminder(each)))
+            }
+            ProgressStyle::Live => {
                 terminal.show_live(&terminal.live_width().map(|width| board.text(now, width)).unwrap_or_default())
             }
         }

@@ -10,9 +10,9 @@ use std::time::Duration;
 use anstream::{AutoStream, ColorChoice};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::interrupt::Interrupt;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::os::echo::Muted;
+use crate::workdir::Interrupt;
 
 /// Short enough to look immediate, and long enough to put many lines into one write.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(40);

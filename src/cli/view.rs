@@ -7,6 +7,7 @@ use super::terminal::Terminal;
 use crate::diagnostic::Diagnostics;
 use crate::render::text::inert;
 use crate::render::{diagnostics, stream};
+use crate::workdir::Reporter;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -71,11 +72,6 @@ impl View {
         self.data(&serde_json::to_string_pretty(document).expect("our documents have string keys"));
     }
 
-    /// Keeps the lines of the source of this name out of all later diagnostics.
-    pub fn conceal(&self, source_name: &str) {
-        locked(&self.options).concealed.insert(source_name.into());
-    }
-
     pub fn report(&self, all: &Diagnostics) {
         let options = locked(&self.options);
         match self.format {
@@ -97,5 +93,19 @@ impl View {
 
     pub fn take_diagnostics(&self) -> Vec<serde_json::Value> {
         std::mem::take(&mut locked(&self.collected))
+    }
+}
+
+impl Reporter for View {
+    fn warnings(&self, warnings: &Diagnostics) {
+        self.report(warnings);
+    }
+
+    fn notice(&self, line: &str) {
+        self.say(line);
+    }
+
+    fn conceal(&self, source_name: &str) {
+        locked(&self.options).concealed.insert(source_name.into());
     }
 }

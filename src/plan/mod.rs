@@ -195,12 +195,27 @@ impl Deferral {
 impl Plan {
     /// Whether there is anything to approve: what `-detailed-exitcode` reports as 2.
     pub fn has_changes(&self) -> bool {
+        self.acts_now()
+            || !self.deferred.is_empty()
+            || (self.request.mode == PlanMode::RefreshOnly && !self.drift.is_empty())
+    }
+
+    /// Terraform's `applyable`: applying this would do something. To defer is not to do.
+    pub fn is_applyable(&self) -> bool {
+        let records_drift =
+            self.request.mode == PlanMode::RefreshOnly && self.drift.iter().any(|change| change.action != Action::NoOp);
+        !self.errored && (self.acts_now() || records_drift)
+    }
+
+    /// Terraform's `complete`: nothing is left out of this plan, so none need follow it.
+    pub fn is_complete(&self) -> bool {
+        !self.errored && self.deferred.is_empty() && self.request.targets.is_empty() && self.request.excludes.is_empty()
+    }
+
+    fn acts_now(&self) -> bool {
         let acts = |change: &Change| {
             change.action != Action::NoOp || change.moved_from.is_some() || change.importing.is_some()
         };
-        self.changes.iter().any(acts)
-            || self.outputs.values().any(|output| output.action != Action::NoOp)
-            || !self.deferred.is_empty()
-            || (self.request.mode == PlanMode::RefreshOnly && !self.drift.is_empty())
+        self.changes.iter().any(acts) || self.outputs.values().any(|output| output.action != Action::NoOp)
     }
 }

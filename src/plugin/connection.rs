@@ -78,12 +78,13 @@ impl Connection {
     pub async fn open(
         source: ProviderSource,
         location: Location,
+        dir: PathBuf,
         socket_dir: PathBuf,
     ) -> Result<Arc<Self>, Diagnostic> {
         let mut process = None;
         let connect = async {
             let handshake = match &location {
-                Location::Executable(path) => launch(&source, path, &socket_dir, &mut process).await?,
+                Location::Executable(path) => launch(&source, path, &dir, &socket_dir, &mut process).await?,
                 Location::Running { protocol, network, address } => Handshake {
                     protocol: Protocol::from_number(*protocol).ok_or(HandshakeError::Protocol(protocol.to_string()))?,
                     network: network.clone(),
@@ -189,11 +190,12 @@ async fn post_mortem(process: Option<&Process>) -> String {
 async fn launch(
     source: &ProviderSource,
     executable: &Path,
+    dir: &Path,
     socket_dir: &Path,
     started: &mut Option<Process>,
 ) -> Result<Handshake, StartError> {
     let secure = crate::os::variable("TF_DISABLE_PLUGIN_TLS").is_none();
-    let (process, greeting) = Process::spawn(&source.name, executable, socket_dir, secure)?;
+    let (process, greeting) = Process::spawn(&source.name, executable, dir, socket_dir, secure)?;
     *started = Some(process);
     let handshake = Handshake::parse(&greeting.await.map_err(|_| StartError::Silent)?)?;
     if secure && handshake.certificate.is_none() {

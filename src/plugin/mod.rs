@@ -60,6 +60,8 @@ impl fmt::Display for Location {
 pub struct Plugin {
     source: ProviderSource,
     location: Location,
+    /// Where its processes start.
+    pub dir: PathBuf,
     schema_cache: Option<PathBuf>,
     schemas: OnceCell<Result<Arc<PluginSchemas>, Diagnostic>>,
     spare: Mutex<Option<Spare>>,
@@ -92,8 +94,8 @@ impl Drop for Launch {
 
 impl Plugin {
     /// Schemas are kept in the file `schema_cache`, if that is given. Its name must depend on the plugin's contents.
-    pub fn new(source: ProviderSource, location: Location, schema_cache: Option<PathBuf>) -> Self {
-        Self { source, location, schema_cache, schemas: OnceCell::new(), spare: Mutex::new(None) }
+    pub fn new(source: ProviderSource, location: Location, dir: PathBuf, schema_cache: Option<PathBuf>) -> Self {
+        Self { source, location, dir, schema_cache, schemas: OnceCell::new(), spare: Mutex::new(None) }
     }
 
     /// Starts a process in the background for the next `start` to take, so that it comes up beside other work.
@@ -176,7 +178,12 @@ impl Plugin {
             let detail = format!("Could not make a temporary directory for its socket: {error}.");
             Diagnostic::error(format!("Provider {} did not start", self.source), detail)
         })?;
-        let task = io::spawn(Connection::open(self.source.clone(), self.location.clone(), socket_dir.path().into()));
+        let task = io::spawn(Connection::open(
+            self.source.clone(),
+            self.location.clone(),
+            self.dir.clone(),
+            socket_dir.path().into(),
+        ));
         Ok(Launch { task, _socket_dir: socket_dir })
     }
 

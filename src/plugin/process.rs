@@ -36,11 +36,12 @@ impl Process {
     pub fn spawn(
         provider: &Str,
         executable: &Path,
+        dir: &Path,
         socket_dir: &Path,
         secure: bool,
     ) -> io::Result<(Self, oneshot::Receiver<String>)> {
         let mut command = Command::new(executable);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.current_dir(dir).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.env(handshake::COOKIE.0, handshake::COOKIE.1).env(handshake::VERSIONS, "5,6");
         command.env(handshake::SOCKET_DIR, socket_dir).env_remove(handshake::CLIENT_CERTIFICATE);
         if secure {

@@ -20,6 +20,6 @@ mod value;
 
 pub use json::{plan_json, schemas_json, state_json};
 pub use objects::AllSchemas;
-pub use plan::plan_text;
+pub use plan::{plan_text, postponed};
 pub use state::state_text;
 pub use value::value_text;

@@ -68,6 +68,12 @@ pub fn complete(report: &Report, operation: Operation) -> String {
     format!("{} complete! Resources: {}.", operation.name(), Totals::applied(report).done())
 }
 
+/// The last line after a saved plan that left so many parts for another round. It must not pass for [`complete`].
+pub fn partial(report: &Report, operation: Operation, deferred: usize) -> String {
+    let parts = counted(deferred, "part");
+    format!("{} incomplete: {parts} deferred. Resources: {}.", operation.name(), Totals::applied(report).done())
+}
+
 pub fn incomplete(report: &Report, operation: Operation) -> String {
     let why = match report.ending {
         Ending::NoProgress => "stopped: a full pass made no progress",

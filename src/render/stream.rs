@@ -211,7 +211,7 @@ pub fn plan(plan: &Plan) -> String {
     }
 
     let totals = Totals::planned(plan);
-    lines += &summary(&format!("Plan: {}.", totals.to_do()), "plan", &totals);
+    lines += &summary(&format!("Plan: {}.", totals.to_do()), "plan", &totals, plan.deferred.len());
 
     if !plan.outputs.is_empty() {
         let outputs = plan.outputs.iter().map(|(name, output)| {
@@ -223,9 +223,12 @@ pub fn plan(plan: &Plan) -> String {
     lines
 }
 
-fn summary(text: &str, operation: &str, totals: &Totals) -> String {
+fn summary(text: &str, operation: &str, totals: &Totals, deferred: usize) -> String {
     let mut changes = json!(totals);
     changes["operation"] = json!(operation);
+    if deferred > 0 {
+        changes["deferred"] = json!(deferred);
+    }
     info("change_summary", text, json!({"changes": changes}))
 }
 
@@ -252,8 +255,11 @@ pub fn retries(report: &Report) -> String {
     info("retry_summary", &text, fields)
 }
 
-pub fn complete(report: &Report, operation: Operation) -> String {
-    summary(&report::complete(report, operation), &operation.name().to_lowercase(), &Totals::applied(report))
+/// The end of an apply in which nothing failed. `deferred` counts what a saved plan has left for another round.
+pub fn applied(report: &Report, operation: Operation, deferred: usize) -> String {
+    let text =
+        if deferred > 0 { report::partial(report, operation, deferred) } else { report::complete(report, operation) };
+    summary(&text, &operation.name().to_lowercase(), &Totals::applied(report), deferred)
 }
 
 pub fn outputs(outputs: &BTreeMap<Str, Value>, show_sensitive: bool) -> Result<String> {

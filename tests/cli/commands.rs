@@ -110,7 +110,7 @@ fn each_round_is_approved_on_its_own() {
     let messages = w.ok("plan -json -out=one-round").messages();
     let deferral = messages.iter().find(|each| each["type"] == "deferred_change").unwrap();
     assert_eq!(deferral["deferred"]["reason"], "instance_count_unknown");
-    w.ok("apply one-round").says("1 added").says("More remains");
+    w.ok("apply one-round").says("1 added").says("More remains").never_says("Apply complete");
 }
 
 #[test]

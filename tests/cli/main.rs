@@ -8,6 +8,7 @@ mod install_modules;
 mod install_providers;
 mod kills;
 mod lifecycle;
+mod partial_plans;
 mod plugins;
 mod readme;
 mod reads;

@@ -6,6 +6,8 @@ use std::time::Duration;
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, value_parser};
 
 use crate::value::go;
+use crate::workdir::backend::Access;
+use crate::workdir::variables::Assignment;
 
 /// Go's spellings of a flag's value.
 pub fn boolean(text: &str) -> Result<bool, &'static str> {
@@ -36,12 +38,6 @@ pub struct Display {
     /// Show a repeated error once
     #[arg(long, global = true)]
     pub consolidate_errors: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Assignment {
-    Pair(String),
-    File(PathBuf),
 }
 
 /// `-var` and `-var-file`, in the order in which they were given.
@@ -110,6 +106,18 @@ pub struct StateFlags {
     /// Also keep a copy of the state as it was in this file
     #[arg(long, value_name = "FILE", value_parser = backup_path)]
     pub backup: Option<PathBuf>,
+}
+
+impl From<&LockFlags> for Access {
+    fn from(flags: &LockFlags) -> Self {
+        Self { lock: flags.lock, lock_timeout: flags.lock_timeout, backup: None }
+    }
+}
+
+impl From<&StateFlags> for Access {
+    fn from(flags: &StateFlags) -> Self {
+        Self { backup: flags.backup.clone(), ..Self::from(&flags.locking) }
+    }
 }
 
 fn backup_path(text: &str) -> Result<PathBuf, &'static str> {

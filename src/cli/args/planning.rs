@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::{InputFlag, VariableFlags, duration};
+use super::flags::{InputFlag, VariableFlags, duration};
 use crate::address::{InstanceAddr, Mode, Target};
 use crate::config;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span};
@@ -83,6 +83,9 @@ pub struct RunFlags {
     /// With off, plan without what the rules know of how objects hold and use each other
     #[arg(long, value_name = "on|off", default_value = "on", value_parser = ["on", "off"], hide_possible_values = true)]
     relations: String,
+    /// With =false, fail if anything can only be planned in a later round, as OpenTofu does
+    #[arg(long, default_value_t = true)]
+    pub allow_deferral: bool,
     #[command(flatten)]
     pub policy: PolicyFlags,
     #[command(flatten)]

@@ -8,14 +8,16 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::chaos::{Campaign, Fault, Finding, Layer, Progress, Replay, Search};
+use crate::cli::args;
+use crate::cli::context::Context;
+use crate::cli::exit::Exit;
 use crate::cli::experiment::{ExperimentFlags, Ticker, rate};
-use crate::cli::workdir::Workdir;
-use crate::cli::{Exit, args, files};
 use crate::config;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::render::chaos;
 use crate::render::text::counted;
 use crate::scheduler::{Policy, Strategy};
+use crate::workdir::files;
 
 const DEFAULT_CHANGE: &str = "change.tfvars";
 
@@ -84,7 +86,7 @@ fn policy_of(replay: &Replay) -> Result<Policy> {
     Ok(Policy { strategy, patience: Duration::from_secs(replay.patience_seconds.into()), ..Policy::default() })
 }
 
-pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
+pub async fn run(flags: Flags, workdir: Context) -> Result<Exit> {
     let workdir = &workdir.with_variables(&flags.shared.variables);
     let saved = flags.replay.as_ref().map(|path| config::read_source(path, &path.to_string_lossy())).transpose()?;
     let replay = saved.map(|source| Replay::read(&source)).transpose()?;

@@ -8,13 +8,13 @@ use clap::{Args, ValueEnum};
 
 use crate::chaos::{Clock, Fault, Scratch};
 use crate::cli::args::duration;
+use crate::cli::context::Context;
 use crate::cli::experiment::{ExperimentFlags, Ticker, rate};
-use crate::cli::files;
-use crate::cli::workdir::Workdir;
 use crate::compare::{Contender, Contest, Peer, Runner};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::render::{comparison, html};
 use crate::scheduler::{Policy, Strategy};
+use crate::workdir::files;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -26,13 +26,13 @@ pub struct Flags {
     shared: ExperimentFlags,
     /// What the cloud does, besides keeping its hidden dependencies
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "lag,throttle")]
-    faults: Vec<Trouble>,
+    faults: Vec<CloudFault>,
     /// The chance that each fault strikes each call
     #[arg(long, value_name = "CHANCE", default_value = "0.02", value_parser = rate)]
     rate: f64,
     /// Which of our own to run
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "strict,strict-rerun,hybrid,random")]
-    strategies: Vec<Own>,
+    strategies: Vec<OwnStrategy>,
     /// Also run this tofu or terraform, once and rerun
     #[arg(long, value_name = "PROGRAM")]
     with: Option<PathBuf>,
@@ -45,7 +45,7 @@ pub struct Flags {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Trouble {
+enum CloudFault {
     None,
     Lag,
     Throttle,
@@ -54,7 +54,7 @@ enum Trouble {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-enum Own {
+enum OwnStrategy {
     Strict,
     StrictRerun,
     Hybrid,
@@ -64,12 +64,12 @@ enum Own {
 impl Flags {
     fn contenders<'a>(&self, peer: Option<&'a Peer>) -> Vec<Contender<'a>> {
         let pause = Some(self.rerun_pause);
-        let own = |own: &Own| {
+        let own = |own: &OwnStrategy| {
             let (name, strategy, rerun_after) = match own {
-                Own::Strict => ("strict", Strategy::Strict, None),
-                Own::StrictRerun => ("strict-rerun", Strategy::Strict, pause),
-                Own::Hybrid => ("hybrid", Strategy::Hybrid, None),
-                Own::Random => ("random", Strategy::Random, None),
+                OwnStrategy::Strict => ("strict", Strategy::Strict, None),
+                OwnStrategy::StrictRerun => ("strict-rerun", Strategy::Strict, pause),
+                OwnStrategy::Hybrid => ("hybrid", Strategy::Hybrid, None),
+                OwnStrategy::Random => ("random", Strategy::Random, None),
             };
             Contender { name: name.into(), runner: Runner::Own(strategy), rerun_after }
         };
@@ -83,33 +83,33 @@ impl Flags {
     }
 }
 
-pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
-    if flags.faults.contains(&Trouble::None) && flags.faults.len() > 1 {
+pub async fn run(flags: Flags, context: Context) -> Result<()> {
+    if flags.faults.contains(&CloudFault::None) && flags.faults.len() > 1 {
         return Err(Diagnostic::error("Invalid -faults", "\"none\" cannot be listed with other faults.").into());
     }
-    let workdir = &workdir.with_variables(&flags.shared.variables);
-    let (subject, _scratch) = flags.shared.subject(workdir, None, Policy::default()).await?;
+    let context = &context.with_variables(&flags.shared.variables);
+    let (subject, _scratch) = flags.shared.subject(context, None, Policy::default()).await?;
     let prepare = |program: &PathBuf| {
         // A bare name is looked for on the PATH.
-        let program = if program.components().count() > 1 { workdir.dir.join(program) } else { program.clone() };
-        let scratch = Scratch::of(&workdir.dir, &subject.config)?;
-        Peer::prepare(program, scratch, &subject, &workdir.data_dir.join("providers"))
+        let program = if program.components().count() > 1 { context.dir.join(program) } else { program.clone() };
+        let scratch = Scratch::of(&context.dir, &subject.config)?;
+        Peer::prepare(program, scratch, &subject, &context.data_dir.join("providers"))
     };
     let peer = flags.with.as_ref().map(prepare).transpose()?;
     let seeds = flags.shared.seeds(if peer.is_some() { Clock::Wall } else { subject.clock() });
-    let fault = |trouble: &Trouble| match trouble {
-        Trouble::Throttle => Some(Fault::Throttle),
-        Trouble::ServerError => Some(Fault::ServerError),
-        Trouble::LostReply => Some(Fault::LostReply),
-        Trouble::None | Trouble::Lag => None,
+    let fault = |fault: &CloudFault| match fault {
+        CloudFault::Throttle => Some(Fault::Throttle),
+        CloudFault::ServerError => Some(Fault::ServerError),
+        CloudFault::LostReply => Some(Fault::LostReply),
+        CloudFault::None | CloudFault::Lag => None,
     };
 
-    let ticker = Ticker::new(workdir);
+    let ticker = Ticker::new(context);
     let contest = Contest {
         subject: &subject,
         contenders: flags.contenders(peer.as_ref()),
         seeds,
-        lag: flags.faults.contains(&Trouble::Lag),
+        lag: flags.faults.contains(&CloudFault::Lag),
         faults: flags.faults.iter().filter_map(fault).collect(),
         rate: flags.rate,
         progress: &|name, done| ticker.show(format!("{name}: run {}", done + 1)),
@@ -117,9 +117,9 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
     let compared = contest.run()?;
     drop(ticker);
     if flags.shared.json {
-        workdir.view.json(&compared)
+        context.view.json(&compared)
     } else {
-        workdir.view.say(&comparison::text(&compared))
+        context.view.say(&comparison::text(&compared))
     }
-    flags.html.map_or(Ok(()), |path| files::write(&workdir.dir.join(path), &html::comparison_page(&compared)))
+    flags.html.map_or(Ok(()), |path| files::write(&context.dir.join(path), &html::comparison_page(&compared)))
 }

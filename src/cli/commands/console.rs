@@ -5,14 +5,17 @@ use std::io::{self, IsTerminal};
 use clap::Args;
 
 use crate::cli::args::{StateFile, VariableFlags};
-use crate::cli::session::Session;
-use crate::cli::workdir::Workdir;
+use crate::cli::context::Context;
+use crate::cli::presenter::quiet_conduct;
+use crate::cli::view::View;
 use crate::config;
 use crate::config::syntax::ExprKind;
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::render::text::inert;
 use crate::render::value_text;
 use crate::state::State;
+use crate::workdir::Session;
+use crate::workdir::providers::ProviderSet;
 
 const HELP: &str = "Type an expression, such as var.size or [for n in range(3) : n * n], to see its value.\n\
                     It goes on over more lines while a bracket is open. Type \"exit\" or Control-D to leave.";
@@ -26,19 +29,19 @@ pub struct Flags {
     state: StateFile,
 }
 
-pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
-    let workdir = &workdir.with_variables(&flags.variables);
-    let project = workdir.load()?;
-    let home = workdir.state_home(project.config.root(), flags.state.path.as_deref()).await?;
-    let providers = workdir.providers(&project.config)?;
-    let state = home.read(workdir).await?.unwrap_or_default();
-    let session = Session::start(workdir, &project, providers, &state, None).await?;
-    session.run(async |session| converse(session, &state).await).await
+pub async fn run(flags: Flags, context: Context) -> Result<()> {
+    let context = &context.with_variables(&flags.variables);
+    let project = context.load()?;
+    let home = context.state_home(project.config.root(), flags.state.path.as_deref()).await?;
+    let providers = ProviderSet::starting(context, &project.config)?;
+    let state = home.read(context).await?.unwrap_or_default();
+    let session = Session::start(context, &project, providers, &state, quiet_conduct(context)).await?;
+    session.run(async |session| converse(session, &state, &context.view).await).await
 }
 
 /// A person gets a prompt and another try after an error; a script gets neither.
-async fn converse(session: &Session<'_>, state: &State) -> Result<()> {
-    let (view, interactive) = (&session.workdir.view, io::stdin().is_terminal());
+async fn converse(session: &Session<'_>, state: &State, view: &View) -> Result<()> {
+    let interactive = io::stdin().is_terminal();
     let mut entry = String::new();
     loop {
         if interactive {

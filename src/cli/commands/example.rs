@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::cli::files;
 use crate::cli::view::View;
 use crate::diagnostic::Result;
+use crate::workdir::files;
 
 const FILES: [(&str, &str); 2] = [
     ("main.tf", include_str!("../../../examples/quickstart/main.tf")),

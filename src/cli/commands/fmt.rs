@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use walkdir::WalkDir;
 
+use crate::cli::exit::Exit;
 use crate::cli::view::View;
-use crate::cli::{Exit, files};
 use crate::config;
 use crate::diagnostic::{Diagnostics, Result, Source};
+use crate::workdir::{Reporter, files};
 
 const ENDINGS: [&str; 5] = [".tf", ".tofu", ".tfvars", ".tftest.hcl", ".tofutest.hcl"];
 

@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 
 use crate::address::BlockAddr;
 use crate::cli::args::{StateFile, VariableFlags};
-use crate::cli::workdir::Workdir;
+use crate::cli::context::Context;
 use crate::diagnostic::Result;
 use crate::engine::stored_relations;
 use crate::order::{NodeId, References};
@@ -37,10 +37,10 @@ enum Language {
 /// The dependent, what it waits for, and the relation if it is not a reference.
 type Arrow<'a> = (&'a BlockAddr, &'a BlockAddr, Option<Tie>);
 
-pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
-    let workdir = &workdir.with_variables(&flags.variables);
-    let project = workdir.load()?;
-    let state = workdir.find_state(flags.state.path.as_deref()).await?.read(workdir).await?.unwrap_or_default();
+pub async fn run(flags: Flags, context: Context) -> Result<()> {
+    let context = &context.with_variables(&flags.variables);
+    let project = context.load()?;
+    let state = context.find_state(flags.state.path.as_deref()).await?.read(context).await?.unwrap_or_default();
     let references = References::new(&project.config, state.resources.keys().map(|address| address.block()))?;
     let relations = stored_relations(&project.rules, &state);
 
@@ -51,7 +51,7 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
         Language::Dot => dot(&blocks, &arrows),
         Language::Mermaid => mermaid(&blocks, &arrows),
     };
-    workdir.view.data(&lines.join("\n"));
+    context.view.data(&lines.join("\n"));
     Ok(())
 }
 

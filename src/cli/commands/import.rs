@@ -4,11 +4,12 @@ use clap::Args;
 
 use crate::address::InstanceAddr;
 use crate::cli::args::{InputFlag, StateFlags, VariableFlags};
-use crate::cli::session::Session;
-use crate::cli::workdir::Workdir;
+use crate::cli::context::Context;
+use crate::cli::presenter::quiet_conduct;
 use crate::diagnostic::Result;
 use crate::render::text::GOOD;
 use crate::store::Recorder;
+use crate::workdir::{Purpose, Run};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  settle import 'aws_s3_bucket.logs[\"eu\"]' acme-logs-eu")]
@@ -25,19 +26,16 @@ pub struct Flags {
     state: StateFlags,
 }
 
-pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
-    let workdir = &workdir.with_variables(&flags.variables).with_input(&flags.input);
-    let project = workdir.load_with_inputs().await?;
-    let home = workdir.state_home(project.config.root(), flags.state.file.path.as_deref()).await?;
-    let providers = workdir.providers(&project.config)?;
-    home.changing(workdir, "import", &flags.state, async |store, state| {
-        let session = Session::start(workdir, &project, providers, &state, None).await?;
-        let (state, warnings) =
-            session.run(async |session| session.engine.import(state, &flags.address, &flags.id).await).await?;
-        workdir.view.report(&warnings);
+pub async fn run(flags: Flags, context: Context) -> Result<()> {
+    let context = &context.with_variables(&flags.variables).with_input(&flags.input);
+    let project = context.complete_inputs(context.load_to_run()?).await?;
+    let run = Run::new(context, project, flags.state.file.path.as_deref()).await?;
+    run.locked(Purpose::Import, &flags.state, quiet_conduct(context), async |session, store, state| {
+        let (state, warnings) = session.engine.import(state, &flags.address, &flags.id).await?;
+        context.view.report(&warnings);
         store.save(&state).await
     })
     .await?;
-    workdir.view.say(&format!("{GOOD}Import successful!{GOOD:#} {} is now in the state.", flags.address));
+    context.view.say(&format!("{GOOD}Import successful!{GOOD:#} {} is now in the state.", flags.address));
     Ok(())
 }

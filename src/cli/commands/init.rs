@@ -6,12 +6,12 @@ use clap::Args;
 
 use super::init_backend::{self, BackendFlags};
 use crate::cli::args::{InputFlag, VariableFlags};
-use crate::cli::providers::required_by;
-use crate::cli::workdir::Workdir;
+use crate::cli::context::Context;
 use crate::config::Config;
 use crate::diagnostic::Result;
 use crate::install::InitOptions;
 use crate::render::text::{GOOD, STRONG};
+use crate::workdir::providers::required_by;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -54,23 +54,23 @@ pub struct GetFlags {
     pub json: bool,
 }
 
-pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
-    let workdir = &workdir.with_variables(&flags.variables).with_input(&flags.input);
-    let view = &*workdir.view;
+pub async fn run(flags: Flags, context: Context) -> Result<()> {
+    let context = &context.with_variables(&flags.variables).with_input(&flags.input);
+    let view = &*context.view;
     let heading = |text: &str| view.say(&format!("\n{STRONG}{text}{STRONG:#}"));
 
-    let root = workdir.load_root()?;
+    let root = context.load_root()?;
     if flags.backend.enabled {
         heading("Initializing the backend...");
     }
-    let home = init_backend::set_up(&flags.backend, &root, workdir).await?;
-    workdir.interrupt.stop_at_once()?;
+    let home = init_backend::set_up(&flags.backend, &root, context).await?;
+    context.interrupt.stop_at_once()?;
     let state = match home {
         Some(mut home) => {
             if root.backend.is_some() {
-                init_backend::check_workspace(&mut home, workdir).await?;
+                init_backend::check_workspace(&mut home, context).await?;
             }
-            home.read(workdir).await?.unwrap_or_default()
+            home.read(context).await?.unwrap_or_default()
         }
         None => Default::default(),
     };
@@ -78,7 +78,7 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
     if flags.get && !root.calls.is_empty() {
         heading("Initializing modules...");
     }
-    let config = if flags.get { fetch_modules(workdir, flags.upgrade)? } else { workdir.load_config()? };
+    let config = if flags.get { fetch_modules(context, flags.upgrade)? } else { context.load_config()? };
     if config.files.is_empty() {
         view.say("\nThere are no .tf files here yet. For something to try, run \"settle example DIR\".");
         return Ok(());
@@ -89,20 +89,20 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
     required.extend(config.provider_requirements());
     let options =
         InitOptions { plugin_dirs: flags.plugin_dir, upgrade: flags.upgrade, readonly_lock: flags.lockfile.is_some() };
-    view.report(&workdir.installation().install_providers(&required, &options, &|line| view.progress(line)).await?);
+    view.report(&context.installation().install_providers(&required, &options, &|line| view.progress(line)).await?);
     view.say(&format!("\n{GOOD}Settle has been successfully initialized!{GOOD:#}"));
     Ok(())
 }
 
-pub fn get(flags: &GetFlags, workdir: Workdir) -> Result<()> {
-    fetch_modules(&workdir.with_variables(&flags.variables), flags.update).map(drop)
+pub fn get(flags: &GetFlags, context: Context) -> Result<()> {
+    fetch_modules(&context.with_variables(&flags.variables), flags.update).map(drop)
 }
 
-fn fetch_modules(workdir: &Workdir, upgrade: bool) -> Result<Config> {
-    let view = &*workdir.view;
-    let mut modules = workdir.installation().modules()?;
+fn fetch_modules(context: &Context, upgrade: bool) -> Result<Config> {
+    let view = &*context.view;
+    let mut modules = context.installation().modules()?;
     let config =
-        workdir.load_config_with(&mut |path, call| modules.fetch(path, call, upgrade, &|line| view.progress(line)))?;
+        context.load_config_with(&mut |path, call| modules.fetch(path, call, upgrade, &|line| view.progress(line)))?;
     modules.save(&config)?;
     Ok(config)
 }

@@ -10,14 +10,14 @@ use clap::Args;
 use crate::DEFAULT_WORKSPACE;
 use crate::Str;
 use crate::cli::args::LockFlags;
-use crate::cli::backend::{Recorded, Settings, StateHome, without_nulls};
-use crate::cli::workdir::Workdir;
+use crate::cli::context::Context;
 use crate::config::{self, Module};
 use crate::diagnostic::{Diagnostic, Result, Source, did_you_mean};
 use crate::eval;
 use crate::plan::saved::BackendChoice;
 use crate::state::State;
 use crate::store::{Recorder, Store};
+use crate::workdir::backend::{Recorded, Settings, StateHome, without_nulls};
 
 const OPERATION: &str = "migration";
 
@@ -43,7 +43,7 @@ pub struct BackendFlags {
 }
 
 /// Gives the home of the state, unless the backend was to be left alone.
-pub async fn set_up(flags: &BackendFlags, root: &Module, workdir: &Workdir) -> Result<Option<StateHome>> {
+pub async fn set_up(flags: &BackendFlags, root: &Module, context: &Context) -> Result<Option<StateHome>> {
     if flags.migrate_state && flags.reconfigure {
         return Err(
             Diagnostic::error("Invalid flags", "-migrate-state and -reconfigure cannot be used together.").into()
@@ -52,16 +52,16 @@ pub async fn set_up(flags: &BackendFlags, root: &Module, workdir: &Workdir) -> R
     if !flags.enabled {
         return Ok(None);
     }
-    let overrides = overrides(&flags.backend_config, root, workdir)?;
-    let old = if flags.reconfigure { None } else { Recorded::read(workdir)? };
+    let overrides = overrides(&flags.backend_config, root, context)?;
+    let old = if flags.reconfigure { None } else { Recorded::read(context)? };
     let (choice, entry) = match &root.backend {
         Some(block) => {
-            let in_block = workdir.backend_settings(root, &block.body)?;
+            let in_block = context.backend_settings(root, &block.body)?;
             if let Some(old) = &old
                 && flags.backend_config.is_empty()
                 && old.follows(&block.kind, &in_block)?
             {
-                return workdir.connect(old.choice.clone()).await.map(Some);
+                return context.connect(old.choice.clone()).await.map(Some);
             }
             let all = in_block.clone().into_iter().chain(overrides).collect::<Settings>();
             let all = without_nulls(all);
@@ -71,7 +71,7 @@ pub async fn set_up(flags: &BackendFlags, root: &Module, workdir: &Workdir) -> R
         None => {
             if !overrides.is_empty() {
                 let detail = "-backend-config has no effect without a backend block, so the state stays local.";
-                workdir.view.report(&Diagnostic::warning("Missing backend configuration", detail).into());
+                context.view.report(&Diagnostic::warning("Missing backend configuration", detail).into());
             }
             (BackendChoice::implied(), None)
         }
@@ -84,23 +84,23 @@ pub async fn set_up(flags: &BackendFlags, root: &Module, workdir: &Workdir) -> R
                       \"settle init -reconfigure\" to use what is there and copy nothing.";
         return Err(Diagnostic::error("Backend configuration changed", detail).into());
     }
-    let home = workdir.connect(choice.clone()).await?;
+    let home = context.connect(choice.clone()).await?;
     if !changed {
-        return Recorded::write(workdir, entry).map(|()| Some(home));
+        return Recorded::write(context, entry).map(|()| Some(home));
     }
-    let mut from = workdir.connect(before).await?;
-    let copied = copy(&mut from, workdir.connect(choice).await?, flags, workdir).await?;
-    Recorded::write(workdir, entry)?;
-    workdir.view.say(&format!("The state is now kept in the {:?} backend.", home.choice.kind));
+    let mut from = context.connect(before).await?;
+    let copied = copy(&mut from, context.connect(choice).await?, flags, context).await?;
+    Recorded::write(context, entry)?;
+    context.view.say(&format!("The state is now kept in the {:?} backend.", home.choice.kind));
     if old.is_none() {
-        empty(from, copied, flags, workdir).await?;
+        empty(from, copied, flags, context).await?;
     }
     Ok(Some(home))
 }
 
 /// An apply in a workspace that is misspelt, or was left in another backend, would create everything again. As in
 /// OpenTofu, a backend that has only the default workspace leaves no doubt.
-pub async fn check_workspace(home: &mut StateHome, workdir: &Workdir) -> Result<()> {
+pub async fn check_workspace(home: &mut StateHome, context: &Context) -> Result<()> {
     if &*home.workspace == DEFAULT_WORKSPACE {
         return Ok(());
     }
@@ -114,12 +114,12 @@ pub async fn check_workspace(home: &mut StateHome, workdir: &Workdir) -> Result<
         );
         return Err(Diagnostic::error(format!("Currently selected workspace {name:?} does not exist"), detail).into());
     }
-    workdir.select_workspace(DEFAULT_WORKSPACE)?;
-    home.workspace = workdir.workspace()?;
+    context.select_workspace(DEFAULT_WORKSPACE)?;
+    home.workspace = context.workspace()?;
     Ok(())
 }
 
-fn overrides(given: &[String], root: &Module, workdir: &Workdir) -> Result<Settings> {
+fn overrides(given: &[String], root: &Module, context: &Context) -> Result<Settings> {
     let mut settings = Settings::new();
     for item in given.iter().filter(|item| !item.is_empty()) {
         if item.split('=').next().is_some_and(|start| start.contains("://")) {
@@ -127,9 +127,9 @@ fn overrides(given: &[String], root: &Module, workdir: &Workdir) -> Result<Setti
             return Err(Diagnostic::error("Invalid -backend-config value", detail).into());
         }
         let Some((name, text)) = item.split_once('=') else {
-            workdir.view.conceal(item);
+            context.reporter.conceal(item);
             let body = config::parse_body(&config::read_source(Path::new(item), item)?)?;
-            settings.extend(workdir.settings_with_nulls(root, &body)?);
+            settings.extend(context.settings_with_nulls(root, &body)?);
             continue;
         };
         let source = Source::new(format!("-backend-config={name}"), text);
@@ -150,19 +150,19 @@ async fn copy(
     from: &mut StateHome,
     mut to: StateHome,
     flags: &BackendFlags,
-    workdir: &Workdir,
+    context: &Context,
 ) -> Result<Vec<(Str, State)>> {
     let (selected, mut copied) = (from.workspace.clone(), Vec::new());
     for workspace in from.backend.workspaces().await? {
         from.workspace = workspace.as_str().into();
         to.workspace = if to.backend.has_workspaces() { from.workspace.clone() } else { DEFAULT_WORKSPACE.into() };
-        let Some(source) = from.read(workdir).await?.filter(holds_anything) else { continue };
+        let Some(source) = from.read(context).await?.filter(holds_anything) else { continue };
         if !to.backend.has_workspaces() && from.workspace != selected {
             let detail = format!("The {:?} backend holds one state, so this one stays where it is.", to.choice.kind);
-            workdir.view.report(&Diagnostic::warning(format!("Workspace {workspace:?} is not copied"), detail).into());
+            context.view.report(&Diagnostic::warning(format!("Workspace {workspace:?} is not copied"), detail).into());
             continue;
         }
-        let existing = to.read(workdir).await?.unwrap_or_default();
+        let existing = to.read(context).await?.unwrap_or_default();
         // Also the case when the two sets of settings lead to one place.
         if existing == source {
             continue;
@@ -173,28 +173,28 @@ async fn copy(
         } else {
             "The new backend has no state for it yet."
         };
-        if !flags.force_copy && !workdir.confirm(&question, details, "-force-copy").await? {
+        if !flags.force_copy && !context.confirm(&question, details, "-force-copy").await? {
             continue;
         }
         let transfer = async |_: &Store, state: State| {
-            to.locked(workdir, OPERATION, &flags.locking, async |store, _| store.overwrite(&state).await).await?;
+            to.locked(context, OPERATION, &flags.locking, async |store, _| store.overwrite(&state).await).await?;
             Ok(state)
         };
-        let state = from.locked(workdir, OPERATION, &flags.locking, transfer).await?;
+        let state = from.locked(context, OPERATION, &flags.locking, transfer).await?;
         copied.push((from.workspace.clone(), state));
-        workdir.view.say(&format!("Copied the state of workspace {workspace:?}."));
+        context.view.say(&format!("Copied the state of workspace {workspace:?}."));
     }
     Ok(copied)
 }
 
 /// Empties the states of the implied backend that are still as they were copied, leaving their backups. An init
 /// without the record would otherwise offer them again, over newer ones.
-async fn empty(mut home: StateHome, copied: Vec<(Str, State)>, flags: &BackendFlags, workdir: &Workdir) -> Result<()> {
+async fn empty(mut home: StateHome, copied: Vec<(Str, State)>, flags: &BackendFlags, context: &Context) -> Result<()> {
     for (workspace, copy) in copied {
         home.workspace = workspace;
         let clear =
             async |store: &Store, state| if state == copy { store.save(&State::default()).await } else { Ok(()) };
-        home.locked_despite_signal(workdir, OPERATION, &flags.locking, clear).await?;
+        home.locked_despite_signal(context, OPERATION, &flags.locking, clear).await?;
     }
     Ok(())
 }

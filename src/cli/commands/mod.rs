@@ -1,8 +1,9 @@
-//! One file for each command: its flags and what it does.
+//! The commands. Each has a file with its flags and what it does.
 
 pub mod apply;
 pub mod chaos;
 pub mod compare;
+mod completions;
 pub mod console;
 pub mod example;
 pub mod fmt;
@@ -21,11 +22,98 @@ pub mod validate;
 pub mod version;
 pub mod workspace;
 
-use super::Exit;
-use super::args::{self, Command};
+use std::path::PathBuf;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use super::args::Display;
+use super::context::Context;
+use super::exit::Exit;
 use super::view::Format;
-use super::workdir::Workdir;
 use crate::diagnostic::Result;
+
+/// A Terraform-compatible engine that converges on eventually consistent clouds.
+#[derive(Parser)]
+#[command(
+    name = "settle",
+    after_help = "Examples:
+  settle example demo             Write a small stack for the simulated cloud
+  settle -chdir=demo apply        Bring it up
+  settle plan -help               List a command's flags"
+)]
+pub struct Cli {
+    /// Change into this directory first
+    #[arg(long, value_name = "DIR")]
+    pub chdir: Option<PathBuf>,
+    /// The same as the version command
+    #[arg(long)]
+    version: bool,
+    #[command(flatten)]
+    pub display: Display,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Set up the backend, and install modules and providers
+    Init(init::Flags),
+    /// Check the configuration, without touching any cloud or state
+    Validate(validate::Flags),
+    /// Show what an apply would change
+    Plan(plan::Flags),
+    /// Create, change and delete objects until they match the configuration
+    Apply(apply::Flags),
+    /// Delete every object that the state holds
+    Destroy(apply::DestroyFlags),
+    /// Update the state to match the real objects
+    Refresh(apply::RefreshFlags),
+    /// Show the root module's outputs
+    Output(output::Flags),
+    /// Show the state or a saved plan
+    Show(show::Flags),
+    /// Draw the order and the relations among resources, as DOT or Mermaid
+    Graph(graph::Flags),
+    /// Bring an existing object into the state
+    Import(import::Flags),
+    /// Have the next apply replace an instance
+    Taint(taint::Flags),
+    /// Undo a taint
+    Untaint(taint::Flags),
+    /// Inspect and edit the state
+    #[command(subcommand)]
+    State(state::Command),
+    /// Keep several states for one configuration
+    #[command(subcommand)]
+    Workspace(workspace::Command),
+    /// Release a lock that a dead run left behind
+    ForceUnlock(state::UnlockFlags),
+    /// Evaluate expressions against the state
+    Console(console::Flags),
+    /// Rewrite files in the canonical layout
+    Fmt(fmt::Flags),
+    /// Install modules
+    Get(init::GetFlags),
+    /// List the required providers, or show, lock or mirror them
+    Providers(providers::Flags),
+    /// Try out the rules that decide which errors are retried
+    #[command(subcommand)]
+    Rules(rules::Command),
+    /// Apply, change and destroy many times under faults, and report what breaks
+    Chaos(chaos::Flags),
+    /// Measure how each strategy converges on this configuration
+    Compare(compare::Flags),
+    /// Write the quickstart, a small stack for the simulated cloud
+    Example(example::Flags),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(settle completions bash)")]
+    Completions {
+        /// The shell that will read the script
+        shell: clap_complete::Shell,
+    },
+    /// Show the versions of settle and of the locked providers
+    Version(version::Flags),
+}
 
 pub fn format(command: &Command) -> Format {
     let prose_or = |json: bool, format| if json { format } else { Format::Prose };
@@ -41,34 +129,34 @@ pub fn format(command: &Command) -> Format {
     }
 }
 
-pub async fn run(command: Command, workdir: Workdir) -> Result<Exit> {
+pub async fn run(command: Command, context: Context) -> Result<Exit> {
     let done = match command {
-        Command::Validate(flags) => return validate::run(flags, workdir).await,
-        Command::Plan(flags) => return plan::run(flags, workdir).await,
-        Command::Apply(flags) => return apply::run(flags, workdir).await,
-        Command::Destroy(flags) => return apply::run(flags.into(), workdir).await,
-        Command::Chaos(flags) => return chaos::run(flags, workdir).await,
-        Command::Fmt(flags) => return Ok(fmt::run(&flags, &workdir.view)),
-        Command::Init(flags) => init::run(flags, workdir).await,
-        Command::Refresh(flags) => apply::refresh(flags, workdir).await,
-        Command::Output(flags) => output::run(flags, workdir).await,
-        Command::Show(flags) => show::run(flags, workdir).await,
-        Command::Graph(flags) => graph::run(flags, workdir).await,
-        Command::Import(flags) => import::run(flags, workdir).await,
-        Command::Taint(flags) => taint::run(flags, true, workdir).await,
-        Command::Untaint(flags) => taint::run(flags, false, workdir).await,
-        Command::State(command) => state::run(command, workdir).await,
-        Command::Workspace(command) => workspace::run(command, workdir).await,
-        Command::ForceUnlock(flags) => state::force_unlock(flags, workdir).await,
-        Command::Console(flags) => console::run(flags, workdir).await,
-        Command::Get(flags) => init::get(&flags, workdir),
-        Command::Providers(flags) => providers::run(flags, workdir).await,
-        Command::Rules(command) => rules::run(command, &workdir),
-        Command::Compare(flags) => compare::run(flags, workdir).await,
-        Command::Example(flags) => example::run(&flags, &workdir.view),
-        Command::Version(flags) => version::run(&flags, &workdir),
+        Command::Validate(flags) => return validate::run(flags, context).await,
+        Command::Plan(flags) => return plan::run(flags, context).await,
+        Command::Apply(flags) => return apply::run(flags, context).await,
+        Command::Destroy(flags) => return apply::run(flags.into(), context).await,
+        Command::Chaos(flags) => return chaos::run(flags, context).await,
+        Command::Fmt(flags) => return Ok(fmt::run(&flags, &context.view)),
+        Command::Init(flags) => init::run(flags, context).await,
+        Command::Refresh(flags) => apply::refresh(flags, context).await,
+        Command::Output(flags) => output::run(flags, context).await,
+        Command::Show(flags) => show::run(flags, context).await,
+        Command::Graph(flags) => graph::run(flags, context).await,
+        Command::Import(flags) => import::run(flags, context).await,
+        Command::Taint(flags) => taint::run(flags, true, context).await,
+        Command::Untaint(flags) => taint::run(flags, false, context).await,
+        Command::State(command) => state::run(command, context).await,
+        Command::Workspace(command) => workspace::run(command, context).await,
+        Command::ForceUnlock(flags) => state::force_unlock(flags, context).await,
+        Command::Console(flags) => console::run(flags, context).await,
+        Command::Get(flags) => init::get(&flags, context),
+        Command::Providers(flags) => providers::run(flags, context).await,
+        Command::Rules(command) => rules::run(command, &context),
+        Command::Compare(flags) => compare::run(flags, context).await,
+        Command::Example(flags) => example::run(&flags, &context.view),
+        Command::Version(flags) => version::run(&flags, &context),
         Command::Completions { shell } => {
-            workdir.view.data(&args::completions(shell));
+            context.view.data(&completions::script(shell, Cli::command()));
             Ok(())
         }
     };

@@ -3,8 +3,8 @@
 use clap::Args;
 
 use crate::cli::args::{StateFile, VariableFlags};
+use crate::cli::context::Context;
 use crate::cli::view::View;
-use crate::cli::workdir::Workdir;
 use crate::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::render::{outputs, value_text};
 use crate::value::{Type, Value};
@@ -31,16 +31,16 @@ pub struct Flags {
     variables: VariableFlags,
 }
 
-pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
+pub async fn run(flags: Flags, context: Context) -> Result<()> {
     if flags.raw && (flags.json || flags.name.is_none()) {
         return Err(
             Diagnostic::error("Invalid flags", "-raw needs the name of an output, and cannot go with -json.").into()
         );
     }
-    let workdir = &workdir.with_variables(&flags.variables);
-    let view = &workdir.view;
+    let context = &context.with_variables(&flags.variables);
+    let view = &context.view;
     let outputs =
-        workdir.find_state(flags.state.path.as_deref()).await?.read(workdir).await?.unwrap_or_default().outputs;
+        context.find_state(flags.state.path.as_deref()).await?.read(context).await?.unwrap_or_default().outputs;
     match &flags.name {
         None if flags.json => view.json(&outputs::json(&outputs, true)?),
         _ if outputs.is_empty() && !flags.json => {

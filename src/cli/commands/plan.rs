@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use crate::cli::args::{LockFlags, ModeFlags, RunFlags, StateFile};
-use crate::cli::session::Session;
+use crate::cli::context::Context;
+use crate::cli::environment;
+use crate::cli::exit::Exit;
+use crate::cli::presenter::Presenter;
 use crate::cli::view::{Format, View};
-use crate::cli::workdir::Workdir;
-use crate::cli::{Exit, environment, plan_file};
 use crate::diagnostic::Result;
 use crate::plan::saved;
+use crate::workdir::{Purpose, Run, plan_file};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -33,32 +35,26 @@ pub struct Flags {
     state: StateFile,
 }
 
-pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
-    let workdir = &workdir.with_variables(&flags.run.variables).with_input(&flags.run.input);
+pub async fn run(flags: Flags, context: Context) -> Result<Exit> {
+    let context = &context.with_variables(&flags.run.variables).with_input(&flags.run.input);
     let request = flags.run.request(&flags.mode)?;
-    let project = workdir.load_to_plan(request.mode).await?;
-    let home = workdir.state_home(project.config.root(), flags.state.path.as_deref()).await?;
-    let providers = workdir.providers(&project.config)?;
-    let out = flags.out.as_deref();
-
-    let work = async |session: &Session<'_>, state| {
-        let out = out.map(|path| (path, saved::checksum_of_objects(&state)));
-        let planned = session.plan(state, &request).await;
+    let project = context.complete_inputs(context.load_to_plan(request.mode)?).await?;
+    let run = Run::new(context, project, flags.state.path.as_deref()).await?;
+    let presenter = Presenter::new(context, &flags.run);
+    run.locked(Purpose::Plan, &flags.locking, presenter.conduct(), async |session, _, state| {
+        let out = flags.out.as_deref().map(|path| (path, saved::checksum_of_objects(&state)));
+        let planned = presenter.plan(session, state, &request).await;
         let (plan, warnings) =
             planned.inspect_err(|_| out.into_iter().for_each(|(path, _)| plan_file::discard(path)))?;
-        session.show(&plan, &warnings);
+        presenter.show(session, &plan, &warnings);
         let has_changes = plan.has_changes();
         if let Some((path, objects)) = out {
-            plan_file::write(path, plan, &project, &home.choice, session.providers.versions(), objects)?;
+            plan_file::write(path, &session.saved(plan, run.backend(), objects))?;
             if has_changes {
-                say_how_to_apply(path, &workdir.view);
+                say_how_to_apply(path, &context.view);
             }
         }
         Ok(if has_changes && flags.detailed_exitcode { Exit::Changes } else { Exit::Success })
-    };
-    home.locked(workdir, "OperationTypePlan", &flags.locking, async |_, state| {
-        let session = Session::start(workdir, &project, providers, &state, Some(&flags.run)).await?;
-        session.run(async |session| work(session, state).await).await
     })
     .await
 }

@@ -7,13 +7,13 @@ use clap::{Args, Subcommand};
 
 use crate::address::{ModulePath, ProviderSource};
 use crate::cli::args::VariableFlags;
-use crate::cli::providers::{ProviderSet, required_by};
-use crate::cli::workdir::Workdir;
+use crate::cli::context::Context;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::install::{Origin, Requirements};
 use crate::render::schemas_json;
 use crate::render::text::GOOD;
+use crate::workdir::providers::{ProviderSet, required_by};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -70,24 +70,24 @@ struct PackageFlags {
     variables: VariableFlags,
 }
 
-pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
+pub async fn run(flags: Flags, context: Context) -> Result<()> {
     match flags.command {
-        None => list(&workdir.with_variables(&flags.variables)).await,
+        None => list(&context.with_variables(&flags.variables)).await,
         Some(Command::Schema { json: false, .. }) => {
             Err(Diagnostic::error("Invalid flags", "\"providers schema\" needs -json.").into())
         }
-        Some(Command::Schema { variables, .. }) => print_schemas(&workdir.with_variables(&variables)).await,
-        Some(Command::Lock(flags)) => lock(&flags, &workdir.with_variables(&flags.packages.variables)).await,
+        Some(Command::Schema { variables, .. }) => print_schemas(&context.with_variables(&variables)).await,
+        Some(Command::Lock(flags)) => lock(&flags, &context.with_variables(&flags.packages.variables)).await,
         Some(Command::Mirror { dir, packages }) => {
-            mirror(&dir, &packages.platform, &workdir.with_variables(&packages.variables)).await
+            mirror(&dir, &packages.platform, &context.with_variables(&packages.variables)).await
         }
     }
 }
 
-async fn list(workdir: &Workdir) -> Result<()> {
-    let (view, config) = (&workdir.view, workdir.load_config()?);
+async fn list(context: &Context) -> Result<()> {
+    let (view, config) = (&context.view, context.load_config()?);
     view.say(&format!("\nProviders required by configuration:\n.\n{}", tree(&config, &ModulePath::default(), "")));
-    let in_state = required_by_state(&config, workdir).await?;
+    let in_state = required_by_state(&config, context).await?;
     if !in_state.is_empty() {
         view.say("Providers required by state:\n");
         in_state.keys().for_each(|source| view.say(&format!("    provider[{source}]\n")));
@@ -95,41 +95,41 @@ async fn list(workdir: &Workdir) -> Result<()> {
     Ok(())
 }
 
-async fn print_schemas(workdir: &Workdir) -> Result<()> {
-    let config = workdir.load_config()?;
-    let mut providers = ProviderSet::new(workdir);
-    providers.add(workdir, config.provider_requirements())?;
-    providers.add(workdir, required_by_state(&config, workdir).await?)?;
-    workdir.view.data(&schemas_json(&providers.all_schemas().await?));
+async fn print_schemas(context: &Context) -> Result<()> {
+    let config = context.load_config()?;
+    let mut providers = ProviderSet::new(context);
+    providers.add(context, config.provider_requirements())?;
+    providers.add(context, required_by_state(&config, context).await?)?;
+    context.view.data(&schemas_json(&providers.all_schemas().await?));
     Ok(())
 }
 
-async fn lock(flags: &LockFlags, workdir: &Workdir) -> Result<()> {
+async fn lock(flags: &LockFlags, context: &Context) -> Result<()> {
     let LockFlags { providers, fs_mirror, net_mirror, packages } = flags;
-    let (view, mut required) = (&*workdir.view, workdir.load_config()?.provider_requirements());
+    let (view, mut required) = (&*context.view, context.load_config()?.provider_requirements());
     if let Some(unused) = providers.iter().find(|source| !required.contains_key(source)) {
         let detail = format!("The configuration does not require {unused}.");
         return Err(Diagnostic::error("Cannot lock this provider", detail).into());
     }
     required.retain(|source, _| providers.is_empty() || providers.contains(source));
     let origin = match (fs_mirror, net_mirror) {
-        (Some(dir), _) => Origin::Directory(workdir.dir.join(dir)),
+        (Some(dir), _) => Origin::Directory(context.dir.join(dir)),
         (None, Some(url)) => Origin::network_mirror(url)
             .ok_or_else(|| Diagnostic::error("Invalid mirror", "-net-mirror needs an https URL."))?,
         (None, None) => Origin::Direct,
     };
-    workdir.installation().lock_providers(&required, &packages.platform, origin, &|line| view.progress(line)).await?;
+    context.installation().lock_providers(&required, &packages.platform, origin, &|line| view.progress(line)).await?;
     view.say(&format!("\n{GOOD}Success!{GOOD:#} The lock file is up to date."));
     Ok(())
 }
 
-async fn mirror(dir: &Path, platforms: &[String], workdir: &Workdir) -> Result<()> {
-    let (view, required) = (&*workdir.view, workdir.load_config()?.provider_requirements());
-    workdir.installation().mirror_providers(&required, platforms, dir, &|line| view.progress(line)).await
+async fn mirror(dir: &Path, platforms: &[String], context: &Context) -> Result<()> {
+    let (view, required) = (&*context.view, context.load_config()?.provider_requirements());
+    context.installation().mirror_providers(&required, platforms, dir, &|line| view.progress(line)).await
 }
 
-async fn required_by_state(config: &Config, workdir: &Workdir) -> Result<Requirements> {
-    let state = workdir.state_home(config.root(), None).await?.read(workdir).await?;
+async fn required_by_state(config: &Config, context: &Context) -> Result<Requirements> {
+    let state = context.state_home(config.root(), None).await?.read(context).await?;
     Ok(state.as_ref().map(required_by).unwrap_or_default())
 }
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::address::{InstanceAddr, ProviderSource};
-use crate::cli::workdir::Workdir;
+use crate::cli::context::Context;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::rules::{Activity, Class, Failure, Rules, Ruling};
 
@@ -91,7 +91,7 @@ impl Question {
     }
 }
 
-pub fn run(Command::Check(Flags { question, json }): Command, workdir: &Workdir) -> Result<()> {
+pub fn run(Command::Check(Flags { question, json }): Command, workdir: &Context) -> Result<()> {
     let (_, rules) = workdir.load_rules()?;
     let unreadable = |error: io::Error| Diagnostic::error("Cannot read standard input", error.to_string());
     if json && question.message.is_none() {

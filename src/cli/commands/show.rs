@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use crate::cli::args::VariableFlags;
-use crate::cli::providers::ProviderSet;
-use crate::cli::workdir::Workdir;
-use crate::cli::{files, plan_file};
+use crate::cli::context::Context;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::saved::{ReadError, SavedPlan};
 use crate::render::{AllSchemas, plan_json, plan_text, state_json, state_text};
 use crate::state::State;
+use crate::workdir::providers::ProviderSet;
+use crate::workdir::{files, plan_file};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -36,57 +36,57 @@ pub struct Flags {
     variables: VariableFlags,
 }
 
-pub async fn run(flags: Flags, workdir: Workdir) -> Result<()> {
-    let workdir = &workdir.with_variables(&flags.variables);
+pub async fn run(flags: Flags, context: Context) -> Result<()> {
+    let context = &context.with_variables(&flags.variables);
     match (&flags.file, &flags.plan, flags.state) {
-        (None, None, _) => show_state(workdir.find_state(None).await?.read(workdir).await?, &flags, workdir).await,
-        (None, Some(path), false) => show_plan(plan_file::read(path)?, &flags, workdir).await,
-        (Some(path), None, false) => show_file(path, &flags, workdir).await,
+        (None, None, _) => show_state(context.find_state(None).await?.read(context).await?, &flags, context).await,
+        (None, Some(path), false) => show_plan(plan_file::read(path)?, &flags, context).await,
+        (Some(path), None, false) => show_file(path, &flags, context).await,
         _ => Err(Diagnostic::error("Invalid flags", "Give only one of -state, -plan and a file.").into()),
     }
 }
 
-async fn show_file(path: &Path, flags: &Flags, workdir: &Workdir) -> Result<()> {
+async fn show_file(path: &Path, flags: &Flags, context: &Context) -> Result<()> {
     let bytes = files::read(path)?;
     match SavedPlan::decode(&bytes) {
-        Ok(saved) => show_plan(saved, flags, workdir).await,
+        Ok(saved) => show_plan(saved, flags, context).await,
         Err(ReadError::NotAPlan) => {
             let neither =
                 |error| files::failure("show", path, format!("It is not a saved plan, and not a state: {error}"));
-            show_state(Some(State::decode(&bytes).map_err(neither)?), flags, workdir).await
+            show_state(Some(State::decode(&bytes).map_err(neither)?), flags, context).await
         }
         Err(error) => Err(plan_file::unreadable(path, &error).into()),
     }
 }
 
-async fn show_plan(saved: SavedPlan, flags: &Flags, workdir: &Workdir) -> Result<()> {
-    let config = workdir.restore(&saved)?.config;
-    let mut providers = ProviderSet::new(workdir);
-    providers.add(workdir, config.provider_requirements())?;
-    let schemas = providers.and_those_of(workdir, &saved.plan.prior_state)?.all_schemas().await?;
+async fn show_plan(saved: SavedPlan, flags: &Flags, context: &Context) -> Result<()> {
+    let config = context.restore(&saved)?.config;
+    let mut providers = ProviderSet::new(context);
+    providers.add(context, config.provider_requirements())?;
+    let schemas = providers.and_those_of(context, &saved.plan.prior_state)?.all_schemas().await?;
     if flags.json {
-        workdir.view.data(&plan_json(&saved.plan, &config, &schemas)?);
+        context.view.data(&plan_json(&saved.plan, &config, &schemas)?);
     } else {
-        workdir.view.terminal.print(&plan_text(&saved.plan, &schemas, flags.show_sensitive));
+        context.view.terminal.print(&plan_text(&saved.plan, &schemas, flags.show_sensitive));
     }
     // The process is about to end, which frees a large plan faster.
     std::mem::forget(saved);
     Ok(())
 }
 
-async fn show_state(state: Option<State>, flags: &Flags, workdir: &Workdir) -> Result<()> {
+async fn show_state(state: Option<State>, flags: &Flags, context: &Context) -> Result<()> {
     let schemas = match &state {
-        Some(state) => schemas_for(state, workdir).await?,
+        Some(state) => schemas_for(state, context).await?,
         None => AllSchemas::new(),
     };
     match &state {
-        _ if flags.json => workdir.view.data(&state_json(state.as_ref(), &schemas)?),
-        Some(state) => workdir.view.terminal.print(&state_text(state, None, &schemas, flags.show_sensitive)?),
-        None => workdir.view.say("No state."),
+        _ if flags.json => context.view.data(&state_json(state.as_ref(), &schemas)?),
+        Some(state) => context.view.terminal.print(&state_text(state, None, &schemas, flags.show_sensitive)?),
+        None => context.view.say("No state."),
     }
     Ok(())
 }
 
-pub async fn schemas_for(state: &State, workdir: &Workdir) -> Result<AllSchemas> {
-    ProviderSet::new(workdir).and_those_of(workdir, state)?.all_schemas().await
+pub async fn schemas_for(state: &State, context: &Context) -> Result<AllSchemas> {
+    ProviderSet::new(context).and_those_of(context, state)?.all_schemas().await
 }

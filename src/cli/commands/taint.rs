@@ -6,7 +6,7 @@ use clap::Args;
 
 use crate::address::{InstanceAddr, Mode};
 use crate::cli::args::{StateFlags, VariableFlags};
-use crate::cli::workdir::Workdir;
+use crate::cli::context::Context;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::store::Recorder;
 
@@ -24,22 +24,22 @@ pub struct Flags {
     state: StateFlags,
 }
 
-pub async fn run(flags: Flags, tainted: bool, workdir: Workdir) -> Result<()> {
-    let workdir = &workdir.with_variables(&flags.variables);
+pub async fn run(flags: Flags, tainted: bool, context: Context) -> Result<()> {
+    let context = &context.with_variables(&flags.variables);
     let (address, verb) = (&flags.address, if tainted { "taint" } else { "untaint" });
     let refusal = |detail: &str| Diagnostic::error(format!("Cannot {verb} {address}"), detail);
     if address.mode() != Mode::Managed {
         return Err(refusal("Only an instance of a managed resource can be tainted.").into());
     }
-    let home = workdir.find_state(flags.state.file.path.as_deref()).await?;
-    home.changing(workdir, verb, &flags.state, async |store, mut state| {
+    let home = context.find_state(flags.state.file.path.as_deref()).await?;
+    home.locked(context, verb, &flags.state, async |store, mut state| {
         let instance = state.instance_mut(address);
         let Some(object) = instance.and_then(|instance| instance.current.as_mut()) else {
             let missing = refusal("The state has no such instance. \"settle state list\" shows those that it has.");
             if !flags.allow_missing {
                 return Err(missing.into());
             }
-            workdir.view.report(&missing.into_warning().into());
+            context.view.report(&missing.into_warning().into());
             return Ok(());
         };
         if !tainted && !object.tainted {
@@ -48,7 +48,7 @@ pub async fn run(flags: Flags, tainted: bool, workdir: Workdir) -> Result<()> {
         Arc::make_mut(object).tainted = tainted;
         store.save(&state).await?;
         let news = if tainted { "marked as tainted" } else { "successfully untainted" };
-        workdir.view.say(&format!("Resource instance {address} has been {news}."));
+        context.view.say(&format!("Resource instance {address} has been {news}."));
         Ok(())
     })
     .await

@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::Exit;
 use crate::cli::args::VariableFlags;
-use crate::cli::session::Session;
-use crate::cli::workdir::Workdir;
+use crate::cli::context::Context;
+use crate::cli::exit::Exit;
+use crate::cli::presenter::quiet_conduct;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::render::text::GOOD;
 use crate::state::State;
+use crate::workdir::Session;
+use crate::workdir::providers::ProviderSet;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  settle init -backend=false && settle validate")]
@@ -28,9 +30,9 @@ pub struct Flags {
     variables: VariableFlags,
 }
 
-pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
-    let view = workdir.view.clone();
-    let checked = check(flags.dir.as_deref(), workdir.with_variables(&flags.variables)).await;
+pub async fn run(flags: Flags, context: Context) -> Result<Exit> {
+    let view = context.view.clone();
+    let checked = check(flags.dir.as_deref(), context.with_variables(&flags.variables)).await;
     let diagnostics = checked.unwrap_or_else(|errors| errors);
     let valid = !diagnostics.has_errors();
     view.report(&diagnostics);
@@ -51,13 +53,13 @@ pub async fn run(flags: Flags, workdir: Workdir) -> Result<Exit> {
     Ok(if valid { Exit::Success } else { Exit::Failure })
 }
 
-async fn check(dir: Option<&Path>, workdir: Workdir) -> Result<Diagnostics> {
-    let workdir = &match dir {
-        Some(dir) => workdir.with_configuration_in(dir)?,
-        None => workdir,
+async fn check(dir: Option<&Path>, context: Context) -> Result<Diagnostics> {
+    let context = &match dir {
+        Some(dir) => context.with_configuration_in(dir)?,
+        None => context,
     };
-    let project = workdir.load()?;
-    let providers = workdir.providers(&project.config)?;
-    let session = Session::start(workdir, &project, providers, &State::default(), None).await?;
+    let project = context.load()?;
+    let providers = ProviderSet::starting(context, &project.config)?;
+    let session = Session::start(context, &project, providers, &State::default(), quiet_conduct(context)).await?;
     session.run(async |session| Ok(session.engine.validate().await)).await
 }

@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::COMPATIBLE_VERSION;
-use crate::cli::workdir::Workdir;
+use crate::cli::context::Context;
 use crate::diagnostic::Result;
 
 #[derive(Args)]
@@ -17,10 +17,10 @@ pub struct Flags {
     json: bool,
 }
 
-pub fn run(flags: &Flags, workdir: &Workdir) -> Result<()> {
-    let (view, ours, platform) = (&workdir.view, env!("CARGO_PKG_VERSION"), crate::install::platform());
+pub fn run(flags: &Flags, context: &Context) -> Result<()> {
+    let (view, ours, platform) = (&context.view, env!("CARGO_PKG_VERSION"), crate::install::platform());
     // A damaged lock file is for the commands that need it to report.
-    let providers = workdir.installation().locked_versions().unwrap_or_default();
+    let providers = context.installation().locked_versions().unwrap_or_default();
     if flags.json {
         view.json(&json!({
             "terraform_version": COMPATIBLE_VERSION,

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use clap::Subcommand;
 
-use super::state::read_state_file;
 use crate::DEFAULT_WORKSPACE;
 use crate::cli::args::{LockFlags, VariableFlags};
-use crate::cli::backend::StateHome;
-use crate::cli::workdir::Workdir;
+use crate::cli::context::Context;
+use crate::cli::state_file;
 use crate::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::render::text::counted;
 use crate::store::Backend;
+use crate::workdir::backend::StateHome;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -53,53 +53,53 @@ pub enum Command {
     },
 }
 
-pub async fn run(command: Command, workdir: Workdir) -> Result<()> {
+pub async fn run(command: Command, context: Context) -> Result<()> {
     use Command::*;
     let (List(variables)
     | Show(variables)
     | New { variables, .. }
     | Select { variables, .. }
     | Delete { variables, .. }) = &command;
-    let workdir = &workdir.with_variables(variables);
+    let context = &context.with_variables(variables);
     match &command {
-        Show(_) => workdir.view.say(&workdir.workspace()?),
+        Show(_) => context.view.say(&context.workspace()?),
         List(_) => {
-            let home = workdir.find_state(None).await?;
+            let home = context.find_state(None).await?;
             for name in home.backend.workspaces().await? {
-                workdir.view.say(&format!("{} {name}", if *name == *home.workspace { '*' } else { ' ' }));
+                context.view.say(&format!("{} {name}", if *name == *home.workspace { '*' } else { ' ' }));
             }
-            workdir.view.say("");
+            context.view.say("");
         }
         New { name, state, locking, .. } => {
             check_selectable(name)?;
-            let (home, existing) = find(name, workdir).await?;
+            let (home, existing) = find(name, context).await?;
             if existing.contains(name) {
                 return Err(Diagnostic::error(format!("Workspace {name:?} already exists"), "").into());
             }
-            create(&home, state.as_deref(), locking, workdir).await?;
+            create(&home, state.as_deref(), locking, context).await?;
         }
         Select { name, or_create, .. } => {
             check_selectable(name)?;
-            match find(name, workdir).await? {
+            match find(name, context).await? {
                 (_, existing) if existing.contains(name) => {
-                    workdir.select_workspace(name)?;
-                    workdir.view.say(&format!("Switched to workspace {name:?}."));
+                    context.select_workspace(name)?;
+                    context.view.say(&format!("Switched to workspace {name:?}."));
                 }
                 (home, _) if *or_create => {
-                    create(&home, None, &LockFlags { lock: true, lock_timeout: Duration::ZERO }, workdir).await?
+                    create(&home, None, &LockFlags { lock: true, lock_timeout: Duration::ZERO }, context).await?
                 }
                 (_, existing) => return Err(missing(name, &existing).into()),
             }
         }
-        Delete { name, force, locking, .. } => delete(name, *force, locking, workdir).await?,
+        Delete { name, force, locking, .. } => delete(name, *force, locking, context).await?,
     }
     Ok(())
 }
 
 /// Where the state of that workspace is or would be, and the workspaces that exist.
-async fn find(name: &str, workdir: &Workdir) -> Result<(StateHome, Vec<String>)> {
+async fn find(name: &str, context: &Context) -> Result<(StateHome, Vec<String>)> {
     Backend::check_workspace_name(name)?;
-    let home = StateHome { workspace: name.into(), ..workdir.find_state(None).await? };
+    let home = StateHome { workspace: name.into(), ..context.find_state(None).await? };
     let existing = home.backend.workspaces().await?;
     Ok((home, existing))
 }
@@ -119,30 +119,30 @@ fn missing(name: &str, existing: &[String]) -> Diagnostic {
     Diagnostic::error(format!("Workspace {name:?} doesn't exist"), detail)
 }
 
-async fn create(home: &StateHome, copy_of: Option<&Path>, locking: &LockFlags, workdir: &Workdir) -> Result<()> {
+async fn create(home: &StateHome, copy_of: Option<&Path>, locking: &LockFlags, context: &Context) -> Result<()> {
     const OPERATION: &str = "workspace-new";
-    let first = copy_of.map(read_state_file).transpose()?;
-    home.backend.create_workspace(&home.workspace, &workdir.locking(OPERATION, locking)).await?;
+    let first = copy_of.map(state_file::read).transpose()?;
+    home.backend.create_workspace(&home.workspace, &context.locking(OPERATION, locking)).await?;
     if let Some(state) = first {
-        home.locked(workdir, OPERATION, locking, async |store, _| store.overwrite(&state).await).await?;
+        home.locked(context, OPERATION, locking, async |store, _| store.overwrite(&state).await).await?;
     }
-    workdir.select_workspace(&home.workspace)?;
-    workdir.view.say(&format!("Created and switched to workspace {:?}!", home.workspace));
+    context.select_workspace(&home.workspace)?;
+    context.view.say(&format!("Created and switched to workspace {:?}!", home.workspace));
     Ok(())
 }
 
-async fn delete(name: &str, force: bool, locking: &LockFlags, workdir: &Workdir) -> Result<()> {
+async fn delete(name: &str, force: bool, locking: &LockFlags, context: &Context) -> Result<()> {
     let refusal = |detail: &str| Err(Diagnostic::error(format!("Cannot delete workspace {name:?}"), detail).into());
-    let (home, existing) = find(name, workdir).await?;
+    let (home, existing) = find(name, context).await?;
     if !existing.iter().any(|each| each == name) {
         return Err(missing(name, &existing).into());
     } else if name == DEFAULT_WORKSPACE {
         return refusal("The default workspace always exists.");
-    } else if *workdir.workspace()? == *name {
+    } else if *context.workspace()? == *name {
         return refusal("It is the selected one. Select another first.");
     }
     let held = home
-        .locked(workdir, "workspace-delete", locking, async |_, state| {
+        .locked(context, "workspace-delete", locking, async |_, state| {
             Ok(state.instances().filter(|(address, _)| address.mode() == crate::address::Mode::Managed).count()
                 + state.doubts.len())
         })
@@ -154,6 +154,6 @@ async fn delete(name: &str, force: bool, locking: &LockFlags, workdir: &Workdir)
         ));
     }
     home.backend.delete_workspace(name).await?;
-    workdir.view.say(&format!("Deleted workspace {name:?}!"));
+    context.view.say(&format!("Deleted workspace {name:?}!"));
     Ok(())
 }

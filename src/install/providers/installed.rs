@@ -1,6 +1,7 @@
 //! The providers that `init` installed, checked before every use.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::lock_file::{self, LockFile};
 use super::package::{contents_hash, executable, platform, short_name};
@@ -31,7 +32,10 @@ impl Installation {
         let (settings, lock, cache) = (self.settings()?, LockFile::read(&self.dir)?, Cache::of_user());
         let mut errors = Diagnostics::default();
         let find = |(source, constraints)| {
-            errors.keep(supplied(settings, source).unwrap_or_else(|| self.verified(source, constraints, &lock, &cache)))
+            errors.keep(
+                supplied(settings, source, &self.dir)
+                    .unwrap_or_else(|| self.verified(source, constraints, &lock, &cache)),
+            )
         };
         let providers = external(required).filter_map(find).collect();
         errors.or((providers, override_warning(settings, required).into_iter().collect()))
@@ -75,20 +79,21 @@ impl Installation {
             return Err(unusable(format!("The installed package of {build} matches no checksum in {file}")));
         }
         let location = Location::Executable(executable(&dir, source).map_err(unreadable)?);
-        let plugin = Plugin::new(build.source.clone(), location, cache.schema_file(&source.name, &hash));
+        let plugin =
+            Plugin::new(build.source.clone(), location, self.dir.clone(), cache.schema_file(&source.name, &hash));
         Ok(InstalledProvider { source: build.source, version: Some(build.version.to_string()), plugin })
     }
 }
 
 /// The provider, if the user runs it or has a build of their own.
-fn supplied(settings: &Settings, source: &ProviderSource) -> Option<Result<InstalledProvider, Diagnostic>> {
+fn supplied(settings: &Settings, source: &ProviderSource, dir: &Path) -> Option<Result<InstalledProvider, Diagnostic>> {
     let location = match settings.running.get(source) {
         Some(running) => Ok(running.clone()),
-        None => executable(settings.dev_overrides.get(source)?, source)
+        None => executable(&dir.join(settings.dev_overrides.get(source)?), source)
             .map(Location::Executable)
             .map_err(|error| error.report(format!("Invalid dev_overrides entry for {}", short_name(source)))),
     };
-    let plugin = location.map(|location| Plugin::new(source.clone(), location, None));
+    let plugin = location.map(|location| Plugin::new(source.clone(), location, dir.into(), None));
     Some(plugin.map(|plugin| InstalledProvider { source: source.clone(), version: None, plugin }))
 }
 

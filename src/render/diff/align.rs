@@ -3,12 +3,10 @@
 use std::collections::{HashMap, VecDeque};
 use std::hash::Hash;
 
+use super::subsequence;
+
 /// A position in the old and in the new. One is missing for an element that was added or removed.
 pub(super) type Match = (Option<usize>, Option<usize>);
-
-/// The cells of the table that finds the longest common subsequence: 16 MiB. Past that, what lies between the common
-/// start and end is shown as all removed and added, which is true, only longer.
-const MAX_CELLS: usize = 4 << 20;
 
 /// Keeps the longest common subsequence. Between its elements, old and new ones are paired where `are_akin` says so.
 pub(super) fn in_order<T: Hash + Eq>(old: &[T], new: &[T], are_akin: impl Fn(usize, usize) -> bool) -> Vec<Match> {
@@ -22,7 +20,7 @@ pub(super) fn in_order<T: Hash + Eq>(old: &[T], new: &[T], are_akin: impl Fn(usi
     });
     let mut matches = Vec::with_capacity(old.len().max(new.len()));
     let (mut i, mut j) = (0, 0);
-    for kept in common(&old, &new).into_iter().map(Some).chain([None]) {
+    for kept in subsequence::longest(&old, &new).into_iter().map(Some).chain([None]) {
         let gap_end = |side: &[usize], from: usize| (from..side.len()).find(|&at| Some(side[at]) == kept);
         let (old_end, new_end) = (gap_end(&old, i).unwrap_or(old.len()), gap_end(&new, j).unwrap_or(new.len()));
         for i in i..old_end {
@@ -35,38 +33,6 @@ pub(super) fn in_order<T: Hash + Eq>(old: &[T], new: &[T], are_akin: impl Fn(usi
         (i, j) = (old_end + 1, new_end + 1);
     }
     matches
-}
-
-/// A longest common subsequence. Of several, the one whose elements come last in the old.
-fn common(old: &[usize], new: &[usize]) -> Vec<usize> {
-    let tail = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
-    let ((old, tail), new) = (old.split_at(old.len() - tail), &new[..new.len() - tail]);
-    let head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let ((head, old), new) = (old.split_at(head), &new[head..]);
-    if old.len().saturating_mul(new.len()) > MAX_CELLS {
-        return [head, tail].concat();
-    }
-    let width = new.len() + 1;
-    let mut lengths = vec![0_u32; (old.len() + 1) * width];
-    for (i, a) in old.iter().enumerate() {
-        for (j, b) in new.iter().enumerate() {
-            let (above, here) = (i * width + j + 1, (i + 1) * width + j + 1);
-            lengths[here] = if a == b { lengths[above - 1] + 1 } else { lengths[above].max(lengths[here - 1]) };
-        }
-    }
-    let (mut i, mut j, mut middle) = (old.len(), new.len(), Vec::new());
-    while i > 0 && j > 0 {
-        if old[i - 1] == new[j - 1] {
-            middle.push(old[i - 1]);
-            (i, j) = (i - 1, j - 1);
-        } else if lengths[(i - 1) * width + j] > lengths[i * width + j - 1] {
-            i -= 1;
-        } else {
-            j -= 1;
-        }
-    }
-    middle.reverse();
-    [head, &middle, tail].concat()
 }
 
 /// The old elements in their order, each with its equal if there is one, and then the rest of the new.

@@ -129,7 +129,8 @@ impl Pair<'_> {
             }
             Guide::Type(_) | Guide::Nested(_) => None,
         };
-        self.diff(Action::Update, Kind::Unknown(Some(Box::new(self.with(self.before.clone(), after).compare(guide)))))
+        let before = Diff { forces_replacement: false, ..self.with(self.before.clone(), after).compare(guide) };
+        self.diff(Action::Update, Kind::Unknown(Some(Box::new(before))))
     }
 
     fn scalar(&self) -> Diff {

@@ -7,6 +7,7 @@ mod compare;
 mod pair;
 mod print;
 mod scalar;
+mod subsequence;
 
 pub use pair::Pair;
 pub use print::{Printer, attribute_name, symbol, widest};

@@ -66,6 +66,11 @@ impl Printer {
         Self { hide_null: true, ..self }
     }
 
+    /// For one side of an arrow. The notes follow the whole.
+    pub(super) fn side(self) -> Self {
+        Self { forced: false, ..self.without_null() }
+    }
+
     pub(super) fn inner(self) -> Self {
         Self { depth: self.depth + 1, forced: false, ..self }
     }
@@ -98,15 +103,15 @@ impl Printer {
             Kind::Scalar(before, after) => self.scalar(out, diff, before.as_ref(), after.as_ref()),
             Kind::Unknown(before) => {
                 if let Some(before) = before {
-                    self.without_null().print(out, before);
+                    self.side().print(out, before);
                     out.push_str(" -> ");
                 }
                 out.extend(["(known after apply)", force]);
             }
             Kind::Retyped(sides) => {
-                self.without_null().print(out, &sides[0]);
+                self.side().print(out, &sides[0]);
                 out.push_str(ARROW);
-                self.without_null().print(out, &sides[1]);
+                self.side().print(out, &sides[1]);
                 out.push_str(force);
             }
             Kind::Sensitive(inner, _) if self.show_sensitive => self.print(out, inner),

@@ -48,9 +48,9 @@ impl Printer {
             }
             (None, Some(_)) | (Some(_), None) if is_update => {
                 let side = |action| Diff { action, forces_replacement: false, kind: super::Kind::Scalar(None, None) };
-                self.without_null().scalar(out, &side(Action::Delete), before, None);
+                self.side().scalar(out, &side(Action::Delete), before, None);
                 out.push_str(ARROW);
-                self.without_null().scalar(out, &side(Action::Create), None, after);
+                self.side().scalar(out, &side(Action::Create), None, after);
                 out.push_str(force);
             }
             (before, after) => {

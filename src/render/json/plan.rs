@@ -5,6 +5,7 @@ use super::configuration::configuration;
 use super::document::{Json, View};
 use super::state;
 use crate::COMPATIBLE_VERSION;
+use crate::address::Target;
 use crate::config::Config;
 use crate::diagnostic::Result;
 use crate::plan::{Action, Change, Deferral, OutputChange, Plan, PlanMode, Postponed, Why};
@@ -29,7 +30,7 @@ pub fn plan_json(plan: &Plan, config: &Config, schemas: &AllSchemas) -> Result<S
         .with("planned_values", planned_values(plan, &changes, schemas)?)
         .with_any("resource_drift", Json::list(drift.map(resource_change)))
         .with_any("resource_changes", Json::list(changes.iter().copied().map(resource_change)))
-        .with_any("deferred_changes", Json::list(plan.deferred.iter().map(deferral)))
+        .with_any("deferred_changes", Json::list(plan.deferred.iter().map(|each| deferral(each, plan, config))))
         .with_any("output_changes", Json::map(outputs))
         .with("prior_state", prior_state(plan, schemas)?)
         .with("configuration", configuration(config, schemas)?)
@@ -37,6 +38,8 @@ pub fn plan_json(plan: &Plan, config: &Config, schemas: &AllSchemas) -> Result<S
         .with_any("checks", checks(&plan.checks))
         .with_any("global_ids", Json::map(global_ids))
         .with("timestamp", jiff::Timestamp::from_second(plan.planned_at).ok().map(Json::text))
+        .with("applyable", plan.is_applyable())
+        .with("complete", plan.is_complete())
         .with("errored", plan.errored);
     Ok(document.to_text())
 }
@@ -146,11 +149,25 @@ pub fn deferral_reason(why: &Postponed) -> &'static str {
     }
 }
 
-fn deferral(deferral: &Deferral) -> Json {
+/// A deferred block is not in `resource_changes`, so a policy check must find here what kinds of object are to come.
+fn deferral(deferral: &Deferral, plan: &Plan, config: &Config) -> Json {
+    let mut change = Json::object().with("address", Json::text(&deferral.target));
+    if let Target::Resource(address) = &deferral.target {
+        let (module, name) = (&address.resource.module, &address.resource.name);
+        let block = config.modules.get(&module.path()).and_then(|module| module.resources.get(name));
+        let stored = plan.prior_state.instance(address).map(|instance| &instance.provider.config.source);
+        if let Some(provider) = block.map(|block| &block.provider.config.source).or(stored) {
+            change = state::instance(address, provider).with_any("module_address", Json::text(module));
+        }
+    }
+    // Of the others, it is not known yet what will be done.
+    if matches!(deferral.why, Postponed::InUseBy(_)) {
+        change = change.with("change", Json::object().with("actions", Json::list(["delete"])));
+    }
     Json::object()
         .with("reason", deferral_reason(&deferral.why))
         .with("detail", postponed(&deferral.why))
-        .with("resource_change", Json::object().with("address", Json::text(&deferral.target)))
+        .with("resource_change", change)
 }
 
 fn relevant(plan: &Plan) -> Json {

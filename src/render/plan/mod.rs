@@ -8,7 +8,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-pub(super) use heading::postponed;
+pub use heading::postponed;
 
 use super::diff::{Diff, Pair, Printer, attribute_name, symbol, widest};
 use super::objects::{AllSchemas, in_display_order, instance_and_path, schema_of};

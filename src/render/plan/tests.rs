@@ -144,3 +144,27 @@ fn our_own_reasons_are_explained() {
     plan.changes.push(Change { why, ..change(Action::DeleteThenCreate, "{}", "{}") });
     assert!(text(&plan).contains("must be replaced\n  # (because box.b, which holds it, is replaced)"));
 }
+
+#[test]
+fn a_value_that_becomes_unknown_forces_replacement_once() {
+    for before in ["{'text':'a'}", "{'text':'a\\nb'}", "{'text':'[1]'}"] {
+        let replace = change(Action::DeleteThenCreate, before, "{'text':'?'}");
+        let changes = vec![Change { replace_paths: vec![attribute("text")], ..replace }];
+        let text = text(&Plan { changes, ..Plan::default() });
+        assert_eq!(text.matches("# forces replacement").count(), 1, "{text}");
+        assert!(text.contains("-> (known after apply) # forces replacement"), "{text}");
+    }
+}
+
+#[test]
+fn a_long_text_list_or_document_marks_only_what_changed() {
+    let numbers = |changed: u32| (0..2_100).map(move |n| if n == 5 || n == 2_095 { n + changed } else { n });
+    let joined = |changed, separator| numbers(changed).map(|n| n.to_string()).collect::<Vec<_>>().join(separator);
+    for (start, separator, end) in [("{'text':'", "\\n", "'}"), ("{'ports':[", ",", "]}"), ("{'text':'[", ",", "]'}")] {
+        let [before, after] = [0, 5_000].map(|changed| [start, &joined(changed, separator), end].concat());
+        let text = text(&Plan { changes: vec![change(Action::Update, &before, &after)], ..Plan::default() });
+        let marked =
+            text.lines().map(|line| line.trim().trim_end_matches(',')).filter(|line| line.starts_with(['-', '+']));
+        assert_eq!(marked.collect::<Vec<_>>(), ["- 5", "+ 5005", "- 2095", "+ 7095"], "{start}");
+    }
+}

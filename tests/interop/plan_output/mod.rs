@@ -20,7 +20,9 @@ fn layout(text: &str) -> String {
 fn comparable(mut plan: Json, args: &str) -> Json {
     let parts = plan.as_object_mut().unwrap();
     assert!(parts.remove("timestamp").is_some());
-    parts.remove("global_ids");
+    for not_in_opentofu in ["global_ids", "applyable", "complete"] {
+        parts.remove(not_in_opentofu);
+    }
     // These two are known to differ in the modes that make nothing new.
     if ["-destroy", "-refresh-only"].contains(&args) {
         parts.remove("checks");

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use crate::cli::session::Session;
+use super::flags::Flags;
+use crate::cli::exit::Exit;
+use crate::cli::presenter::Presenter;
 use crate::cli::view::Format;
-use crate::cli::{Exit, files};
 use crate::diagnostic::Result;
 use crate::engine::Applied;
 use crate::render::report::Operation;
@@ -12,23 +13,29 @@ use crate::render::text::{BAD, CAUTION, GOOD, counted};
 use crate::render::{html, outputs, report, stream};
 use crate::scheduler::Ending;
 use crate::state::State;
+use crate::workdir::files;
 
 /// Applies and, however that ends, writes the page that `-html` asks for.
-pub async fn with_page(session: &Session<'_>, page: Option<&Path>, apply: impl Future<Output = Applied>) -> Applied {
+pub async fn with_page(
+    presenter: &Presenter<'_>,
+    page: Option<&Path>,
+    apply: impl Future<Output = Applied>,
+) -> Applied {
     let Some(path) = page else { return apply.await };
-    session.monitor.begin_timeline();
+    presenter.monitor.begin_timeline();
     let mut applied = apply.await;
-    let timeline = session.monitor.take_timeline(&applied.diagnostics);
+    let timeline = presenter.monitor.take_timeline(&applied.diagnostics);
     applied.diagnostics.keep(files::write(path, &html::apply_page(&timeline)));
     applied
 }
 
 /// `deferred` counts what a saved plan has left for another round.
-pub fn conclude(session: &Session<'_>, applied: Applied, operation: Operation, deferred: usize) -> Result<Exit> {
+pub fn conclude(presenter: &Presenter<'_>, applied: Applied, flags: &Flags, deferred: usize) -> Result<Exit> {
+    let operation = flags.operation;
     let Applied { state, report, diagnostics, declined } = applied;
-    let view = &session.workdir.view;
+    let view = &presenter.context.view;
     let streaming = view.format == Format::Stream;
-    session.monitor.clear();
+    presenter.monitor.clear();
     let retries = if streaming { stream::retries(&report) } else { report::retries(&report) };
     view.terminal.print(&retries);
     view.report(&diagnostics);
@@ -44,7 +51,9 @@ pub fn conclude(session: &Session<'_>, applied: Applied, operation: Operation, d
         return Ok(Exit::Failure);
     }
     if streaming {
-        view.terminal.print(&stream::complete(&report, operation));
+        view.terminal.print(&stream::applied(&report, operation, deferred));
+    } else if deferred > 0 {
+        view.say(&format!("\n{CAUTION}{}{CAUTION:#}", report::partial(&report, operation, deferred)));
     } else {
         view.say(&format!("\n{GOOD}{}{GOOD:#}", report::complete(&report, operation)));
     }
@@ -55,19 +64,19 @@ pub fn conclude(session: &Session<'_>, applied: Applied, operation: Operation, d
         ));
     }
     if operation == Operation::Apply {
-        show_outputs(session, &state)?;
+        show_outputs(presenter, &state)?;
     }
     // The process ends with the command, which frees a large state faster.
     std::mem::forget(state);
-    Ok(Exit::Success)
+    Ok(if deferred > 0 && flags.detailed_exitcode { Exit::Changes } else { Exit::Success })
 }
 
-pub fn show_outputs(session: &Session<'_>, state: &State) -> Result<()> {
-    let view = &session.workdir.view;
+pub fn show_outputs(presenter: &Presenter<'_>, state: &State) -> Result<()> {
+    let view = &presenter.context.view;
     if view.format == Format::Stream {
-        view.terminal.print(&stream::outputs(&state.outputs, session.show_sensitive)?);
+        view.terminal.print(&stream::outputs(&state.outputs, presenter.flags.show_sensitive)?);
     } else if !state.outputs.is_empty() {
-        let outputs = outputs::text(&state.outputs, session.show_sensitive);
+        let outputs = outputs::text(&state.outputs, presenter.flags.show_sensitive);
         view.terminal.print(&format!("\n{GOOD}Outputs:{GOOD:#}\n\n{outputs}"));
     }
     Ok(())

@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::relocate::Relocation;
-use super::{covered, in_doubt, no_match, read_state_file};
+use super::selection::{covered, in_doubt, no_match};
 use crate::address::{ProviderSource, ResourceAddr, Target};
 use crate::cli::args::{LockFlags, StateFlags, VariableFlags};
-use crate::cli::backend::StateHome;
-use crate::cli::workdir::Workdir;
+use crate::cli::context::Context;
+use crate::cli::state_file;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::state::State;
 use crate::store::{Recorder, Store};
+use crate::workdir::backend::StateHome;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -79,15 +80,15 @@ pub struct ReplaceProviderFlags {
     variables: VariableFlags,
 }
 
-pub async fn rename(flags: MoveFlags, workdir: Workdir) -> Result<()> {
-    let workdir = &workdir.with_variables(&flags.variables);
-    let home = workdir.find_state(flags.state.file.path.as_deref()).await?;
+pub async fn rename(flags: MoveFlags, context: Context) -> Result<()> {
+    let context = &context.with_variables(&flags.variables);
+    let home = context.find_state(flags.state.file.path.as_deref()).await?;
     let other_file = flags.state_out.as_deref().filter(|out| flags.state.file.path.as_deref() != Some(out));
     let other_home = match other_file {
-        Some(path) => Some(other_home(path, &home, workdir).await?),
+        Some(path) => Some(other_home(path, &home, context).await?),
         None => None,
     };
-    home.changing(workdir, "state-mv", &flags.state, async |store, mut state| {
+    home.locked(context, "state-mv", &flags.state, async |store, mut state| {
         let relocation = Relocation::take(&mut state, &flags.source, &flags.destination)?;
         if let Some(other_home) = other_home {
             // The other state is saved first: a failure in between leaves the objects in both, never in neither.
@@ -95,7 +96,7 @@ pub async fn rename(flags: MoveFlags, workdir: Workdir) -> Result<()> {
                 relocation.put_into(&mut other)?;
                 if flags.dry_run { Ok(()) } else { other_store.save(&other).await }
             };
-            other_home.locked(workdir, "state-mv", &flags.state.locking, receive).await?;
+            other_home.locked(context, "state-mv", &flags.state.locking, receive).await?;
         } else {
             relocation.put_into(&mut state)?;
         }
@@ -103,7 +104,7 @@ pub async fn rename(flags: MoveFlags, workdir: Workdir) -> Result<()> {
     })
     .await?;
     let (source, destination) = (flags.source.to_string(), flags.destination.to_string());
-    workdir.view.say(&match flags.dry_run {
+    context.view.say(&match flags.dry_run {
         true => format!("Would move {source:?} to {destination:?}"),
         false => format!("Move {source:?} to {destination:?}\nSuccessfully moved 1 object(s)."),
     });
@@ -111,10 +112,10 @@ pub async fn rename(flags: MoveFlags, workdir: Workdir) -> Result<()> {
 }
 
 /// What `-state-out` names. Were that the source by another name, its second save would undo the first.
-async fn other_home(path: &Path, source: &StateHome, workdir: &Workdir) -> Result<StateHome> {
-    let other = workdir.find_state(Some(path)).await?;
-    let there = other.read(workdir).await?;
-    if there.is_some() && there == source.read(workdir).await? {
+async fn other_home(path: &Path, source: &StateHome, context: &Context) -> Result<StateHome> {
+    let other = context.find_state(Some(path)).await?;
+    let there = other.read(context).await?;
+    if there.is_some() && there == source.read(context).await? {
         let detail =
             format!("{} holds the very state to move from. To move within it, drop -state-out.", path.display());
         return Err(Diagnostic::error("Cannot move into this file", detail).into());
@@ -122,11 +123,11 @@ async fn other_home(path: &Path, source: &StateHome, workdir: &Workdir) -> Resul
     Ok(other)
 }
 
-pub async fn remove(flags: RemoveFlags, workdir: Workdir) -> Result<()> {
-    let workdir = &workdir.with_variables(&flags.variables);
-    let home = workdir.find_state(flags.state.file.path.as_deref()).await?;
+pub async fn remove(flags: RemoveFlags, context: Context) -> Result<()> {
+    let context = &context.with_variables(&flags.variables);
+    let home = context.find_state(flags.state.file.path.as_deref()).await?;
     let (cleared, removed) = home
-        .changing(workdir, "state-rm", &flags.state, async |store, mut state| {
+        .locked(context, "state-rm", &flags.state, async |store, mut state| {
             let (mut cleared, mut removed) = (BTreeSet::new(), BTreeSet::new());
             for target in &flags.addresses {
                 // Beside a doubt there may be the object that the create was to replace, which must not be lost.
@@ -154,19 +155,19 @@ pub async fn remove(flags: RemoveFlags, workdir: Workdir) -> Result<()> {
     let (clear, remove) = if flags.dry_run { ("Would clear", "Would remove") } else { ("Cleared", "Removed") };
     cleared
         .iter()
-        .for_each(|address| workdir.view.say(&format!("{clear} the doubt about {address}, and nothing else")));
-    removed.iter().for_each(|address| workdir.view.say(&format!("{remove} {address}")));
+        .for_each(|address| context.view.say(&format!("{clear} the doubt about {address}, and nothing else")));
+    removed.iter().for_each(|address| context.view.say(&format!("{remove} {address}")));
     if !flags.dry_run && !removed.is_empty() {
-        workdir.view.say(&format!("Successfully removed {} resource instance(s).", removed.len()));
+        context.view.say(&format!("Successfully removed {} resource instance(s).", removed.len()));
     }
     Ok(())
 }
 
-pub async fn push(flags: PushFlags, workdir: Workdir) -> Result<()> {
-    let workdir = &workdir.with_variables(&flags.variables);
-    let mut pushed = read_state_file(&flags.file)?;
-    let home = workdir.find_state(None).await?;
-    home.locked(workdir, "state-push", &flags.locking, async |store, stored| {
+pub async fn push(flags: PushFlags, context: Context) -> Result<()> {
+    let context = &context.with_variables(&flags.variables);
+    let mut pushed = state_file::read(&flags.file)?;
+    let home = context.find_state(None).await?;
+    home.locked(context, "state-push", &flags.locking, async |store, stored| {
         if pushed == stored {
             return Ok(());
         }
@@ -197,11 +198,11 @@ fn objection(pushed: &State, stored: &State) -> Option<String> {
     }
 }
 
-pub async fn replace_provider(flags: ReplaceProviderFlags, workdir: Workdir) -> Result<()> {
-    let workdir = &workdir.with_variables(&flags.variables);
-    let (view, from, to) = (&workdir.view, &flags.from, &flags.to);
-    let home = workdir.find_state(flags.state.file.path.as_deref()).await?;
-    home.changing(workdir, "state-replace-provider", &flags.state, async |store, mut state| {
+pub async fn replace_provider(flags: ReplaceProviderFlags, context: Context) -> Result<()> {
+    let context = &context.with_variables(&flags.variables);
+    let (view, from, to) = (&context.view, &flags.from, &flags.to);
+    let home = context.find_state(flags.state.file.path.as_deref()).await?;
+    home.locked(context, "state-replace-provider", &flags.state, async |store, mut state| {
         let mut changed = BTreeSet::new();
         let mut replace = |address: &ResourceAddr, source: &mut ProviderSource| {
             if source == from {
@@ -220,7 +221,7 @@ pub async fn replace_provider(flags: ReplaceProviderFlags, workdir: Workdir) -> 
         view.say(&format!("The provider of these resources changes from {from} to {to}:"));
         changed.iter().for_each(|address| view.say(&format!("  {address}")));
         let question = "Do you want to make these changes?";
-        if !flags.auto_approve && !workdir.confirm(question, "Only the state is changed.", "-auto-approve").await? {
+        if !flags.auto_approve && !context.confirm(question, "Only the state is changed.", "-auto-approve").await? {
             view.say("Cancelled replacing providers.");
             return Ok(());
         }

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use clap::Args;
 use serde::Deserialize;
 
-use super::{covered, no_match};
+use super::selection::{covered, no_match};
 use crate::address::{InstanceAddr, Target};
 use crate::cli::args::{StateFile, VariableFlags};
 use crate::cli::commands::show::schemas_for;
-use crate::cli::workdir::Workdir;
+use crate::cli::context::Context;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::stored_ids;
 use crate::render::state_text;
@@ -44,15 +44,15 @@ pub struct ShowFlags {
     variables: VariableFlags,
 }
 
-async fn stored(file: &StateFile, workdir: &Workdir) -> Result<State> {
-    let state = workdir.find_state(file.path.as_deref()).await?.read(workdir).await?;
+async fn stored(file: &StateFile, context: &Context) -> Result<State> {
+    let state = context.find_state(file.path.as_deref()).await?.read(context).await?;
     let detail = "Nothing has been applied in this directory and workspace.";
     Ok(state.ok_or_else(|| Diagnostic::error("No state file was found", detail))?)
 }
 
-pub async fn list(flags: ListFlags, workdir: Workdir) -> Result<()> {
-    let workdir = &workdir.with_variables(&flags.variables);
-    let state = stored(&flags.state, workdir).await?;
+pub async fn list(flags: ListFlags, context: Context) -> Result<()> {
+    let context = &context.with_variables(&flags.variables);
+    let state = stored(&flags.state, context).await?;
     let (mut named, mut unmatched) = (BTreeSet::new(), Diagnostics::default());
     for target in &flags.addresses {
         match covered(target, &state) {
@@ -66,13 +66,13 @@ pub async fn list(flags: ListFlags, workdir: Workdir) -> Result<()> {
     instances.retain(|(_, instance)| flags.id.is_none() || flags.id == id_of(instance));
     // OpenTofu lists shallower modules first.
     instances.sort_by_key(|(address, _)| address.resource.module.0.len());
-    instances.iter().for_each(|(address, _)| workdir.view.data(&address.to_string()));
+    instances.iter().for_each(|(address, _)| context.view.data(&address.to_string()));
 
     let doubts = state.doubts.keys().map(|address| {
         let detail = "A create was sent, and whether it made an object is not known. \"settle plan\" says what to do.";
         Diagnostic::warning(format!("{address} is in doubt"), detail)
     });
-    workdir.view.report(&doubts.collect());
+    context.view.report(&doubts.collect());
     Ok(())
 }
 
@@ -84,23 +84,23 @@ fn id_of(instance: &Instance) -> Option<String> {
     serde_json::from_str(&instance.current.as_ref()?.attributes).ok().map(|Attributes { id }| id)
 }
 
-pub async fn show(flags: ShowFlags, workdir: Workdir) -> Result<()> {
-    let workdir = &workdir.with_variables(&flags.variables);
-    let mut state = stored(&flags.state, workdir).await?;
-    let ids = stored_ids(&workdir.load_rules()?.1, &state, &flags.address);
+pub async fn show(flags: ShowFlags, context: Context) -> Result<()> {
+    let context = &context.with_variables(&flags.variables);
+    let mut state = stored(&flags.state, context).await?;
+    let ids = stored_ids(&context.load_rules()?.1, &state, &flags.address);
     let instance = state.take(&flags.address);
     // With the instance alone, no other provider need be installed or started.
     let mut alone = State::default();
     alone.put(&flags.address, instance.ok_or_else(|| no_match(&Target::Resource(flags.address.clone())))?);
-    let schemas = schemas_for(&alone, workdir).await?;
-    workdir.view.terminal.print(&state_text(&alone, Some(&flags.address), &schemas, flags.show_sensitive)?);
-    ids.iter().for_each(|id| workdir.view.data(&format!("# global ID: {id}")));
+    let schemas = schemas_for(&alone, context).await?;
+    context.view.terminal.print(&state_text(&alone, Some(&flags.address), &schemas, flags.show_sensitive)?);
+    ids.iter().for_each(|id| context.view.data(&format!("# global ID: {id}")));
     Ok(())
 }
 
-pub async fn pull(workdir: &Workdir) -> Result<()> {
-    if let Some(state) = workdir.find_state(None).await?.read(workdir).await? {
-        workdir.view.terminal.print_exactly(&state.encode());
+pub async fn pull(context: &Context) -> Result<()> {
+    if let Some(state) = context.find_state(None).await?.read(context).await? {
+        context.view.terminal.print_exactly(&state.encode());
     }
     Ok(())
 }

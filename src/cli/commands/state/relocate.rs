@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{covered, in_doubt, no_match};
+use super::selection::{covered, in_doubt, no_match};
 use crate::address::{InstanceAddr, InstanceKey, ModuleAddr, Target};
 use crate::diagnostic::Diagnostic;
 use crate::state::{Doubt, Instance, State};

@@ -6,9 +6,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::args::{Assignment, VariableFlags};
 use super::files;
-use super::view::View;
+use super::reporter::Reporter;
 use crate::Str;
 use crate::config::syntax::Attribute;
 use crate::config::{self, Module, Variable};
@@ -22,6 +21,22 @@ const MAX_UNDECLARED_NAMED: usize = 5;
 /// Each value, unconverted, with the place in a file that gave it.
 pub type Inputs = BTreeMap<Str, (Value, Option<Span>)>;
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Assignment {
+    /// `NAME=VALUE`.
+    Pair(String),
+    File(PathBuf),
+}
+
+/// Where values come from.
+pub struct Sources {
+    /// Holds the automatic files, and is where the paths of others start.
+    pub dir: PathBuf,
+    /// Whether `TF_VAR_*` counts.
+    pub environment: bool,
+    pub assignments: Vec<Assignment>,
+}
+
 /// Only the value that wins is evaluated.
 enum Given {
     Text(String),
@@ -30,32 +45,36 @@ enum Given {
 
 struct Collector<'a> {
     root: &'a Module,
-    view: &'a View,
+    dir: &'a Path,
+    reporter: &'a dyn Reporter,
     given: BTreeMap<Str, Given>,
     diagnostics: Diagnostics,
 }
 
-/// The values from all sources, and warnings.
-pub fn gather(root: &Module, flags: &VariableFlags, view: &View) -> Result<(Inputs, Diagnostics)> {
-    let mut collector = Collector::new(root, view);
-    collector.add_environment();
-    automatic_files()?.iter().for_each(|path| collector.add_file(path));
-    collector.add_flags(flags);
-    collector.finish()
+impl Sources {
+    /// The values from all sources, and warnings.
+    pub fn gather(&self, root: &Module, reporter: &dyn Reporter) -> Result<(Inputs, Diagnostics)> {
+        let mut collector = Collector::new(root, &self.dir, reporter);
+        if self.environment {
+            collector.add_environment();
+        }
+        automatic_files(&self.dir)?.iter().for_each(|path| collector.add_file(path));
+        collector.add_assignments(&self.assignments);
+        collector.finish()
+    }
+
+    /// The values from these assignments alone.
+    pub fn gather_only(&self, assignments: &[Assignment], root: &Module, reporter: &dyn Reporter) -> Result<Inputs> {
+        let mut collector = Collector::new(root, &self.dir, reporter);
+        collector.add_assignments(assignments);
+        Ok(collector.finish()?.0)
+    }
 }
 
-/// The values from `-var` and `-var-file` alone.
-pub fn gather_flags(root: &Module, flags: &VariableFlags, view: &View) -> Result<Inputs> {
-    let mut collector = Collector::new(root, view);
-    collector.add_flags(flags);
-    Ok(collector.finish()?.0)
-}
-
-fn automatic_files() -> Result<Vec<PathBuf>> {
-    let here = Path::new(".");
+fn automatic_files(dir: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
-    for entry in here.read_dir().map_err(|error| files::failure("list", here, error))? {
-        let name = entry.map_err(|error| files::failure("list", here, error))?.file_name();
+    for entry in dir.read_dir().map_err(|error| files::failure("list", dir, error))? {
+        let name = entry.map_err(|error| files::failure("list", dir, error))?.file_name();
         let text = name.to_string_lossy();
         let stem = text.strip_suffix(".json").unwrap_or(&text);
         if stem == "terraform.tfvars" || stem.ends_with(".auto.tfvars") {
@@ -92,8 +111,8 @@ fn without_secrets(errors: Diagnostics, variable: &Variable, place: &Span) -> Di
 }
 
 impl<'a> Collector<'a> {
-    fn new(root: &'a Module, view: &'a View) -> Self {
-        Self { root, view, given: BTreeMap::new(), diagnostics: Diagnostics::default() }
+    fn new(root: &'a Module, dir: &'a Path, reporter: &'a dyn Reporter) -> Self {
+        Self { root, dir, reporter, given: BTreeMap::new(), diagnostics: Diagnostics::default() }
     }
 
     fn add_environment(&mut self) {
@@ -109,8 +128,8 @@ impl<'a> Collector<'a> {
         }
     }
 
-    fn add_flags(&mut self, flags: &VariableFlags) {
-        for assignment in &flags.0 {
+    fn add_assignments(&mut self, assignments: &[Assignment]) {
+        for assignment in assignments {
             match assignment {
                 Assignment::File(path) => self.add_file(path),
                 Assignment::Pair(pair) => {
@@ -139,9 +158,10 @@ impl<'a> Collector<'a> {
         let file_name = path.to_string_lossy();
         // A syntax error does not say which variable its line was meant for.
         if self.root.variables.values().any(is_secret) {
-            self.view.conceal(&file_name);
+            self.reporter.conceal(&file_name);
         }
-        let parsed = config::read_source(path, &file_name).and_then(|source| config::parse_values(&source));
+        let parsed =
+            config::read_source(&self.dir.join(path), &file_name).and_then(|source| config::parse_values(&source));
         let mut undeclared = Vec::new();
         for attribute in self.diagnostics.keep(parsed).unwrap_or_default() {
             if self.root.variables.contains_key(&attribute.name) {

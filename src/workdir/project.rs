@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Workdir;
+use super::directory::Workdir;
+use super::plan_file;
+use super::variables::Inputs;
 use crate::Str;
 use crate::address::ModulePath;
-use crate::cli::variables::{self, Inputs};
 use crate::config::syntax::Expr;
-use crate::config::{self, Config, Files, Module, ModuleCall};
+use crate::config::{self, Config, Files, Module, ModuleCall, Variable};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source};
 use crate::eval;
 use crate::install::Modules;
@@ -27,6 +28,22 @@ pub struct Project {
     pub settle_hcl: Option<Arc<Source>>,
     pub rules: Arc<Rules>,
     pub workspace: Str,
+}
+
+impl Project {
+    /// The variables that have neither a value nor a default.
+    pub fn unset_variables(&self) -> impl Iterator<Item = &Variable> {
+        let declared = self.config.root().variables.values();
+        declared.filter(|variable| variable.default.is_none() && !self.inputs.contains_key(&variable.name))
+    }
+
+    pub fn require_variables(&self) -> Result<()> {
+        let unset = |Variable { name, span, .. }: &Variable| {
+            let detail = format!("The variable {name:?} has no default. Set it with -var, -var-file or TF_VAR_{name}.");
+            Diagnostic::error("No value for required variable", detail).at(span)
+        };
+        self.unset_variables().map(unset).collect::<Diagnostics>().or(())
+    }
 }
 
 /// Gives the directory of a module whose source is not a local path.
@@ -50,7 +67,7 @@ impl Workdir {
     pub fn load_config_with(&self, locate: Locate<'_>) -> Result<Config> {
         let mut host = Host { workdir: self, locate, inputs: None, workspace: self.workspace()? };
         let (config, warnings) = config::load(Files::Disk(&self.dir), &mut host)?;
-        self.view.report(&warnings);
+        self.reporter.warnings(&warnings);
         Ok(config)
     }
 
@@ -66,22 +83,20 @@ impl Workdir {
         let mut diagnostics = Diagnostics::default();
         let (config, rules) = (diagnostics.keep(self.load_config()), diagnostics.keep(self.load_rules()));
         let (Some(config), Some((settle_hcl, rules))) = (config, rules) else { return Err(diagnostics) };
-        let (inputs, warnings) = variables::gather(config.root(), &self.variables, &self.view)?;
-        self.view.report(&warnings);
+        let (inputs, warnings) = self.variables.gather(config.root(), &*self.reporter)?;
+        self.reporter.warnings(&warnings);
         Ok(Project { config: config.into(), inputs, settle_hcl, rules: rules.into(), workspace: self.workspace()? })
     }
 
-    /// The project, with a value for every variable that needs one.
-    pub async fn load_with_inputs(&self) -> Result<Project> {
-        let mut project = self.load()?;
-        project.config.unconfigured_aliases.clone().or(())?;
-        self.complete_inputs(&mut project).await?;
-        Ok(project)
+    /// Like [`Self::load`], for a command that configures providers.
+    pub fn load_to_run(&self) -> Result<Project> {
+        let project = self.load()?;
+        project.config.unconfigured_aliases.clone().or(project)
     }
 
-    /// Like [`Self::load_with_inputs`], but only a destroy may go without any configuration.
-    pub async fn load_to_plan(&self, mode: PlanMode) -> Result<Project> {
-        let project = self.load_with_inputs().await?;
+    /// Like [`Self::load_to_run`], but only a destroy may go without any configuration.
+    pub fn load_to_plan(&self, mode: PlanMode) -> Result<Project> {
+        let project = self.load_to_run()?;
         if project.config.files.is_empty() && mode != PlanMode::Destroy {
             let detail = format!(
                 "There are no .tf files in {}, and a plan without any would delete everything. If that is what you \
@@ -110,6 +125,28 @@ impl Workdir {
         Ok(Project { config: config.into(), inputs, settle_hcl, rules, workspace })
     }
 
+    /// Like [`Self::restore`], with the ephemeral variables as they are given now. No other may be given a new value.
+    pub fn restore_to_apply(&self, saved: &SavedPlan) -> Result<Project> {
+        let mut project = self.restore(saved)?;
+        let (root, sources) = (project.config.root(), &self.variables);
+        for (name, (given, span)) in sources.gather_only(&sources.assignments, root, &*self.reporter)? {
+            let declared = &root.variables[&name];
+            let converted = |value| eval::variable(declared, Some(value), span.as_ref());
+            if let Some(planned) = saved.plan.variables.get(&name)
+                && converted(given)? != converted(planned.clone())?
+            {
+                let detail =
+                    format!("The value given for the variable {name:?} is not the one that the plan was made with.");
+                return Err(plan_file::unchangeable(detail).into());
+            }
+        }
+        if root.variables.values().any(|variable| variable.ephemeral) {
+            let (inputs, _) = sources.gather(root, &*self.reporter)?;
+            project.inputs.extend(inputs.into_iter().filter(|(name, _)| root.variables[name].ephemeral));
+        }
+        Ok(project)
+    }
+
     /// Evaluates what must be known before any provider runs, such as a backend's settings.
     pub fn evaluate_early(&self, root: &Module, expr: &Expr) -> Result<Value> {
         let inputs = if expr.references().is_empty() { BTreeMap::new() } else { self.early_inputs(root)? };
@@ -117,7 +154,7 @@ impl Workdir {
     }
 
     fn early_inputs(&self, root: &Module) -> Result<BTreeMap<Str, Value>> {
-        let (inputs, _) = variables::gather(root, &self.variables, &self.view)?;
+        let (inputs, _) = self.variables.gather(root, &*self.reporter)?;
         Ok(inputs.into_iter().map(|(name, (value, _))| (name, value)).collect())
     }
 

@@ -5,15 +5,15 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
-use super::args::{LockFlags, StateFlags};
+use super::directory::Workdir;
+use super::files;
 use super::interrupt::Interrupt;
-use super::workdir::Workdir;
-use super::{environment, files};
 use crate::DEFAULT_WORKSPACE;
 use crate::Str;
 use crate::config::Module;
@@ -121,6 +121,21 @@ pub fn without_nulls(mut settings: Settings) -> Settings {
     settings
 }
 
+/// To pass over the variable would write in the clear what was meant to be encrypted.
+fn refuse_encryption() -> Result<()> {
+    let detail = "TF_ENCRYPTION is set, but settle cannot encrypt states or plans. Unset it, or use OpenTofu.";
+    crate::os::variable("TF_ENCRYPTION")
+        .map_or(Ok(()), |_| Err(Diagnostic::error("State encryption is not supported", detail).into()))
+}
+
+/// How to take hold of a state.
+pub struct Access {
+    pub lock: bool,
+    pub lock_timeout: Duration,
+    /// Where to keep a copy of the state as it was found.
+    pub backup: Option<PathBuf>,
+}
+
 /// The state of one workspace in one backend.
 pub struct StateHome {
     pub choice: BackendChoice,
@@ -178,16 +193,17 @@ impl Workdir {
     }
 
     /// How to take a lock. From here on a signal does not end the process, which would leave the lock behind.
-    pub fn locking(&self, operation: &'static str, flags: &LockFlags) -> Locking {
+    pub fn locking(&self, operation: &'static str, access: impl Into<Access>) -> Locking {
+        let access = access.into();
         self.interrupt.stop_in_order();
-        let view = self.view.clone();
-        let announce = Box::new(move |line: &str| view.say(line));
-        let wait = Wait { timeout: flags.lock_timeout, announce, interrupt: self.interrupt.subscribe() };
-        Locking { operation, enabled: flags.lock, wait: Some(wait) }
+        let reporter = self.reporter.clone();
+        let announce = Box::new(move |line: &str| reporter.notice(line));
+        let wait = Wait { timeout: access.lock_timeout, announce, interrupt: self.interrupt.subscribe() };
+        Locking { operation, enabled: access.lock, wait: Some(wait) }
     }
 
     pub async fn connect(&self, choice: BackendChoice) -> Result<StateHome> {
-        environment::refuse_encryption()?;
+        refuse_encryption()?;
         let backend = Backend::new(&choice.kind, &choice.settings, &self.dir, &self.data_dir).await?;
         let workspace = if choice.single_file { DEFAULT_WORKSPACE.into() } else { self.workspace()? };
         Ok(StateHome { choice, backend, workspace })
@@ -218,22 +234,30 @@ impl StateHome {
     /// The state as it is now, without a lock.
     pub async fn read(&self, workdir: &Workdir) -> Result<Option<State>> {
         let (state, warnings) = self.backend.read(&self.workspace).await?;
-        workdir.view.report(&warnings);
+        workdir.reporter.warnings(&warnings);
         Ok(state)
     }
 
-    /// Runs `work` under the lock, unless a signal has come by then.
+    /// Runs `work` under the lock, unless a signal has come by then. First it makes the backup that `access` asks for.
     pub async fn locked<T>(
         &self,
         workdir: &Workdir,
         operation: &'static str,
-        flags: &LockFlags,
+        access: impl Into<Access>,
         work: impl AsyncFnOnce(&Store, State) -> Result<T>,
     ) -> Result<T> {
-        let unless_interrupted = async |store: &Store, state| {
-            if workdir.interrupt.is_requested() { Err(Interrupt::error()) } else { work(store, state).await }
+        let access: Access = access.into();
+        let backup = access.backup.as_ref().map(|path| workdir.dir.join(path));
+        let unless_interrupted = async |store: &Store, state: State| {
+            if workdir.interrupt.is_requested() {
+                return Err(Interrupt::error());
+            }
+            if let Some(path) = &backup {
+                files::write_private(path, &state.encode())?;
+            }
+            work(store, state).await
         };
-        self.locked_despite_signal(workdir, operation, flags, unless_interrupted).await
+        self.locked_despite_signal(workdir, operation, access, unless_interrupted).await
     }
 
     /// Runs `work` under the lock, which is released however that ends.
@@ -241,32 +265,15 @@ impl StateHome {
         &self,
         workdir: &Workdir,
         operation: &'static str,
-        flags: &LockFlags,
+        access: impl Into<Access>,
         work: impl AsyncFnOnce(&Store, State) -> Result<T>,
     ) -> Result<T> {
-        let (store, state, warnings) = self.backend.open(&self.workspace, &workdir.locking(operation, flags)).await?;
-        workdir.view.report(&warnings);
+        let (store, state, warnings) = self.backend.open(&self.workspace, &workdir.locking(operation, access)).await?;
+        workdir.reporter.warnings(&warnings);
         let outcome = work(&store, state).await;
         match (outcome, store.close().await) {
             (Err(first), Err(second)) => Err(first.into_iter().chain(second).collect()),
             (outcome, closed) => closed.and(outcome),
         }
-    }
-
-    /// Like [`Self::locked`], for work that changes the state: first it makes the copy that `-backup` asks for.
-    pub async fn changing<T>(
-        &self,
-        workdir: &Workdir,
-        operation: &'static str,
-        flags: &StateFlags,
-        work: impl AsyncFnOnce(&Store, State) -> Result<T>,
-    ) -> Result<T> {
-        let with_backup = async |store: &Store, state: State| {
-            if let Some(path) = &flags.backup {
-                files::write_private(path, &state.encode())?;
-            }
-            work(store, state).await
-        };
-        self.locked(workdir, operation, &flags.locking, with_backup).await
     }
 }

@@ -3,14 +3,18 @@
 //! In Go one dash or two are the same, a switch may be given a value as in `-lock=false`, a value may start with a
 //! dash, and the last repeat of a flag wins.
 
+mod refusals;
+#[cfg(test)]
+mod tests;
+
 use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::path::Path;
 
 use clap::{Arg, ArgAction, Command, CommandFactory, FromArgMatches};
-use clap_complete::Shell;
 
-use super::{Cli, boolean, refusals};
+use super::args::boolean;
+use super::commands::Cli;
 use crate::diagnostic::{Diagnostic, did_you_mean};
 
 pub enum Parsed {
@@ -204,17 +208,4 @@ fn go_like(command: Command) -> Command {
         flag.num_args(0..=1).require_equals(true).default_missing_value("true")
     };
     command.args_override_self(true).mut_args(with_value).mut_subcommands(go_like)
-}
-
-/// A completion script that offers flags with one dash.
-pub fn completions(shell: Shell) -> String {
-    let mut root = Cli::command();
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut root, "settle", &mut script);
-    let script = String::from_utf8_lossy(&script);
-    if shell == Shell::Fish {
-        return script.replace(" -l ", " -o ");
-    }
-    let flag = regex::Regex::new(r#"([\s'"*(|])--([a-z][a-z-]+)"#).expect("the pattern is valid");
-    flag.replace_all(&script, "$1-$2").into_owned()
 }

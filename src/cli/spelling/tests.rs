@@ -1,7 +1,10 @@
 use std::time::Duration;
 
-use super::*;
+use super::{Parsed, parse};
+use crate::cli::args::duration;
+use crate::cli::commands::{Cli, Command, plan};
 use crate::diagnostic::Diagnostic;
+use crate::workdir::variables::Assignment;
 
 fn parse_with(line: &str, environment: &[(&str, &str)]) -> Result<Command, Diagnostic> {
     let lookup = |name: &str| environment.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());

@@ -1,15 +1,16 @@
 //! The providers of a run: those that are built in, and the plugins that `init` installed.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
 
-use super::workdir::Workdir;
+use super::directory::{OWN_DIR, Workdir};
 use crate::Str;
 use crate::address::ProviderSource;
+use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::install::{InstalledProvider, Requirements};
 use crate::provider::builtin::{self, RemoteStates};
@@ -24,11 +25,8 @@ use crate::value::Value;
 /// Among our own files, the one that holds the simulated cloud.
 const SIM_FILE: &str = "sim.json";
 
-/// Serves the simulated cloud to the engine that has started us as a plugin. It is the one that `settle` sees here.
-pub fn serve_sim() -> std::io::Result<()> {
-    let file = super::environment::data_dir().join(super::workdir::OWN_DIR).join(SIM_FILE);
-    let cloud = crate::compare::cloud_for_plugin()?.unwrap_or_else(|| sim::Cloud::on_disk(file));
-    crate::plugin::serve(cloud.provider(), sim::schemas())
+pub fn simulated_cloud(data_dir: &Path) -> sim::Cloud {
+    sim::Cloud::on_disk(data_dir.join(OWN_DIR).join(SIM_FILE))
 }
 
 pub struct ProviderSet {
@@ -54,8 +52,21 @@ pub fn required_by(state: &State) -> Requirements {
 impl ProviderSet {
     pub fn new(workdir: &Workdir) -> Self {
         let remote_states = Arc::new(Backends { dir: workdir.dir.clone(), data_dir: workdir.data_dir.clone() });
-        let cloud = sim::Cloud::on_disk(workdir.own_file(SIM_FILE));
+        let cloud = simulated_cloud(&workdir.data_dir);
         Self { required: Requirements::new(), plugins: BTreeMap::new(), remote_states, cloud }
+    }
+
+    /// The providers that `config` needs, already starting in the background.
+    pub fn starting(workdir: &Workdir, config: &Config) -> Result<Self> {
+        let mut providers = Self::new(workdir);
+        providers.add(workdir, config.provider_requirements())?;
+        providers.plugins.values().for_each(|each| each.plugin.warm_up());
+        Ok(providers)
+    }
+
+    /// Has the plugins that are here start in `dir`, which is where their relative paths begin.
+    pub fn run_in(&mut self, dir: &Path) {
+        self.plugins.values_mut().for_each(|each| each.plugin.dir = dir.into());
     }
 
     /// Finds those of `required` that are not here yet.
@@ -63,7 +74,7 @@ impl ProviderSet {
         required.retain(|source, _| !self.required.contains_key(source));
         if !required.keys().all(ProviderSource::is_built_in) {
             let (installed, warnings) = workdir.installation().providers(&required)?;
-            workdir.view.report(&warnings);
+            workdir.reporter.warnings(&warnings);
             self.plugins.extend(installed.into_iter().map(|each| (each.source.clone(), each)));
         }
         self.required.extend(required);
@@ -74,10 +85,6 @@ impl ProviderSet {
     pub fn and_those_of(mut self, workdir: &Workdir, state: &State) -> Result<Arc<Self>> {
         self.add(workdir, required_by(state))?;
         Ok(Arc::new(self))
-    }
-
-    pub fn warm_up(&self) {
-        self.plugins.values().for_each(|each| each.plugin.warm_up());
     }
 
     pub fn versions(&self) -> BTreeMap<ProviderSource, String> {

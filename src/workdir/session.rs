@@ -1,0 +1,85 @@
+//! An engine with its providers, from their start to their shutdown.
+
+use std::sync::Arc;
+
+use super::directory::Workdir;
+use super::interrupt::Interrupt;
+use super::project::Project;
+use super::providers::ProviderSet;
+use crate::diagnostic::{Diagnostics, Result};
+use crate::engine::{Engine, Observer, Setup};
+use crate::plan::saved::{BackendChoice, SavedPlan};
+use crate::plan::{Plan, Request};
+use crate::scheduler::Policy;
+use crate::state::State;
+
+/// How an engine schedules its work, and who watches it.
+pub struct Conduct {
+    pub policy: Policy,
+    pub observer: Box<Observer>,
+}
+
+pub struct Session<'a> {
+    pub engine: Engine,
+    pub project: &'a Project,
+    pub providers: Arc<ProviderSet>,
+    interrupt: &'a Interrupt,
+}
+
+impl<'a> Session<'a> {
+    pub async fn start(
+        workdir: &'a Workdir,
+        project: &'a Project,
+        providers: ProviderSet,
+        state: &State,
+        conduct: Conduct,
+    ) -> Result<Self> {
+        let providers = providers.and_those_of(workdir, state)?;
+        let setup = Setup {
+            config: project.config.clone(),
+            inputs: project.inputs.clone(),
+            providers: providers.clone(),
+            rules: project.rules.clone(),
+            policy: conduct.policy,
+            dir: workdir.dir.clone(),
+            cwd: workdir.cwd.clone(),
+            workspace: project.workspace.clone(),
+            recent_file: Some(workdir.own_file("recent.json")),
+            observer: conduct.observer,
+            interrupt: workdir.interrupt.subscribe(),
+        };
+        Ok(Self { engine: Engine::new(setup, state).await?, project, providers, interrupt: &workdir.interrupt })
+    }
+
+    /// Runs `work`, and shuts the providers down however that ends.
+    pub async fn run<T>(self, work: impl AsyncFnOnce(&Self) -> Result<T>) -> Result<T> {
+        let outcome = work(&self).await;
+        self.engine.close().await;
+        outcome
+    }
+
+    /// The plan is `errored` unless it can be applied, which one that was interrupted cannot.
+    pub async fn plan(&self, state: State, request: &Request) -> (Plan, Diagnostics) {
+        let (mut plan, mut diagnostics) = self.engine.plan(state, request).await;
+        if self.interrupt.is_requested() && !diagnostics.has_errors() {
+            diagnostics.extend(Interrupt::error());
+        }
+        plan.errored |= diagnostics.has_errors();
+        (plan, diagnostics)
+    }
+
+    /// The plan with all that it takes to apply it later. `objects` is the checksum of the stored ones.
+    pub fn saved(&self, plan: Arc<Plan>, backend: BackendChoice, objects: u32) -> SavedPlan {
+        let Project { config, workspace, settle_hcl, .. } = self.project;
+        SavedPlan {
+            workspace: workspace.clone(),
+            backend,
+            providers: self.providers.versions(),
+            files: config.files.clone(),
+            module_dirs: config.modules.iter().map(|(path, module)| (path.to_string(), module.dir.clone())).collect(),
+            settle_hcl: settle_hcl.as_ref().map(|source| source.text.clone()),
+            objects: Some(objects),
+            plan,
+        }
+    }
+}
