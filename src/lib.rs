@@ -27,6 +27,7 @@ mod schema;
 mod sim;
 mod state;
 mod store;
+mod tls;
 mod value;
 mod workdir;
 

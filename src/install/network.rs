@@ -20,6 +20,7 @@ use super::Progress;
 use super::error::{AtPath, Error, Result};
 use super::settings::Settings;
 use crate::address::ProviderSource;
+use crate::tls::Tls;
 
 /// The pause before each repeat of a request that failed in a way that may pass.
 const RETRY_PAUSES: [Duration; 3] = [Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(2)];
@@ -180,6 +181,7 @@ impl<'a> Network<'a> {
 
 fn new_client() -> reqwest::Result<Client> {
     Client::builder()
+        .tls_backend_preconfigured(Tls::default().config())
         .user_agent(concat!("settle/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(CONNECT_LIMIT)

@@ -19,3 +19,4 @@ mod relations;
 #[path = "../cli/server.rs"]
 mod server;
 mod state_server;
+mod web_server;

@@ -34,15 +34,15 @@ impl Postgres {
     pub const PASSWORD: &str = "hunter2";
 
     pub fn start() -> Self {
-        let mut server = Self { dir: tempfile::tempdir().unwrap(), process: None, port: 0 };
         let identity = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+        Self::with_certificate(&identity.cert.pem(), &identity.signing_key.serialize_pem())
+    }
+
+    pub fn with_certificate(certificate: &str, key: &str) -> Self {
+        let mut server = Self { dir: tempfile::tempdir().unwrap(), process: None, port: 0 };
         let (user, group) = unprivileged().unzip();
         chown(server.dir.path(), user, group).unwrap();
-        for (name, text) in [
-            ("password", Self::PASSWORD),
-            ("server.crt", &identity.cert.pem()),
-            ("server.key", &identity.signing_key.serialize_pem()),
-        ] {
+        for (name, text) in [("password", Self::PASSWORD), ("server.crt", certificate), ("server.key", key)] {
             let path = server.dir.path().join(name);
             std::fs::write(&path, text).unwrap();
             std::fs::set_permissions(&path, PermissionsExt::from_mode(0o600)).unwrap();
@@ -67,6 +67,10 @@ impl Postgres {
         self.dir.path().join("server.crt")
     }
 
+    pub fn socket_dir(&self) -> &str {
+        self.dir.path().to_str().unwrap()
+    }
+
     /// The rows of the result, one to a line, with `|` between the columns.
     #[track_caller]
     pub fn query(&self, sql: &str) -> String {
@@ -84,11 +88,11 @@ impl Postgres {
     }
 
     pub fn resume(&mut self) {
-        let settings = "listen_addresses=127.0.0.1 unix_socket_directories= fsync=off shared_buffers=16MB \
+        let settings = "listen_addresses=127.0.0.1 fsync=off shared_buffers=16MB \
                         ssl=on ssl_cert_file=../server.crt ssl_key_file=../server.key";
         let mut command = self.command("postgres");
         command
-            .args(["-D", "data", "-p", &self.port.to_string()])
+            .args(["-D", "data", "-p", &self.port.to_string(), "-k", self.socket_dir()])
             .args(settings.split(' ').flat_map(|setting| ["-c", setting]));
         let process = self.process.insert(command.stderr(Stdio::piped()).spawn().unwrap());
         let mut lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);

@@ -1,18 +1,15 @@
 //! A server for the `http` backend, on loopback. It insists on the password, the checksum and the lock's id.
 
-use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper_util::rt::TokioIo;
 use md5::{Digest, Md5};
 
+use crate::web_server::WebServer;
+
 pub struct StateServer {
-    _runtime: tokio::runtime::Runtime,
+    _server: WebServer,
     held: Arc<Mutex<Held>>,
     /// The state is at `/state` and its lock at `/lock`. `/moved` redirects to the state with 302.
     pub url: String,
@@ -60,31 +57,16 @@ impl Held {
     }
 }
 
-async fn serve(
-    request: http::Request<Incoming>,
-    held: Arc<Mutex<Held>>,
-) -> Result<http::Response<Full<Bytes>>, Infallible> {
-    let (head, body) = request.into_parts();
-    let body = body.collect().await.unwrap().to_bytes();
-    let (status, body) = held.lock().unwrap().answer(&head, body);
-    Ok(http::Response::builder().status(status).header("location", "/state").body(body.into()).unwrap())
-}
-
 impl StateServer {
     pub fn start() -> Self {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
         let held = Arc::<Mutex<Held>>::default();
         let shared = held.clone();
-        runtime.spawn(async move {
-            while let Ok((stream, _)) = listener.accept().await {
-                let held = shared.clone();
-                let service = hyper::service::service_fn(move |request| serve(request, held.clone()));
-                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
-            }
+        let server = WebServer::start(move |request| {
+            let (head, body) = request.into_parts();
+            let (status, body) = shared.lock().unwrap().answer(&head, body);
+            http::Response::builder().status(status).header("location", "/state").body(body).unwrap()
         });
-        Self { _runtime: runtime, held, url }
+        Self { url: format!("http://{}", server.host), _server: server, held }
     }
 
     /// The write is answered when `action` has ended.

@@ -9,14 +9,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use md5::{Digest, Md5};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Certificate, Client, Identity, Method, Response, StatusCode, Url, redirect};
+use reqwest::{Client, Method, StatusCode, Url, redirect};
 
-use super::settings::{Settings, invalid};
-use super::web::{self, Retries};
+use super::settings::{Settings, invalid, trusted};
+use super::web::{self, Reply, Retries};
 use crate::DEFAULT_WORKSPACE;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::store::lock::Lock;
 use crate::store::slot::{Attempt, Failure, LockKind, Slot, Storage};
+use crate::tls::{Identity, Tls, Trust};
 
 const CONTENT_MD5: &str = "content-md5";
 
@@ -68,7 +69,7 @@ impl Http {
         })
     }
 
-    async fn send(&self, (method, url): &(Method, Url), json: Bytes) -> Attempt<Response> {
+    async fn send(&self, (method, url): &(Method, Url), json: Bytes) -> Attempt<Reply> {
         let request = self.writer.request(method.clone(), url.clone()).header(CONTENT_TYPE, "application/json");
         self.retries.send(request.header(CONTENT_MD5, BASE64_STANDARD.encode(Md5::digest(&json))).body(json)).await
     }
@@ -84,31 +85,30 @@ fn endpoint(settings: &Settings, address: &str, method: &str, default_method: &s
     )))
 }
 
-fn client(settings: &Settings, redirects: redirect::Policy) -> Result<Client> {
+fn tls(settings: &Settings) -> Result<Tls> {
     const AUTHORITY: &str = "client_ca_certificate_pem";
     const CERTIFICATE: &str = "client_certificate_pem";
     const KEY: &str = "client_private_key_pem";
-    let mut client = web::client()
-        .redirect(redirects)
-        .default_headers(headers(settings)?)
-        .tls_danger_accept_invalid_certs(settings.flag("skip_cert_verification"));
-    // As in OpenTofu, a proxy from the environment is not used for a server on this machine.
-    let address = text(settings, "address").and_then(|address| Url::parse(&address).ok());
-    if address.is_some_and(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))) {
-        client = client.no_proxy();
-    }
-    if let Some(pem) = text(settings, AUTHORITY) {
-        let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
-        client = client.tls_certs_only(roots.ok_or_else(|| invalid(AUTHORITY, "holds no certificate in PEM form"))?);
-    }
-    match (text(settings, CERTIFICATE), text(settings, KEY)) {
-        (Some(certificate), Some(key)) => {
-            let identity = Identity::from_pem(format!("{certificate}\n{key}").as_bytes());
-            client =
-                client.identity(identity.map_err(|_| invalid(CERTIFICATE, format!("or {KEY:?} is not in PEM form")))?);
-        }
-        (None, None) => {}
+    let trust = match text(settings, AUTHORITY) {
+        _ if settings.flag("skip_cert_verification") => Trust::Anyone,
+        Some(pem) => trusted(AUTHORITY, pem.as_bytes())?,
+        None => Trust::System,
+    };
+    let identity = match (text(settings, CERTIFICATE), text(settings, KEY)) {
+        (Some(certificate), Some(key)) => Some(
+            Identity::from_pem(certificate.as_bytes(), key.as_bytes())
+                .ok_or_else(|| invalid(CERTIFICATE, format!("or {KEY:?} is not in PEM form")))?,
+        ),
+        (None, None) => None,
         _ => return Err(invalid(CERTIFICATE, format!("and {KEY:?} must be given together"))),
+    };
+    Ok(Tls { trust, identity, ..Tls::default() })
+}
+
+fn client(settings: &Settings, redirects: redirect::Policy) -> Result<Client> {
+    let mut client = web::client(tls(settings)?).redirect(redirects).default_headers(headers(settings)?);
+    if text(settings, "address").is_some_and(|address| web::is_on_this_machine(&address)) {
+        client = client.no_proxy();
     }
     client.build().map_err(|error| Failure::from(error).report("configure the backend", "http"))
 }
@@ -174,9 +174,9 @@ impl Slot for Http {
     async fn lock(&mut self, lock: &Lock) -> Attempt<()> {
         let Some(endpoint) = &self.lock else { return Ok(()) };
         let response = self.send(endpoint, lock.to_json("").into()).await?;
-        match response.status() {
+        match response.status {
             StatusCode::OK => {}
-            StatusCode::CONFLICT | StatusCode::LOCKED => lock.unless_own(Lock::parse(&response.bytes().await?))?,
+            StatusCode::CONFLICT | StatusCode::LOCKED => lock.unless_own(Lock::parse(&response.body))?,
             status => return Err(unexpected(status)),
         }
         self.lock_id = Some(lock.id.clone());
@@ -185,7 +185,7 @@ impl Slot for Http {
 
     async fn unlock(&mut self, lock: &Lock) -> Attempt<()> {
         let Some(endpoint) = &self.unlock else { return Ok(()) };
-        match self.send(endpoint, lock.to_json("").into()).await?.status() {
+        match self.send(endpoint, lock.to_json("").into()).await?.status {
             status if status.is_success() => Ok(()),
             status => Err(unexpected(status)),
         }
@@ -200,8 +200,8 @@ impl Slot for Http {
 
     async fn read(&mut self, _: &mut Diagnostics) -> Attempt<Bytes> {
         let response = self.retries.send(self.reader.get(self.update.1.clone())).await?;
-        match response.status() {
-            StatusCode::OK => Ok(response.bytes().await?),
+        match response.status {
+            StatusCode::OK => Ok(response.body),
             StatusCode::NO_CONTENT | StatusCode::NOT_FOUND => Ok(Bytes::new()),
             status => Err(unexpected(status)),
         }
@@ -212,7 +212,7 @@ impl Slot for Http {
         if let Some(id) = &self.lock_id {
             endpoint.1.query_pairs_mut().append_pair("ID", id);
         }
-        match self.send(&endpoint, snapshot).await?.status() {
+        match self.send(&endpoint, snapshot).await?.status {
             StatusCode::OK | StatusCode::CREATED | StatusCode::NO_CONTENT => Ok(()),
             status => Err(unexpected(status)),
         }

@@ -1,12 +1,15 @@
 //! A configured backend: its workspaces, and the way to each one's state.
 
+mod holder;
 mod http;
 pub(super) mod local;
+mod objects;
 mod pg;
 mod s3;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod versions;
 mod web;
 
 use std::collections::BTreeMap;

@@ -2,12 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::path::PathBuf;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::Str;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, did_you_mean};
 use crate::os;
+use crate::tls::Trust;
 use crate::value::{Data, Type, Value};
 use crate::{config, eval};
+
+/// The settings that OpenTofu 1.11 does not have. It cannot read a record with them, so they are in one only if given.
+const NEWER: [&str; 2] = ["assume_role.source_identity", "endpoints.sso"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -52,7 +59,7 @@ impl Kind {
             ]),
             Self::S3 => {
                 let role = object([
-                    ("role_arn duration external_id policy session_name", Type::String),
+                    ("role_arn duration external_id policy session_name source_identity", Type::String),
                     ("policy_arns transitive_tag_keys", set.clone()),
                     ("tags", map.clone()),
                 ]);
@@ -77,7 +84,7 @@ impl Kind {
                     ("shared_credentials_files shared_config_files allowed_account_ids", set.clone()),
                     ("forbidden_account_ids assume_role_policy_arns assume_role_transitive_tag_keys", set),
                     ("state_tags lock_tags assume_role_tags", map),
-                    ("endpoints", object([("s3 iam sts dynamodb", Type::String)])),
+                    ("endpoints", object([("s3 iam sts dynamodb sso", Type::String)])),
                     ("assume_role", role),
                     ("assume_role_with_web_identity", web_identity),
                 ])
@@ -95,6 +102,27 @@ pub fn invalid(name: &str, problem: impl std::fmt::Display) -> Diagnostics {
     Diagnostic::error("Invalid backend setting", format!("The setting {name:?} {problem}.")).into()
 }
 
+/// A key of the user's own, with which the service is to encrypt.
+pub fn customer_key_bytes(name: &str, base64: &str) -> Result<Vec<u8>> {
+    const BYTES: usize = 32;
+    let key = BASE64_STANDARD.decode(base64.trim()).ok().filter(|key| key.len() == BYTES);
+    key.ok_or_else(|| invalid(name, format!("must be {BYTES} bytes in base64")))
+}
+
+pub fn trusted(name: &str, pem: &[u8]) -> Result<Trust> {
+    Trust::from_pem(pem).ok_or_else(|| invalid(name, "holds no certificate in PEM form"))
+}
+
+pub fn expand_home(path: &str) -> PathBuf {
+    path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}
+
+/// Reads the file that the setting `name` names.
+pub fn read_file(name: &str, path: &str) -> Result<Vec<u8>> {
+    std::fs::read(expand_home(path))
+        .map_err(|error| invalid(name, format!("names {path}, which cannot be read: {error}")))
+}
+
 /// An object with every setting of one backend, null where none was given. Nested ones are named as `a.b`.
 pub struct Settings(Value);
 
@@ -110,6 +138,10 @@ impl Settings {
     /// `None` also if it is empty.
     pub fn text(&self, name: &str) -> Option<String> {
         self.get(name)?.as_str().filter(|text| !text.is_empty()).map(ToString::to_string)
+    }
+
+    pub fn required(&self, name: &str) -> Result<String> {
+        self.text(name).ok_or_else(|| invalid(name, "is required"))
     }
 
     pub fn text_or_env(&self, name: &str, variable: &str) -> Option<String> {
@@ -187,7 +219,8 @@ fn conform(given: &Value, ty: &Type, name: &str) -> Result<Value> {
             }
             let null = Value::null(Type::Dynamic);
             let settings = object.attributes.iter().filter_map(|(key, ty)| {
-                Some((key.clone(), errors.keep(conform(fields.get(key).unwrap_or(&null), ty, &nested(key)))?))
+                let value = errors.keep(conform(fields.get(key).unwrap_or(&null), ty, &nested(key)))?;
+                (!value.is_null() || !NEWER.contains(&&*nested(key))).then(|| (key.clone(), value))
             });
             let settings = Value::object(settings);
             errors.or(settings)

@@ -33,7 +33,7 @@ async fn bad_settings_are_refused_by_name_and_without_their_secrets() {
         ("http", r#"{"address":"http://127.0.0.1","headers":{"a":"hunter2\n"}}"#, r#""headers" has "a""#),
         ("http", r#"{"address":"http://127.0.0.1","client_private_key_pem":"hunter2"}"#, "together"),
         ("http", r#"{"address":"http://127.0.0.1","retry_max":-1}"#, r#""retry_max" must be a whole"#),
-        ("pg", r#"{"conn_str":"postgres://u:hunter2@127.0.0.1/d?colour=red"}"#, "colour"),
+        ("pg", r#"{"conn_str":"postgres://u:hunter2@127.0.0.1/d?service=shop"}"#, "service"),
         ("pg", r#"{"conn_str":"password='hunter2"}"#, r#""conn_str" cannot be used"#),
     ] {
         let errors = Backend::new(kind, &settings(given), Path::new("."), Path::new(".")).await.err().unwrap();

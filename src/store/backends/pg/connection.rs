@@ -45,6 +45,13 @@ const DEFAULTS: [(&str, &str); 7] = [
     ("tcp_user_timeout", "120"),
 ];
 
+/// The parameters that are for the client. It refuses by name those that it has not built.
+const FOR_CLIENT: &str = "user password dbname options application_name sslmode sslnegotiation host hostaddr port \
+    connect_timeout tcp_user_timeout keepalives keepalives_idle keepalives_interval keepalives_retries \
+    target_session_attrs channel_binding load_balance_hosts service passfile krbsrvname krbspn sslsni sslpassword";
+/// These tune the workings of OpenTofu's driver, and change nothing that is stored.
+const WITHOUT_EFFECT: [&str; 3] = ["binary_parameters", "disable_prepared_binary_result", "fallback_application_name"];
+
 pub struct Server {
     config: Config,
     tls: MakeRustlsConnect,
@@ -60,7 +67,8 @@ impl Server {
         for (key, value) in from_env.chain(DEFAULTS.map(|(key, value)| (key, value.into()))) {
             parameters.entry(key.into()).or_insert(value);
         }
-        let tls = MakeRustlsConnect::new(tls::configure(&mut parameters).map_err(refuse)?);
+        let tls = MakeRustlsConnect::new(tls::configure(&mut parameters).map_err(refuse)?.config());
+        pass_to_server(&mut parameters);
         let escaped = |value: &str| value.replace('\\', "\\\\").replace('\'', "\\'");
         let pairs: String = parameters.iter().map(|(key, value)| format!("{key}='{}' ", escaped(value))).collect();
         let config = pairs.parse().map_err(|error: tokio_postgres::Error| refuse(Failure::from(error).to_string()))?;
@@ -82,6 +90,22 @@ impl Server {
     }
 }
 
+/// As in OpenTofu, any other parameter is a setting of the session, such as `search_path`.
+fn pass_to_server(parameters: &mut Parameters) {
+    parameters.retain(|key, _| !WITHOUT_EFFECT.contains(&&**key));
+    let settings: Vec<_> = parameters.extract_if(.., |key, _| !FOR_CLIENT.split(' ').any(|own| own == key)).collect();
+    for (key, value) in settings {
+        let options = parameters.entry("options".into()).or_default();
+        *options += &format!(" -c {key}=");
+        for c in value.chars() {
+            if c == '\\' || c.is_ascii_whitespace() {
+                options.push('\\');
+            }
+            options.push(c);
+        }
+    }
+}
+
 /// The client library reads both forms too, but refuses the TLS parameters and cannot tell which ones were left out.
 fn parse(conn_str: &str) -> Option<Parameters> {
     let is_url = conn_str.starts_with("postgres://") || conn_str.starts_with("postgresql://");
@@ -89,17 +113,23 @@ fn parse(conn_str: &str) -> Option<Parameters> {
     parameters.retain(|_, value| !value.is_empty());
     parameters
         .keys()
-        .all(|key| key.bytes().all(|byte| byte == b'_' || byte.is_ascii_alphabetic()))
+        .all(|key| key.bytes().all(|byte| b"_.".contains(&byte) || byte.is_ascii_alphanumeric()))
         .then_some(parameters)
 }
 
 fn parse_url(text: &str) -> Option<Parameters> {
-    let url = Url::parse(text).ok()?;
+    // The parser refuses a user or a port without a host, as for a socket, so it is given one to drop again.
+    const NO_HOST: &str = "no-host.invalid";
+    let (scheme, rest) = text.split_once("://")?;
+    let (authority, tail) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    let (user, address) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
+    let filler = if address.is_empty() || address.starts_with(':') { NO_HOST } else { "" };
+    let url = Url::parse(&format!("{scheme}://{user}{filler}{address}{tail}")).ok()?;
     let port = url.port().map(|port| port.to_string()).unwrap_or_default();
     let parts = [
         ("user", url.username()),
         ("password", url.password().unwrap_or_default()),
-        ("host", url.host_str().unwrap_or_default().trim_matches(['[', ']'])),
+        ("host", url.host_str().filter(|_| filler.is_empty()).unwrap_or_default().trim_matches(['[', ']'])),
         ("port", &port),
         ("dbname", url.path().trim_start_matches('/')),
     ];
@@ -144,6 +174,8 @@ mod tests {
         ];
         for text in [
             "postgres://u:a%20'%40@[::1]:1/d?sslmode=disable",
+            "postgres://u:a%20'%40@/d?sslmode=disable&host=::1&port=1",
+            "postgres://u:a%20'%40@:1/d?sslmode=disable&host=::1",
             r"user=u password = 'a \'@'  host=::1 port=1 dbname=d sslmode=disable options='' ",
         ] {
             assert_eq!(parse(text), Some(expected.map(|(key, value)| (key.into(), value.into())).into()), "{text}");

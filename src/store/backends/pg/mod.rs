@@ -3,6 +3,7 @@
 //! Invariant: a slot writes through the session that holds its lock, so a run that has lost the lock cannot write.
 
 mod connection;
+mod journal;
 mod tls;
 
 use std::sync::Arc;
@@ -11,12 +12,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use connection::Server;
+use journal::Journal;
 use tokio_postgres::Client;
+use tokio_postgres::error::SqlState;
 
 use super::settings::Settings;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::store::lock::Lock;
-use crate::store::slot::{Attempt, Failure, LockKind, Slot, Storage};
+use crate::store::slot::{Attempt, Failure, LockKind, Segments, Slot, Storage};
 
 /// Gives the ids of all rows in a database, which serve as the keys of their locks.
 const SEQUENCE: &str = "public.global_states_id_seq";
@@ -27,15 +30,21 @@ const CREATION_WAIT: Duration = Duration::from_millis(20);
 /// Leaves out the server's detail, which may quote a row.
 impl From<tokio_postgres::Error> for Failure {
     fn from(error: tokio_postgres::Error) -> Self {
-        error.as_db_error().map_or_else(|| Self::with_causes(&error), |db| Self::Backend(db.message().into()))
+        let Some(refusal) = error.as_db_error() else { return Self::with_causes(&error) };
+        if [SqlState::INSUFFICIENT_PRIVILEGE, SqlState::READ_ONLY_SQL_TRANSACTION].contains(refusal.code()) {
+            return Self::NotAllowed(refusal.message().into());
+        }
+        Self::Backend(refusal.message().into())
     }
 }
 
 #[derive(Clone)]
 pub struct Pg {
     server: Arc<Server>,
-    /// Quoted, with its schema.
+    /// Both are quoted, with their schema.
     table: String,
+    journal_table: String,
+    creates_tables: bool,
     /// The key of the lock that stands in for that of a row which does not exist yet.
     creation_key: i64,
 }
@@ -59,6 +68,8 @@ impl Pg {
         let pg = Self {
             server: Arc::new(Server::new(&text("conn_str", ""))?),
             table: format!("{}.{}", quoted(&schema), quoted(&table)),
+            journal_table: format!("{}.{}", quoted(&schema), journal::table_beside(&table)),
+            creates_tables: !settings.flag_or_env("skip_table_creation", &variable("skip_table_creation"))?,
             creation_key: creation_key(&schema, &table),
         };
 
@@ -115,14 +126,14 @@ impl Storage for Pg {
     }
 
     async fn slot(&self, workspace: &str) -> Attempt<Box<dyn Slot>> {
-        let session = self.server.connect().await?;
+        let session = Arc::new(self.server.connect().await?);
         Ok(Box::new(Row { pg: self.clone(), session, workspace: workspace.into(), holds_creation_lock: false }))
     }
 }
 
 struct Row {
     pg: Pg,
-    session: Client,
+    session: Arc<Client>,
     workspace: String,
     holds_creation_lock: bool,
 }
@@ -211,5 +222,13 @@ impl Slot for Row {
             self.narrow_lock().await?;
         }
         Ok(())
+    }
+
+    fn segments(&self) -> Option<Arc<dyn Segments>> {
+        Some(Arc::new(Journal {
+            pg: self.pg.clone(),
+            session: self.session.clone(),
+            workspace: self.workspace.clone(),
+        }))
     }
 }

@@ -1,45 +1,87 @@
 //! Objects in one S3 bucket, written with the encryption and ACL that the settings ask for.
+//!
+//! Invariant: a key is sent as it is written. To S3, `./a` and `a` are two objects.
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
+use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use futures_util::TryStreamExt;
-use object_store::aws::{AmazonS3, AmazonS3Builder, Checksum};
-use object_store::path::Path;
-use object_store::{
-    Attribute, BackoffConfig, ClientOptions, Error, ObjectStore, ObjectStoreExt, PutMode, PutOptions, RetryConfig,
-    TagSet,
-};
-use reqwest::Url;
-use reqwest::header::{HeaderMap, HeaderValue};
+use md5::{Digest, Md5};
+use reqwest::header::HeaderValue;
+use reqwest::{Method, StatusCode, Url};
+use serde::Deserialize;
 
 use super::credentials::Identity;
 use super::transport::{Transport, endpoint};
 use crate::diagnostic::Result;
-use crate::store::backends::settings::{Settings, invalid};
-use crate::store::backends::web::Retries;
+use crate::store::backends::objects::{Objects, delete_each};
+use crate::store::backends::settings::{Settings, customer_key_bytes, invalid};
+use crate::store::backends::versions::Version;
+use crate::store::backends::web::{self, Reply, Retries, XmlError};
 use crate::store::slot::{Attempt, Failure};
 
-const CUSTOMER_KEY_BYTES: usize = 32;
+/// S3's limit on the keys in one request to delete.
+const KEYS_PER_DELETE: usize = 1000;
+/// Up to this many are deleted singly, which every store can do.
+const FEW_KEYS: usize = 8;
+
+type Headers = Vec<(&'static str, String)>;
 
 pub struct Bucket {
     pub name: String,
-    reader: AmazonS3,
-    /// Sends the ACL, which S3 refuses on any request but a write.
-    writer: AmazonS3,
+    /// Without a slash at its end.
+    url: String,
+    region: String,
+    identity: Arc<Identity>,
+    transport: Transport,
+    retries: Retries,
+    sends_checksum: bool,
+    /// S3 refuses the ACL, and all encryption but the customer's own key, on any request but a write.
+    on_reads: Headers,
+    on_writes: Headers,
+    state_tags: String,
+    lock_tags: String,
 }
 
-/// An S3 error's body may quote the request's headers, with the session token and the customer's key.
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        let text = Self::with_causes(&error).to_string();
-        let element = |name| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
-        match element("Code") {
-            Some(code) => super::service_error(code, element("Message").unwrap_or_default()),
-            None => Self::Backend(text.split(['<', '\n']).next().unwrap_or_default().into()),
-        }
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+struct Page {
+    contents: Vec<Listed>,
+    next_continuation_token: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Listed {
+    key: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+struct Deletion {
+    error: Vec<XmlError>,
+}
+
+fn expect_success(reply: Reply) -> Attempt<Reply> {
+    if reply.status.is_success() {
+        return Ok(reply);
     }
+    let XmlError { code, message } = reply.xml_error();
+    let mut text = web::service_error(&code, &message);
+    if let Some(region) = reply.header("x-amz-bucket-region").filter(|_| reply.status.is_redirection()) {
+        text += &format!(". The bucket is in the region {region}");
+    }
+    Err(if code == "AccessDenied" { Failure::NotAllowed(text) } else { Failure::Backend(text) })
+}
+
+fn is_missing(reply: &Reply) -> bool {
+    reply.status == StatusCode::NOT_FOUND && reply.xml_error().code != "NoSuchBucket"
+}
+
+fn version(reply: &Reply) -> Version {
+    reply.header("etag").map_or(Version::Any, |tag| Version::Is(tag.into()))
 }
 
 impl Bucket {
@@ -50,7 +92,7 @@ impl Bucket {
         transport: &Transport,
         retries: Retries,
     ) -> Result<Self> {
-        let name = settings.text("bucket").ok_or_else(|| invalid("bucket", "is required"))?;
+        let name = settings.required("bucket")?;
         if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._:".contains(&byte)) {
             return Err(invalid("bucket", "must be the name of a bucket"));
         }
@@ -58,62 +100,147 @@ impl Bucket {
         let mut url = endpoint(settings, &identity.config, "s3", region)?;
         let in_host =
             !settings.flag("use_path_style") && !settings.flag("force_path_style") && prefix_host(&mut url, &name);
-        let backoff =
-            BackoffConfig { init_backoff: retries.first_wait, max_backoff: retries.longest_wait, ..Default::default() };
-        let mut builder = AmazonS3Builder::new()
-            .with_bucket_name(&name)
-            .with_region(region)
-            .with_endpoint(url.as_str().trim_end_matches('/'))
-            .with_virtual_hosted_style_request(in_host)
-            .with_credentials(identity.clone())
-            .with_http_connector(transport.clone())
-            .with_disable_bulk_delete(true)
-            .with_retry(RetryConfig { backoff, max_retries: retries.count as usize, ..Default::default() });
-        if !settings.flag("skip_s3_checksum") {
-            builder = builder.with_checksum_algorithm(Checksum::SHA256);
-        }
-        let builder = encrypted(builder, settings)?;
-        let mut acl = HeaderMap::new();
+        let url = url.as_str().trim_end_matches('/');
+
+        let (on_reads, mut on_writes) = encryption(settings)?;
         if let Some(canned) = settings.text("acl") {
-            acl.insert("x-amz-acl", HeaderValue::try_from(canned).map_err(|_| invalid("acl", "is not a canned ACL"))?);
+            HeaderValue::try_from(&canned).map_err(|_| invalid("acl", "is not a canned ACL"))?;
+            on_writes.push(("x-amz-acl", canned));
         }
-        let build = |builder: AmazonS3Builder| {
-            builder.build().map_err(|error| Failure::from(error).report("configure the backend", "s3"))
-        };
-        let writer = build(builder.clone().with_client_options(ClientOptions::new().with_default_headers(acl)))?;
-        Ok(Self { name, reader: build(builder)?, writer })
+        let tags = |name| web::form(settings.map(name).iter().map(|(key, value)| (&**key, &**value)));
+        Ok(Self {
+            url: if in_host { url.into() } else { format!("{url}/{}", web::escape(&name)) },
+            name,
+            region: region.into(),
+            identity: identity.clone(),
+            transport: transport.clone(),
+            retries,
+            sends_checksum: !settings.flag("skip_s3_checksum"),
+            on_reads,
+            on_writes,
+            state_tags: tags("state_tags"),
+            lock_tags: tags("lock_tags"),
+        })
     }
 
-    pub async fn get(&self, key: &Path) -> Attempt<Option<Bytes>> {
-        match self.reader.get(key).await {
-            Ok(object) => Ok(Some(object.bytes().await?)),
-            Err(Error::NotFound { source, .. }) if !source.to_string().contains("NoSuchBucket") => Ok(None),
-            Err(error) => Err(error.into()),
+    pub async fn fetch(&self, key: &str) -> Attempt<Option<(Bytes, Version)>> {
+        let reply = self.send(Method::GET, &self.object_url(key), self.on_reads.clone(), Bytes::new()).await?;
+        if is_missing(&reply) {
+            return Ok(None);
+        }
+        let version = version(&reply);
+        Ok(Some((expect_success(reply)?.body, version)))
+    }
+
+    /// `None` if the condition was refused, for whatever reason: stores that only resemble S3 give several.
+    pub async fn replace(&self, key: &str, json: Bytes, expected: &Version) -> Attempt<Option<Version>> {
+        let reply = self.upload(key, json, &self.state_tags, expected).await?;
+        if *expected != Version::Any && matches!(reply.status.as_u16(), 400 | 403 | 404 | 409 | 412 | 501) {
+            return Ok(None);
+        }
+        Ok(Some(version(&expect_success(reply)?)))
+    }
+
+    /// False if there is one already.
+    pub async fn create_lock(&self, key: &str, json: Bytes) -> Attempt<bool> {
+        let reply = self.upload(key, json, &self.lock_tags, &Version::Absent).await?;
+        match reply.status {
+            StatusCode::PRECONDITION_FAILED | StatusCode::CONFLICT | StatusCode::NOT_MODIFIED => Ok(false),
+            _ => expect_success(reply).map(|_| true),
         }
     }
 
-    /// False if the mode is to create, and there is such an object already.
-    pub async fn put(&self, key: &Path, json: Bytes, tags: &TagSet, mode: PutMode) -> Attempt<bool> {
-        let attributes = [(Attribute::ContentType, "application/json")].into_iter().collect();
-        let creates = mode == PutMode::Create;
-        let options = PutOptions { mode, tags: tags.clone(), attributes, ..Default::default() };
-        match self.writer.put_opts(key, json.into(), options).await {
-            Ok(_) => Ok(true),
-            Err(Error::AlreadyExists { .. }) if creates => Ok(false),
-            Err(error) => Err(error.into()),
+    async fn upload(&self, key: &str, json: Bytes, tags: &str, expected: &Version) -> Attempt<Reply> {
+        let mut headers = self.on_writes.clone();
+        headers.push(("content-type", "application/json".into()));
+        if self.sends_checksum {
+            headers.push(("x-amz-checksum-sha256", BASE64_STANDARD.encode(digest(&SHA256, &json))));
+        }
+        if !tags.is_empty() {
+            headers.push(("x-amz-tagging", tags.into()));
+        }
+        match expected {
+            Version::Any => {}
+            Version::Absent => headers.push(("if-none-match", "*".into())),
+            Version::Is(tag) => headers.push(("if-match", tag.clone())),
+        }
+        self.send(Method::PUT, &self.object_url(key), headers, json).await
+    }
+
+    /// Whether one request deleted them all.
+    async fn delete_together(&self, keys: &[String]) -> Attempt<bool> {
+        let mut xml = String::from("<Delete><Quiet>true</Quiet>");
+        for key in keys {
+            xml += &format!("<Object><Key>{}</Key></Object>", quick_xml::escape::escape(key.as_str()));
+        }
+        xml += "</Delete>";
+        let headers = vec![
+            ("content-type", "application/xml".into()),
+            ("content-md5", BASE64_STANDARD.encode(Md5::digest(&xml))),
+        ];
+        let reply = self.send(Method::POST, &self.bucket_url("delete="), headers, xml.into()).await?;
+        Ok(reply.status.is_success() && reply.xml::<Deletion>().is_ok_and(|deletion| deletion.error.is_empty()))
+    }
+
+    fn object_url(&self, key: &str) -> String {
+        format!("{}/{}", self.url, web::escape_path(key))
+    }
+
+    fn bucket_url(&self, query: &str) -> String {
+        let has_path = self.url.matches('/').count() > 2;
+        format!("{}{}?{query}", self.url, if has_path { "" } else { "/" })
+    }
+
+    async fn send(&self, method: Method, url: &str, headers: Headers, body: Bytes) -> Attempt<Reply> {
+        let mut request = http::Request::builder().method(method).uri(url);
+        for (name, value) in headers {
+            request = request.header(name, value);
+        }
+        let mut request = request.body(body).map_err(|error| Failure::with_causes(&error))?;
+        self.identity.sign(&mut request, "s3", &self.region).await?;
+        self.retries.repeat(|| self.transport.send(request.clone())).await
+    }
+}
+
+#[async_trait]
+impl Objects for Bucket {
+    async fn put(&self, key: &str, content: Bytes) -> Attempt<()> {
+        self.replace(key, content, &Version::Any).await.map(drop)
+    }
+
+    async fn get(&self, key: &str) -> Attempt<Option<Bytes>> {
+        Ok(self.fetch(key).await?.map(|(bytes, _)| bytes))
+    }
+
+    async fn keys_under(&self, prefix: &str) -> Attempt<Vec<String>> {
+        let (mut keys, mut token) = (Vec::new(), String::new());
+        loop {
+            let mut query = vec![("list-type", "2"), ("prefix", prefix)];
+            if !token.is_empty() {
+                query.push(("continuation-token", &token));
+            }
+            let reply = self.send(Method::GET, &self.bucket_url(&web::form(query)), Vec::new(), Bytes::new()).await?;
+            let page: Page = expect_success(reply)?.xml()?;
+            keys.extend(page.contents.into_iter().map(|listed| listed.key));
+            token = page.next_continuation_token;
+            if token.is_empty() {
+                return Ok(keys);
+            }
         }
     }
 
-    pub async fn delete(&self, key: &Path) -> Attempt<()> {
-        Ok(self.reader.delete(key).await?)
+    async fn delete(&self, key: &str) -> Attempt<()> {
+        let reply = self.send(Method::DELETE, &self.object_url(key), Vec::new(), Bytes::new()).await?;
+        if is_missing(&reply) { Ok(()) } else { expect_success(reply).map(drop) }
     }
 
-    /// Like OpenTofu, finds nothing where a policy allows the state but not listing.
-    pub async fn keys_under(&self, prefix: &Path) -> Attempt<Vec<String>> {
-        match self.reader.list(Some(prefix)).map_ok(|object| object.location.to_string()).try_collect().await {
-            Err(error) if error.to_string().contains("<Code>AccessDenied<") => Ok(Vec::new()),
-            other => Ok(other?),
+    async fn delete_all(&self, keys: &[String]) -> Attempt<()> {
+        for some in keys.chunks(KEYS_PER_DELETE) {
+            if some.len() <= FEW_KEYS || !self.delete_together(some).await? {
+                delete_each(self, some).await?;
+            }
         }
+        Ok(())
     }
 }
 
@@ -124,18 +251,27 @@ fn prefix_host(url: &mut Url, bucket: &str) -> bool {
     host.is_some_and(|host| url.set_host(Some(&host)).is_ok())
 }
 
-/// As in OpenTofu, a key has no effect without `encrypt`.
-fn encrypted(builder: AmazonS3Builder, settings: &Settings) -> Result<AmazonS3Builder> {
-    match (settings.text("kms_key_id"), settings.text_or_env("sse_customer_key", "AWS_SSE_CUSTOMER_KEY")) {
-        (Some(_), Some(_)) => Err(invalid("kms_key_id", "cannot be used together with \"sse_customer_key\"")),
-        (_, Some(key)) if !BASE64_STANDARD.decode(&key).is_ok_and(|key| key.len() == CUSTOMER_KEY_BYTES) => {
-            Err(invalid("sse_customer_key", format!("must be {CUSTOMER_KEY_BYTES} bytes in base64")))
-        }
-        _ if !settings.flag("encrypt") => Ok(builder),
-        (Some(key), _) => Ok(builder.with_sse_kms_encryption(key)),
-        (_, Some(key)) => Ok(builder.with_ssec_encryption(key)),
-        _ => {
-            Ok(builder.with_config("aws_server_side_encryption".parse().expect("object_store has this key"), "AES256"))
-        }
+/// The headers for reads and for writes. As in OpenTofu, a key has no effect without `encrypt`.
+fn encryption(settings: &Settings) -> Result<(Headers, Headers)> {
+    const METHOD: &str = "x-amz-server-side-encryption";
+    let customer_key = settings.text_or_env("sse_customer_key", "AWS_SSE_CUSTOMER_KEY");
+    if customer_key.is_some() && settings.text("kms_key_id").is_some() {
+        return Err(invalid("kms_key_id", "cannot be used together with \"sse_customer_key\""));
     }
+    let customer_key = customer_key.map(|text| customer_key_bytes("sse_customer_key", &text)).transpose()?;
+    Ok(match (settings.text("kms_key_id"), customer_key) {
+        _ if !settings.flag("encrypt") => Default::default(),
+        (Some(id), _) => {
+            (Vec::new(), vec![(METHOD, "aws:kms".into()), ("x-amz-server-side-encryption-aws-kms-key-id", id)])
+        }
+        (_, Some(key)) => {
+            let headers = vec![
+                ("x-amz-server-side-encryption-customer-algorithm", "AES256".into()),
+                ("x-amz-server-side-encryption-customer-key", BASE64_STANDARD.encode(&key)),
+                ("x-amz-server-side-encryption-customer-key-md5", BASE64_STANDARD.encode(Md5::digest(&key))),
+            ];
+            (headers.clone(), headers)
+        }
+        _ => (Vec::new(), vec![(METHOD, "AES256".into())]),
+    })
 }

@@ -2,26 +2,35 @@
 //!
 //! Invariant: they are fetched again before they expire, so an apply may outlast a session.
 
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use async_trait::async_trait;
+use aws_config::ecs::EcsCredentialsProvider;
+use aws_config::imds::credentials::ImdsCredentialsProvider;
+use aws_config::meta::credentials::CredentialsProviderChain;
 use aws_config::profile::ProfileFileCredentialsProvider;
 use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
+use aws_config::web_identity_token::WebIdentityTokenCredentialsProvider;
 use aws_config::{Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_sts::types::{PolicyDescriptorType, Tag};
-use object_store::aws::AwsCredential;
+use aws_sigv4::http_request::{
+    PayloadChecksumKind, PercentEncodingMode, SignableBody, SignableRequest, SigningSettings, UriPathNormalizationMode,
+    sign,
+};
+use aws_sigv4::sign::v4::SigningParams;
+use aws_types::os_shim_internal::{Env, Fs};
+use bytes::Bytes;
 use tokio::sync::Mutex;
 
 use super::transport::{Transport, custom_endpoint};
 use crate::diagnostic::Result;
 use crate::os;
-use crate::store::backends::settings::{Settings, invalid};
+use crate::store::backends::settings::{Settings, expand_home, invalid};
+use crate::store::backends::web;
 use crate::store::slot::{Attempt, Failure};
 
 /// Credentials with less than this left are renewed, which covers a slow request and a clock that is a little off.
@@ -57,6 +66,7 @@ struct Role {
     arn: String,
     session_name: String,
     external_id: Option<String>,
+    source_identity: Option<String>,
     seconds: Option<i32>,
     policy: Option<String>,
     policy_arns: Vec<String>,
@@ -86,6 +96,7 @@ impl Role {
                 .or_else(|| variable("AWS_ROLE_SESSION_NAME"))
                 .unwrap_or_else(|| "settle".into()),
             external_id: text("external_id"),
+            source_identity: text("source_identity"),
             seconds: seconds
                 .map(|seconds| within_limits(seconds).ok_or_else(|| invalid(&duration, "must be from 15m to 12h")))
                 .transpose()?,
@@ -125,15 +136,21 @@ fn profile_files(settings: &Settings) -> Result<EnvConfigFiles> {
         .include_default_credentials_file(credentials.is_empty());
     for (kind, paths) in [(EnvConfigFileKind::Config, configs), (EnvConfigFileKind::Credentials, credentials)] {
         // Teams list a file that only some machines have; like OpenTofu, take a missing one for an empty one.
-        for path in paths.iter().map(|path| super::expand_home(path)) {
+        for path in paths.iter().map(|path| expand_home(path)) {
             files = if path.exists() { files.with_file(kind, path) } else { files.with_contents(kind, "") };
         }
     }
     Ok(files.build())
 }
 
+/// Files that cannot be parsed are left for the provider to report.
+async fn is_undefined(profile: &str, settings: &Settings) -> Result<bool> {
+    let profiles = aws_config::profile::load(&Fs::real(), &Env::real(), &profile_files(settings)?, None).await;
+    Ok(profiles.is_ok_and(|profiles| profiles.get_profile(profile).is_none()))
+}
+
 impl Source {
-    fn new(settings: &Settings, config: &SdkConfig, transport: &Transport) -> Result<Self> {
+    async fn new(settings: &Settings, config: &SdkConfig, transport: &Transport) -> Result<Self> {
         if settings.get(WEB).is_some() {
             let role = Role::new(settings, |part| format!("{WEB}.{part}"), os::variable)?;
             let (token, file) = (format!("{WEB}.web_identity_token"), format!("{WEB}.web_identity_token_file"));
@@ -143,7 +160,7 @@ impl Source {
                 settings.text_or_env(&file, "AWS_WEB_IDENTITY_TOKEN_FILE"),
             ) {
                 (Some(token), _) => Ok(Self::WebToken(role, token)),
-                (_, Some(path)) => Ok(Self::WebTokenFile(role, super::expand_home(&path))),
+                (_, Some(path)) => Ok(Self::WebTokenFile(role, expand_home(&path))),
                 _ => Err(invalid(&token, format!("or {file:?} is required"))),
             };
         }
@@ -159,7 +176,18 @@ impl Source {
                 let provider = ProfileFileCredentialsProvider::builder()
                     .configure(&context)
                     .profile_files(profile_files(settings)?);
-                SharedCredentialsProvider::new(provider.profile_name(profile).build())
+                if is_undefined(&profile, settings).await? {
+                    return Err(invalid("profile", format!("is {profile:?}, which no AWS configuration file defines")));
+                }
+                // A profile that has only settings leaves the keys to the machine.
+                let chain = CredentialsProviderChain::first_try("Profile", provider.profile_name(profile).build())
+                    .or_else(
+                        "WebIdentityToken",
+                        WebIdentityTokenCredentialsProvider::builder().configure(&context).build(),
+                    )
+                    .or_else("EcsContainer", EcsCredentialsProvider::builder().configure(&context).build())
+                    .or_else("Ec2InstanceMetadata", ImdsCredentialsProvider::builder().configure(&context).build());
+                SharedCredentialsProvider::new(chain)
             }
             (None, None, None) => config.credentials_provider().expect("the loader always has the default chain"),
             _ => return Err(invalid("access_key", "and \"secret_key\" must be given together")),
@@ -190,7 +218,7 @@ impl Identity {
         if let Some(url) = custom_endpoint(settings, "sts")? {
             sts = sts.endpoint_url(url);
         }
-        let (source, role) = (Source::new(settings, &config, transport)?, Role::to_assume(settings)?);
+        let (source, role) = (Source::new(settings, &config, transport).await?, Role::to_assume(settings)?);
         Ok(Self { config, sts: sts.build(), source, role, cached: Mutex::default() })
     }
 
@@ -200,6 +228,32 @@ impl Identity {
             Some(fresh) if fresh.expiry().is_none_or(|expiry| expiry > SystemTime::now() + MARGIN) => Ok(fresh.clone()),
             _ => Ok(cached.insert(self.fetch().await?).clone()),
         }
+    }
+
+    /// Adds the headers of Signature Version 4.
+    pub async fn sign(&self, request: &mut http::Request<Bytes>, service: &str, region: &str) -> Attempt<()> {
+        let identity = self.credentials().await?.into();
+        let mut settings = SigningSettings::default();
+        if service == "s3" {
+            settings.percent_encoding_mode = PercentEncodingMode::Single;
+            settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
+            settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
+        }
+        let parameters = SigningParams::builder()
+            .identity(&identity)
+            .region(region)
+            .name(service)
+            .time(SystemTime::now())
+            .settings(settings)
+            .build()
+            .expect("every signing parameter is given");
+        let headers = request.headers().iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
+        let (url, body) = (request.uri().to_string(), SignableBody::Bytes(request.body()));
+        let signature = SignableRequest::new(request.method().as_str(), url, headers, body)
+            .and_then(|signable| sign(signable, &parameters.into()))
+            .map_err(|error| Failure::with_causes(&error))?;
+        signature.into_parts().0.apply_to_request_http1x(request);
+        Ok(())
     }
 
     pub async fn account(&self) -> Attempt<String> {
@@ -232,6 +286,7 @@ impl Identity {
             .role_arn(&role.arn)
             .role_session_name(&role.session_name)
             .set_external_id(role.external_id.clone())
+            .set_source_identity(role.source_identity.clone())
             .set_duration_seconds(role.seconds)
             .set_policy(role.policy.clone())
             .set_policy_arns(role.policies())
@@ -261,31 +316,8 @@ fn session(granted: Option<aws_sdk_sts::types::Credentials>) -> Attempt<Credenti
 
 fn sts_failure<E: ProvideErrorMetadata + std::error::Error + 'static>(action: &str, error: &SdkError<E>) -> Failure {
     let cause = match error.code() {
-        Some(code) => super::service_error(code, error.message().unwrap_or_default()),
-        None => Failure::with_causes(error),
+        Some(code) => web::service_error(code, error.message().unwrap_or_default()),
+        None => Failure::with_causes(error).to_string(),
     };
     Failure::Backend(format!("could not {action}: {cause}"))
-}
-
-impl std::fmt::Debug for Identity {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Identity").finish_non_exhaustive()
-    }
-}
-
-#[async_trait]
-impl object_store::CredentialProvider for Identity {
-    type Credential = AwsCredential;
-
-    async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
-        let found = self
-            .credentials()
-            .await
-            .map_err(|failure| object_store::Error::Generic { store: "S3", source: failure.into() })?;
-        Ok(Arc::new(AwsCredential {
-            key_id: found.access_key_id().into(),
-            secret_key: found.secret_access_key().into(),
-            token: found.session_token().map(String::from),
-        }))
-    }
 }

@@ -1,22 +1,21 @@
 //! The DynamoDB table that holds locks and digests: items with the key `LockID` and one other string.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
-use aws_sigv4::sign::v4::SigningParams;
-use reqwest::{Client, RequestBuilder, Url};
+use bytes::Bytes;
+use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::credentials::Identity;
-use crate::store::backends::web::Retries;
+use super::transport::Transport;
+use crate::store::backends::web::{self, Reply, Retries};
 use crate::store::slot::{Attempt, Failure};
 
 pub struct Table {
     pub name: String,
     pub region: String,
     pub endpoint: Url,
-    pub client: Client,
+    pub transport: Transport,
     pub identity: Arc<Identity>,
     pub retries: Retries,
 }
@@ -59,10 +58,8 @@ impl Table {
         body["TableName"] = self.name.as_str().into();
         let mut waits = self.retries.waits();
         loop {
-            let response = self.retries.send(self.signed(action, body.to_string()).await?).await;
-            let response = response.map_err(|failure| self.blame(&failure))?;
-            let status = response.status();
-            let reply: Value = serde_json::from_slice(&response.bytes().await?).unwrap_or_default();
+            let response = self.send(action, body.to_string()).await.map_err(|failure| self.blame(&failure))?;
+            let (status, reply) = (response.status, response.json());
             let code = reply["__type"].as_str().and_then(|name| name.rsplit('#').next()).unwrap_or(status.as_str());
             // DynamoDB throttles with status 400.
             let throttled = ["ThrottlingException", "ProvisionedThroughputExceededException", "RequestLimitExceeded"]
@@ -73,40 +70,23 @@ impl Table {
                 None if code == "ConditionalCheckFailedException" => return Ok(None),
                 None => {
                     let message = reply["message"].as_str().or(reply["Message"].as_str());
-                    return Err(self.blame(&super::service_error(code, message.unwrap_or_default())));
+                    return Err(self.blame(&web::service_error(code, message.unwrap_or_default())));
                 }
             }
         }
     }
 
-    fn blame(&self, failure: &Failure) -> Failure {
+    fn blame(&self, failure: &dyn std::fmt::Display) -> Failure {
         Failure::Backend(format!("DynamoDB table {}: {failure}", self.name))
     }
 
-    async fn signed(&self, action: &str, body: String) -> Attempt<RequestBuilder> {
-        let identity = self.identity.credentials().await?.into();
-        let target = format!("DynamoDB_20120810.{action}");
-        let headers = [("content-type", "application/x-amz-json-1.0"), ("x-amz-target", &target)];
-        let parameters = SigningParams::builder()
-            .identity(&identity)
-            .region(&self.region)
-            .name("dynamodb")
-            .time(SystemTime::now())
-            .settings(SigningSettings::default())
-            .build()
-            .expect("every signing parameter is given");
-        let signature = SignableRequest::new(
-            "POST",
-            self.endpoint.as_str(),
-            headers.into_iter(),
-            SignableBody::Bytes(body.as_bytes()),
-        )
-        .and_then(|request| sign(request, &parameters.into()))
-        .map_err(|error| Failure::with_causes(&error))?;
-        let request = self.client.post(self.endpoint.clone()).body(body);
-        Ok(headers
-            .into_iter()
-            .chain(signature.output().headers())
-            .fold(request, |request, (name, value)| request.header(name, value)))
+    async fn send(&self, action: &str, body: String) -> Attempt<Reply> {
+        let mut request = http::Request::post(self.endpoint.as_str())
+            .header("content-type", "application/x-amz-json-1.0")
+            .header("x-amz-target", format!("DynamoDB_20120810.{action}"))
+            .body(Bytes::from(body))
+            .map_err(|error| Failure::with_causes(&error))?;
+        self.identity.sign(&mut request, "dynamodb", &self.region).await?;
+        self.retries.repeat(|| self.transport.send(request.clone())).await
     }
 }

@@ -6,8 +6,8 @@ mod bucket;
 mod credentials;
 mod dynamo;
 mod transport;
+mod verbatim;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,53 +16,38 @@ use bucket::Bucket;
 use bytes::Bytes;
 use credentials::Identity;
 use dynamo::Table;
-use md5::{Digest, Md5};
-use object_store::path::Path;
-use object_store::{PutMode, TagSet};
 use transport::Transport;
 
+use super::holder;
+use super::objects::{self, Journal, Objects};
 use super::settings::{Settings, invalid};
+use super::versions::{Seen, Version, Versioned, digest};
 use super::web::Retries;
 use crate::DEFAULT_WORKSPACE;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::os;
 use crate::store::lock::Lock;
-use crate::store::slot::{Attempt, Failure, LockKind, Slot, Storage};
+use crate::store::slot::{Attempt, Failure, LockKind, Segments, Slot, Storage};
 
-/// The default `max_retries` is OpenTofu's. Five retries span about three seconds.
-const RETRIES: Retries =
-    Retries { count: 5, first_wait: Duration::from_millis(100), longest_wait: Duration::from_secs(20) };
 /// A state that differs from its digest is read again, in case a write came between the two reads.
-const REREADS: Retries = Retries { count: 4, first_wait: Duration::from_millis(250), ..RETRIES };
+const REREADS: Retries = Retries { count: 4, first_wait: Duration::from_millis(250), ..Retries::USUAL };
 
 #[derive(Clone)]
 pub struct S3(Arc<Layout>);
 
 struct Layout {
-    bucket: Bucket,
+    bucket: Arc<Bucket>,
     table: Option<Table>,
-    key: Path,
-    workspace_prefix: Path,
+    key: String,
+    workspace_prefix: String,
     use_lockfile: bool,
-    state_tags: TagSet,
-    lock_tags: TagSet,
-}
-
-/// Keeps the first line only: on a bad signature AWS goes on to quote the request, with its token.
-fn service_error(code: &str, message: &str) -> Failure {
-    Failure::Backend(format!("{code}: {}", message.lines().next().unwrap_or_default().trim_end_matches('.')))
-}
-
-fn expand_home(path: &str) -> PathBuf {
-    path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
 impl S3 {
     pub async fn new(settings: &Settings) -> Result<Self> {
         refuse_unbuilt(settings)?;
-        let key = key_setting(settings, "key")?
-            .filter(|key| !key.as_ref().is_empty())
-            .ok_or_else(|| invalid("key", "is required"))?;
+        let key =
+            key_setting(settings, "key")?.filter(|key| !key.is_empty()).ok_or_else(|| invalid("key", "is required"))?;
         let workspace_prefix = key_setting(settings, "workspace_key_prefix")?.unwrap_or_else(|| "env:".into());
         let region = settings.text_or_env("region", "AWS_REGION").or_else(|| os::variable("AWS_DEFAULT_REGION"));
         let region =
@@ -70,44 +55,42 @@ impl S3 {
         if !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
             return Err(invalid("region", "is not the name of a region"));
         }
-        let retries = Retries { count: settings.count("max_retries", None)?.unwrap_or(RETRIES.count), ..RETRIES };
+        let retries =
+            Retries { count: settings.count("max_retries", None)?.unwrap_or(Retries::USUAL.count), ..Retries::USUAL };
         let transport = Transport::new(settings)?;
         let identity = Arc::new(Identity::new(settings, &region, &transport, retries.count).await?);
-        let bucket = Bucket::new(settings, &region, &identity, &transport, retries)?;
+        let bucket = Arc::new(Bucket::new(settings, &region, &identity, &transport, retries)?);
         check_account(settings, &identity).await?;
         let mut table = None;
         if let Some(name) = settings.text("dynamodb_table") {
             let endpoint = transport::endpoint(settings, &identity.config, "dynamodb", &region)?;
-            table = Some(Table { name, region, endpoint, client: transport.client, identity, retries });
+            table = Some(Table { name, region, endpoint, transport, identity, retries });
         }
-        let tags = |name| {
-            let mut tags = TagSet::default();
-            settings.map(name).iter().for_each(|(key, value)| tags.push(key, value));
-            tags
-        };
-        let (use_lockfile, state_tags, lock_tags) =
-            (settings.flag("use_lockfile"), tags("state_tags"), tags("lock_tags"));
-        Ok(Self(Arc::new(Layout { bucket, table, key, workspace_prefix, use_lockfile, state_tags, lock_tags })))
+        let use_lockfile = settings.flag("use_lockfile");
+        Ok(Self(Arc::new(Layout { bucket, table, key, workspace_prefix, use_lockfile })))
+    }
+
+    fn key_of(&self, workspace: &str) -> String {
+        let Layout { key, workspace_prefix, .. } = &*self.0;
+        if workspace == DEFAULT_WORKSPACE { key.clone() } else { objects::join(&[workspace_prefix, workspace, key]) }
     }
 
     fn object(&self, workspace: &str) -> Attempt<Object> {
-        let Layout { bucket, key, workspace_prefix, .. } = &*self.0;
-        let key = if workspace == DEFAULT_WORKSPACE {
-            key.to_string()
-        } else {
-            format!("{workspace_prefix}/{workspace}/{key}")
-        };
-        let parse = |key: &str| Path::parse(key).map_err(|error| Failure::with_causes(&error));
-        let (lock_key, key) = (parse(&format!("{key}.tflock"))?, parse(&key)?);
-        let lock_id = format!("{}/{key}", bucket.name);
+        if workspace != DEFAULT_WORKSPACE && objects::join(&[&self.0.key]).starts_with("../") {
+            return Err(Failure::Backend(
+                "a \"key\" that starts with \"..\" would give all workspaces one state".into(),
+            ));
+        }
+        let key = self.key_of(workspace);
+        let lock_id = format!("{}/{key}", self.0.bucket.name);
         Ok(Object {
             layout: self.0.clone(),
             digest_id: format!("{lock_id}-md5"),
             lock_id,
-            key,
-            lock_key,
+            lock_key: format!("{key}.tflock"),
+            state: StateObject { bucket: self.0.bucket.clone(), key },
             own_lock: None,
-            last_digest: String::new(),
+            seen: Seen::default(),
         })
     }
 }
@@ -124,11 +107,13 @@ fn refuse_unbuilt(settings: &Settings) -> Result<()> {
     }
 }
 
-fn key_setting(settings: &Settings, name: &str) -> Result<Option<Path>> {
-    let Some(text) = settings.get(name).and_then(|value| value.as_str()) else { return Ok(None) };
-    let key = Path::parse(&**text).ok().filter(|key| key.as_ref() == &**text);
-    key.map(Some)
-        .ok_or_else(|| invalid(name, "must not start or end with \"/\", or have an empty, \".\" or \"..\" part"))
+fn key_setting(settings: &Settings, name: &str) -> Result<Option<String>> {
+    match settings.get(name).and_then(|value| value.as_str()) {
+        Some(key) if key.starts_with('/') || key.ends_with('/') => {
+            Err(invalid(name, "must not start or end with \"/\""))
+        }
+        key => Ok(key.map(ToString::to_string)),
+    }
 }
 
 async fn check_account(settings: &Settings, identity: &Identity) -> Result<()> {
@@ -148,13 +133,20 @@ async fn check_account(settings: &Settings, identity: &Identity) -> Result<()> {
 #[async_trait]
 impl Storage for S3 {
     async fn workspaces(&self) -> Attempt<Vec<String>> {
-        let Layout { bucket, key, workspace_prefix, .. } = &*self.0;
-        let workspace = |found: &String| {
-            let (name, rest) =
-                found.strip_prefix(workspace_prefix.as_ref())?.trim_start_matches('/').split_once('/')?;
-            (rest == key.as_ref()).then(|| name.to_owned())
+        let mut prefix = objects::join(&[&self.0.workspace_prefix]);
+        if !prefix.is_empty() {
+            prefix.push('/');
+        }
+        let keys = match self.0.bucket.keys_under(&prefix).await {
+            // Like OpenTofu, find nothing where a policy allows the state but not listing.
+            Err(Failure::NotAllowed(_)) => Vec::new(),
+            keys => keys?,
         };
-        Ok(bucket.keys_under(workspace_prefix).await?.iter().filter_map(workspace).collect())
+        let workspace = |found: &String| {
+            let (name, _) = found.strip_prefix(&prefix)?.split_once('/')?;
+            (self.key_of(name) == *found).then(|| name.to_owned())
+        };
+        Ok(keys.iter().filter_map(workspace).collect())
     }
 
     async fn delete_workspace(&self, name: &str) -> Attempt<()> {
@@ -162,7 +154,7 @@ impl Storage for S3 {
         if let Some(table) = &self.0.table {
             table.delete(&object.digest_id).await?;
         }
-        self.0.bucket.delete(&object.key).await
+        self.0.bucket.delete(&object.state.key).await
     }
 
     async fn slot(&self, workspace: &str) -> Attempt<Box<dyn Slot>> {
@@ -173,18 +165,29 @@ impl Storage for S3 {
 /// One workspace's state: its keys in the bucket and its items' ids in the table.
 struct Object {
     layout: Arc<Layout>,
-    key: Path,
-    lock_key: Path,
+    state: StateObject,
+    lock_key: String,
     lock_id: String,
     digest_id: String,
     /// The id of the lock that this run took.
     own_lock: Option<String>,
-    /// Of the state as this run last read or wrote it.
-    last_digest: String,
+    seen: Seen,
 }
 
-fn digest(bytes: &[u8]) -> String {
-    hex::encode(Md5::digest(bytes))
+struct StateObject {
+    bucket: Arc<Bucket>,
+    key: String,
+}
+
+#[async_trait]
+impl Versioned for StateObject {
+    async fn fetch(&self) -> Attempt<(Bytes, Version)> {
+        Ok(self.bucket.fetch(&self.key).await?.unwrap_or((Bytes::new(), Version::Absent)))
+    }
+
+    async fn replace(&self, snapshot: Bytes, expected: &Version) -> Attempt<Option<Version>> {
+        self.bucket.replace(&self.key, snapshot, expected).await
+    }
 }
 
 impl Object {
@@ -231,26 +234,17 @@ impl Object {
     /// read the lock is no reason to keep the state back.
     async fn expect_no_other_writer(&self) -> Attempt<()> {
         let Some(own) = &self.own_lock else { return Ok(()) };
-        let cause = match self.stored_lock().await {
-            Ok(Some(json)) if expect_id(&json, own).is_err() => "holds the lock now",
-            Ok(None) if digest(&self.layout.bucket.get(&self.key).await?.unwrap_or_default()) != self.last_digest => {
-                "has changed the state since"
-            }
-            _ => return Ok(()),
-        };
-        Err(Failure::Overtaken(cause))
+        match self.stored_lock().await {
+            Ok(Some(json)) if expect_id(&json, own).is_err() => Err(Failure::Overtaken("holds the lock now")),
+            // Not every store heeds the condition on the write.
+            Ok(None) => self.seen.expect_unchanged(&self.state).await.map(drop),
+            _ => Ok(()),
+        }
     }
 }
 
 fn expect_id(json: &[u8], id: &str) -> Attempt<()> {
-    match Lock::parse(json) {
-        Some(holder) if holder.id == id => Ok(()),
-        Some(holder) => Err(Failure::Backend(format!(
-            "its lock has the id {:?}, not {id:?}, and is held by {:?}",
-            holder.id, holder.who
-        ))),
-        None => Err(Failure::Backend("its lock does not say who holds it, and must be deleted by hand".into())),
-    }
+    holder::expect_id(Lock::parse(json).as_deref(), id)
 }
 
 #[async_trait]
@@ -268,10 +262,8 @@ impl Slot for Object {
     }
 
     async fn lock(&mut self, lock: &Lock) -> Attempt<()> {
-        let Layout { bucket, table, lock_tags, use_lockfile, .. } = &*self.layout;
-        if *use_lockfile
-            && !bucket.put(&self.lock_key, lock.to_json(&self.lock_id).into(), lock_tags, PutMode::Create).await?
-        {
+        let Layout { bucket, table, use_lockfile, .. } = &*self.layout;
+        if *use_lockfile && !bucket.create_lock(&self.lock_key, lock.to_json(&self.lock_id).into()).await? {
             lock.unless_own(bucket.get(&self.lock_key).await?.and_then(|json| Lock::parse(&json)))?;
         }
         let locked = self.lock_table(lock).await;
@@ -287,18 +279,17 @@ impl Slot for Object {
     }
 
     async fn force_unlock(&mut self, id: &str) -> Attempt<()> {
-        self.release(id).await?.then_some(()).ok_or_else(|| Failure::Backend("it is not locked".into()))
+        self.release(id).await?.then_some(()).ok_or_else(holder::not_locked)
     }
 
     async fn read(&mut self, _: &mut Diagnostics) -> Attempt<Bytes> {
         let mut waits = REREADS.waits();
         loop {
-            let bytes = self.layout.bucket.get(&self.key).await?.unwrap_or_default();
-            self.last_digest = digest(&bytes);
+            let bytes = self.seen.read(&self.state).await?;
             let Some(table) = &self.layout.table else { return Ok(bytes) };
             // Those who only read a state often have no access to the table.
             let expected = table.get(&self.digest_id, "Digest").await.ok().flatten();
-            if expected.is_none_or(|expected| expected.is_empty() || expected.eq_ignore_ascii_case(&self.last_digest)) {
+            if expected.is_none_or(|expected| expected.is_empty() || expected.eq_ignore_ascii_case(&digest(&bytes))) {
                 return Ok(bytes);
             }
             let Some(wait) = waits.next() else {
@@ -314,13 +305,16 @@ impl Slot for Object {
 
     async fn write(&mut self, snapshot: Bytes) -> Attempt<()> {
         self.expect_no_other_writer().await?;
-        self.last_digest = digest(&snapshot);
-        let Layout { bucket, table, state_tags, .. } = &*self.layout;
-        let put = bucket.put(&self.key, snapshot.clone(), state_tags, PutMode::Overwrite);
-        let Some(table) = table else { return put.await.map(drop) };
+        let Some(table) = &self.layout.table else { return self.seen.write(&self.state, snapshot).await };
         // The state is written even if the table is down. It is sound with the new digest or with none.
         let cleared = table.delete(&self.digest_id).await;
-        put.await?;
-        table.put(&self.digest_id, "Digest", &self.last_digest).await.or(cleared)
+        self.seen.write(&self.state, snapshot.clone()).await?;
+        table.put(&self.digest_id, "Digest", &digest(&snapshot)).await.or(cleared)
+    }
+
+    fn segments(&self) -> Option<Arc<dyn Segments>> {
+        let StateObject { bucket, key } = &self.state;
+        let (root, prefix) = (format!("s3://{}", bucket.name), format!("{key}.settle-journal/"));
+        Some(Arc::new(Journal { objects: bucket.clone(), root, prefix }))
     }
 }

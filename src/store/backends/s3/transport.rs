@@ -1,54 +1,82 @@
 //! Where the requests of the `s3` backend go, and the one HTTP client that S3, DynamoDB and the credential chain share,
 //! so that the settings for proxies and certificates hold for all three.
 
+use std::sync::Arc;
+
 use aws_config::SdkConfig;
 use aws_smithy_runtime_api::client::http::{self as sdk, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector};
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::body::SdkBody;
-use reqwest::{Certificate, Client, NoProxy, Proxy, Url};
+use bytes::Bytes;
+use hyper_util::client::proxy::matcher::Matcher;
+use reqwest::{Client, NoProxy, Proxy, RequestBuilder, Url};
 
+use super::verbatim::{self, Verbatim};
 use crate::diagnostic::Result;
 use crate::os;
-use crate::store::backends::settings::{Settings, invalid};
-use crate::store::backends::web;
-use crate::store::slot::Failure;
+use crate::store::backends::settings::{Settings, invalid, read_file, trusted};
+use crate::store::backends::web::{self, Reply};
+use crate::store::slot::{Attempt, Failure};
+use crate::tls::{Tls, Trust};
 
 /// Every exchange with the instance metadata service starts with a request for this.
 const METADATA_TOKEN_PATH: &str = "/latest/api/token";
+/// Where a profile's single sign-on gets its keys.
+const SSO_PATH: &str = "/federation/credentials";
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Transport {
-    pub client: Client,
+    client: Client,
+    verbatim: Arc<Verbatim>,
     skips_metadata: bool,
+    sso_endpoint: Option<Url>,
     /// The SDK's own limit on a request, which is short for the metadata service.
     timeout: Option<std::time::Duration>,
 }
 
+impl std::fmt::Debug for Transport {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Transport").finish_non_exhaustive()
+    }
+}
+
 impl Transport {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let mut client = web::client()
-            .redirect(reqwest::redirect::Policy::none())
-            .tls_danger_accept_invalid_certs(settings.flag("insecure"));
-        if let Some(path) = settings.text_or_env("custom_ca_bundle", "AWS_CA_BUNDLE") {
-            let refuse =
-                |cause: String| invalid("custom_ca_bundle", format!("names {path}, which cannot be read: {cause}"));
-            let pem = std::fs::read(super::expand_home(&path)).map_err(|error| refuse(error.to_string()))?;
-            client =
-                client.tls_certs_only(Certificate::from_pem_bundle(&pem).map_err(|error| refuse(error.to_string()))?);
-        }
+        let trust = match settings.text_or_env("custom_ca_bundle", "AWS_CA_BUNDLE") {
+            _ if settings.flag("insecure") => Trust::Anyone,
+            Some(path) => trusted("custom_ca_bundle", &read_file("custom_ca_bundle", &path)?)?,
+            None => Trust::System,
+        };
+        let tls = Tls { trust, ..Tls::default() };
+        let mut client = web::client(tls.clone()).redirect(reqwest::redirect::Policy::none());
         let proxy = |name: &str| settings.text_or_env(name, &name.to_uppercase()).or_else(|| os::variable(name));
+        let exempt = format!("localhost,127.0.0.0/8,::1,{}", proxy("no_proxy").unwrap_or_default());
         for (name, make) in [("http_proxy", Proxy::http as fn(String) -> _), ("https_proxy", Proxy::https)] {
             if let Some(url) = proxy(name) {
-                let exempt = NoProxy::from_string(&format!(
-                    "localhost,127.0.0.0/8,::1,{}",
-                    proxy("no_proxy").unwrap_or_default()
-                ));
-                client = client.proxy(make(url).map_err(|_| invalid(name, "is not a URL"))?.no_proxy(exempt));
+                let proxy = make(url).map_err(|_| invalid(name, "is not a URL"))?;
+                client = client.proxy(proxy.no_proxy(NoProxy::from_string(&exempt)));
             }
         }
-        let client = client.build().map_err(|error| Failure::from(error).report("configure the backend", "s3"))?;
-        Ok(Self { client, skips_metadata: settings.flag("skip_metadata_api_check"), timeout: None })
+        let proxies = Matcher::builder()
+            .http(proxy("http_proxy").unwrap_or_default())
+            .https(proxy("https_proxy").unwrap_or_default())
+            .no(exempt);
+        Ok(Self {
+            client: client.build().map_err(|error| Failure::from(error).report("configure the backend", "s3"))?,
+            verbatim: Arc::new(Verbatim::new(tls, proxies.build())),
+            skips_metadata: settings.flag("skip_metadata_api_check"),
+            sso_endpoint: custom_endpoint(settings, "sso")?,
+            timeout: None,
+        })
+    }
+
+    /// Tries once.
+    pub async fn send(&self, request: http::Request<Bytes>) -> Attempt<Reply> {
+        if verbatim::is_needed(request.uri().path()) {
+            return self.verbatim.send(request).await;
+        }
+        Reply::to(RequestBuilder::from_parts(self.client.clone(), request.try_into()?)).await
     }
 
     pub fn for_sdk(&self) -> SharedHttpClient {
@@ -67,6 +95,12 @@ impl Transport {
         let mut request = reqwest::Request::try_from(request.map(|body| body.bytes().unwrap_or_default().to_vec()))
             .map_err(failed)?;
         *request.timeout_mut() = self.timeout;
+        // The SDK has no way to give a profile's provider an endpoint. This request has no signature to spoil.
+        if let Some(mut url) = self.sso_endpoint.filter(|_| request.url().path() == SSO_PATH) {
+            url.set_path(&format!("{}{SSO_PATH}", url.path().trim_end_matches('/')));
+            url.set_query(request.url().query());
+            *request.url_mut() = url;
+        }
         let response = self.client.execute(request).await.map_err(failed)?;
         let (mut head, ()) = http::Response::new(()).into_parts();
         (head.status, head.headers) = (response.status(), response.headers().clone());
@@ -81,13 +115,7 @@ impl sdk::HttpConnector for Transport {
     }
 }
 
-impl object_store::client::HttpConnector for Transport {
-    fn connect(&self, _: &object_store::ClientOptions) -> object_store::Result<object_store::client::HttpClient> {
-        Ok(object_store::client::HttpClient::new(self.client.clone()))
-    }
-}
-
-/// The endpoint that the settings or the environment give for `s3`, `dynamodb` or `sts`.
+/// The endpoint that the settings or the environment give for `s3`, `dynamodb`, `sts` or `sso`.
 pub fn custom_endpoint(settings: &Settings, service: &str) -> Result<Option<Url>> {
     let (name, capitals) = (format!("endpoints.{service}"), service.to_uppercase());
     let old_name = if service == "s3" { "endpoint".into() } else { format!("{service}_endpoint") };

@@ -1,0 +1,20 @@
+//! Why a lock that outlives its holder is not released.
+
+use crate::store::lock::Lock;
+use crate::store::slot::{Attempt, Failure};
+
+pub fn not_locked() -> Failure {
+    Failure::Backend("it is not locked".into())
+}
+
+/// `holder` is what the stored lock says of itself.
+pub fn expect_id(holder: Option<&Lock>, id: &str) -> Attempt<()> {
+    match holder {
+        Some(holder) if holder.id == id => Ok(()),
+        Some(holder) => Err(Failure::Backend(format!(
+            "its lock has the id {:?}, not {id:?}, and is held by {:?}",
+            holder.id, holder.who
+        ))),
+        None => Err(Failure::Backend("its lock does not say who holds it, and must be deleted by hand".into())),
+    }
+}
