@@ -38,6 +38,10 @@ pub trait Work {
     async fn attempt(&self, op: OpId, number: u32) -> Result<(), Setback>;
     /// What users know the operation as. Evaluations have no task.
     fn task(&self, op: OpId) -> Option<Task>;
+    /// Whether the task itself was carried out, so that only a check after it can have failed.
+    fn has_completed(&self, _op: OpId) -> bool {
+        false
+    }
 }
 
 /// An operation that did not succeed at once.
@@ -62,6 +66,37 @@ impl Engine {
     }
 
     pub(super) async fn drive(&self, scheduler: &RefCell<Scheduler>, work: &impl Work) -> Driven {
+        self.drive_from(scheduler, work, BTreeMap::new(), &BTreeMap::new()).await
+    }
+
+    /// Runs the same graph again, for what was skipped behind the operations that have `come_about` since.
+    pub(super) async fn drive_on(
+        &self,
+        scheduler: &RefCell<Scheduler>,
+        work: &impl Work,
+        earlier: Driven,
+        come_about: &[OpId],
+    ) -> Driven {
+        let mut settled = BTreeMap::new();
+        for (op, fate) in earlier.report.fates() {
+            match fate {
+                Fate::Done => settled.insert(op, Outcome::Done),
+                Fate::Failed | Fate::Stuck => settled.insert(op, Outcome::Failed),
+                _ => None,
+            };
+        }
+        settled.extend(come_about.iter().map(|&op| (op, Outcome::Done)));
+        self.drive_from(scheduler, work, earlier.struggles, &settled).await
+    }
+
+    /// An operation that is `settled` ends that way without an attempt.
+    async fn drive_from(
+        &self,
+        scheduler: &RefCell<Scheduler>,
+        work: &impl Work,
+        mut struggles: BTreeMap<OpId, Struggle>,
+        settled: &BTreeMap<OpId, Outcome>,
+    ) -> Driven {
         let began = Instant::now();
         let mut interrupt = self.setup.interrupt.clone();
         let mut stopping = std::pin::pin!(async {
@@ -74,13 +109,16 @@ impl Engine {
         });
         let mut stopped = false;
         let mut running = FuturesUnordered::new();
-        let mut struggles: BTreeMap<OpId, Struggle> = BTreeMap::new();
         loop {
             if self.is_interrupted() {
                 scheduler.borrow_mut().halt();
             }
             let step = scheduler.borrow_mut().poll(began.elapsed());
             let until = match step {
+                Step::Start(op) if settled.contains_key(&op) => {
+                    scheduler.borrow_mut().handle(began.elapsed(), op, settled[&op].clone());
+                    continue;
+                }
                 Step::Start(op) => {
                     let number = struggles.get(&op).map_or(1, |struggle| struggle.attempts + 1);
                     let started = Instant::now();
@@ -114,7 +152,7 @@ impl Engine {
     }
 
     fn announce(&self, work: &impl Work, op: OpId, struggle: &Struggle, verdict: Verdict, offset: Duration) {
-        let Some(task) = work.task(op) else { return };
+        let Some(task) = work.task(op).filter(|_| !work.has_completed(op)) else { return };
         let (until, on) = match verdict {
             Verdict::Failed => return self.emit(Event::Failed { task, took: struggle.took }),
             Verdict::Parked { until, on } => (until, on),
@@ -160,6 +198,7 @@ impl Engine {
                     let unfinished: Vec<Task> = unfinished.filter_map(|&op| work.task(op)).collect();
                     let skipped = behind.remove(op).unwrap_or_default();
                     diagnostics.push(self.stuck(&task, struggle, refusal, &unfinished, &skipped));
+                    diagnostics.extend(struggle.last.diagnostics.iter().filter(|it| !it.is_error()).cloned());
                 }
                 _ => diagnostics.extend(struggle.last.diagnostics.clone()),
             }

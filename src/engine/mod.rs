@@ -173,6 +173,18 @@ impl Engine {
         self.setup.rules.traits(provider, address.type_name())
     }
 
+    /// Whether this run, or one just before it, wrote or deleted the object.
+    fn is_recent(&self, visit: &visit::Visit, object: &Value) -> bool {
+        let names = self.setup.rules.names_of(&visit.provider_address.config.source, visit.address.type_name(), object);
+        names.into_iter().any(|name| self.recent.contains(name))
+    }
+
+    /// How many reads to make at once where the scheduler does not make them.
+    fn reads_at_once(&self) -> usize {
+        const UNLESS_CAPPED: usize = 10;
+        self.setup.policy.parallelism.map_or(UNLESS_CAPPED, std::num::NonZeroUsize::get)
+    }
+
     fn emit(&self, event: Event) {
         (self.setup.observer)(self.began.elapsed(), event);
     }

@@ -1,6 +1,6 @@
 //! Applies a plan, then plans and applies what it deferred, until nothing is left.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::event::Report;
@@ -17,9 +17,15 @@ pub struct Earlier {
     pub last: Option<Arc<Plan>>,
     /// What they updated or replaced, which may trigger the replacement of something deferred.
     pub changed: BTreeMap<InstanceAddr, Change>,
+    /// The instances that they planned. Planned again, one would be replaced again for the same `-replace` or trigger.
+    planned: HashSet<InstanceAddr>,
 }
 
 impl Earlier {
+    pub fn has_planned(&self, address: &InstanceAddr) -> bool {
+        self.planned.contains(address)
+    }
+
     /// Whether the next round plans this instance. All others stay as the last round left them.
     pub fn leaves(&self, address: &InstanceAddr) -> bool {
         let Some(last) = &self.last else { return true };
@@ -45,6 +51,8 @@ pub async fn apply(
         let changed =
             plan.changes.iter().filter(|change| change.action == Action::Update || change.action.is_replace());
         earlier.changed.extend(changed.map(|change| (change.address.clone(), change.clone())));
+        let current = plan.changes.iter().filter(|change| change.deposed.is_none());
+        earlier.planned.extend(current.map(|change| change.address.clone()));
         earlier.last = Some(plan.clone());
         // A provider may remember what it found before this round made it, such as the kinds that a cluster has.
         engine.connections.close().await;

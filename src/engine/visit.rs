@@ -28,6 +28,8 @@ pub struct Visit<'w, 'e> {
     pub provider_address: &'w ProviderInstanceAddr,
     /// Absent where the block has left the configuration.
     form: Option<&'e Form>,
+    /// The configuration or the stored value, whose names an error may quote.
+    pub arguments: std::cell::OnceCell<Value>,
 }
 
 /// A provider's error, with the rules' word on it.
@@ -55,7 +57,7 @@ impl<'e> World<'e> {
         let client =
             Client { provider: self.connect(&connection).await?, schema, address, meta, warnings: Default::default() };
         let form = prepared.resources.get(&block).map(|resource| &resource.form);
-        Ok(Visit { world: self, client, connection, provider_address: provider, form })
+        Ok(Visit { world: self, client, connection, provider_address: provider, form, arguments: Default::default() })
     }
 
     /// The attribute that best names an object, unless it is secret.
@@ -74,6 +76,7 @@ impl Visit<'_, '_> {
 
     /// The provider is not asked again about what it has accepted, which spares most writes a call.
     pub async fn validate_once(&self, config: &Value) -> Result<(), Trouble> {
+        self.arguments.get_or_init(|| config.clone());
         let validated = &self.connection.validated;
         let hash = validated.borrow().hasher().hash_one((self.address.mode(), self.address.type_name(), config));
         if !validated.borrow().contains(&hash) {
@@ -133,12 +136,20 @@ impl Visit<'_, '_> {
             address: Some(address),
             activity,
             message,
-            arguments: None,
+            arguments: self.arguments.get(),
         })
     }
 
     fn describe(&self, problem: &Problem) -> Diagnostic {
         describe(problem, self.form).about(self.address)
+    }
+
+    /// A refusal of our own, for an object that has to show, or to go, before anything more can be done.
+    pub fn not_visible(&self, message: &str) -> Setback {
+        let mut refusal = Refusal::new(Reason::Propagating);
+        refusal.outside_suspect = true;
+        let diagnostics = self.error("Object is not visible", message).into();
+        Setback { outcome: Outcome::NotReadyYet(refusal), message: message.into(), diagnostics }
     }
 
     /// An error of our own about this instance.

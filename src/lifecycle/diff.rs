@@ -27,6 +27,8 @@ pub struct Diff {
     /// What was sent as the configuration, with ignored changes taken out and without marks.
     pub config: Value,
     pub replace_paths: Vec<Path>,
+    /// The provider is built on the legacy SDK.
+    pub legacy: bool,
 }
 
 impl Client<'_> {
@@ -74,7 +76,7 @@ impl Client<'_> {
         secret.extend(sensitive(&prior.value).into_iter().filter(is_ignored));
         planned.value = block.mark_sensitive(&planned.value.marked_at(&secret, Marks::SENSITIVE));
         let remarked = action == Action::NoOp && sensitive(&planned.value) != sensitive(&prior.value);
-        Ok(Diff { action: if remarked { Action::Update } else { action }, planned, config, replace_paths })
+        Ok(Diff { action: if remarked { Action::Update } else { action }, planned, config, replace_paths, legacy })
     }
 
     async fn plan(&self, prior: &Remote, config: &Value) -> Result<Planned, Trouble> {

@@ -10,11 +10,16 @@ impl Client<'_> {
     /// The arguments in which `found` differs, as far as the provider can tell.
     pub async fn mismatches(&self, found: &Remote, config: &Value) -> Result<Vec<Str>, Trouble> {
         let diff = self.diff(found, &Wanted::exactly(config)).await?;
+        if diff.action.is_replace() {
+            // Even if the cause is only that a read cannot see the argument: the next apply would delete the object.
+            let paths = diff.replace_paths.iter().map(ToString::to_string);
+            return Ok(paths.map(|path| path.trim_start_matches('.').into()).collect());
+        }
         let planned = &diff.planned.value;
         let fields = || found.value.fields().into_iter().flat_map(|fields| fields.iter());
         let mut names: Vec<Str> = fields().map(|(name, _)| name.clone()).collect();
         names.retain(|name| differs(name, &found.value, planned, config));
-        if names.is_empty() || diff.action.is_replace() {
+        if names.is_empty() {
             return Ok(names);
         }
         // An import gives a default for what only the provider keeps, such as `force_destroy`. A read leaves those as

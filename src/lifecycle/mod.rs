@@ -5,13 +5,14 @@
 mod diff;
 mod likeness;
 mod provision;
+pub mod remainder;
 mod stored;
 mod write;
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
-pub use diff::{Wanted, same};
+pub use diff::{Diff, Wanted, same};
 pub use provision::LocalExec;
 pub use stored::{Placement, decode, encode};
 pub use write::Written;

@@ -109,6 +109,11 @@ impl Selection {
         }
     }
 
+    /// The same for any address, even one whose block is neither configured nor stored.
+    pub fn includes_address(&self, graph: &References, address: &InstanceAddr) -> bool {
+        self.includes(graph.block_id(address.resource.block()).unwrap_or(NodeId::MAX), address)
+    }
+
     pub fn is_everything(&self) -> bool {
         self.targets.is_empty() && self.excludes.is_empty()
     }

@@ -143,7 +143,7 @@ fn a_doubtful_successor_is_imported_with_the_commands_shown() {
 #[test]
 fn updating_the_old_object_leaves_the_doubt_about_its_successor() {
     let w = with_doubtful_successor();
-    w.write("n.tf", network("name = \"old\"\ntags = { a = \"b\" }")).apply("").says("1 changed");
+    w.write("n.tf", network("name = \"old\"\ntags = { a = \"b\" }")).fails("apply -auto-approve").says("1 changed");
     w.ok("plan").says("A create is in doubt: sim_network.n");
 }
 

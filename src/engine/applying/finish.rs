@@ -30,6 +30,9 @@ impl Applier<'_, '_> {
         let (world, engine) = (self.world, self.world.engine);
         world.report(engine.explain(&driven, &self));
         self.report_unsettled_doubts(&driven);
+        if driven.report.converged() {
+            self.fail_for_standing_doubts();
+        }
         let mut fates = vec![None; self.ops.len()];
         driven.report.fates().for_each(|(op, fate)| fates[op.index()] = Some(fate));
         let is_done = |op: Op| self.ids.get(&op).is_some_and(|id| fates[id.index()] == Some(Fate::Done));
@@ -92,7 +95,8 @@ impl Applier<'_, '_> {
             let Some(task) = self.task(op) else { continue };
             let struggle = driven.struggles.get(&op);
             let was_refused = struggle.is_some_and(|it| matches!(it.last.outcome, Outcome::NotReadyYet(_)));
-            match fate {
+            // What was made counts, even if its postcondition then failed.
+            match if self.has_completed(op) { Fate::Done } else { fate } {
                 Fate::Done => {
                     match task.verb {
                         Verb::Create => report.added += 1,
@@ -100,7 +104,7 @@ impl Applier<'_, '_> {
                         Verb::Delete => report.destroyed += 1,
                         _ => {}
                     }
-                    report.retried.extend(struggle.map(|struggle| {
+                    report.retried.extend(struggle.filter(|_| fate == Fate::Done).map(|struggle| {
                         let (reason, message) = self.world.engine.reason_of(&struggle.last);
                         Retried {
                             attempts: struggle.attempts,

@@ -8,14 +8,17 @@ mod delete;
 mod doubt;
 mod evaluate;
 mod finish;
+mod half_made;
 mod operations;
 mod provision;
 mod record;
 mod suspects;
+mod update;
 mod write;
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -23,7 +26,7 @@ pub use self::operations::foresee;
 use self::operations::{changing, operations};
 use self::suspects::Suspects;
 use super::connections::Timing;
-use super::drive::{Setback, Work};
+use super::drive::{Driven, Setback, Work};
 use super::event::{Event, Task, Verb};
 use super::world::{Each, Hidden, Luck, Phase, Site, World};
 use super::{Applied, Engine};
@@ -33,7 +36,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::order::{Node, NodeId, Op, Operations};
 use crate::plan::{Action, Change, Plan, PlanMode};
 use crate::provider::Remote;
-use crate::scheduler::{OpId, Scheduler};
+use crate::scheduler::{Ending, OpId, Scheduler};
 use crate::store::Recorder;
 use crate::value::Value;
 
@@ -43,7 +46,21 @@ struct Memory {
     luck: Luck,
     began: Instant,
     /// The object that an earlier attempt made or changed, and how far it got with it.
-    progress: Option<(Remote, Stage)>,
+    progress: Option<Stage>,
+    /// How often a half-made object has been deleted, to be made again.
+    remakes: u32,
+    /// How long the last failed create took.
+    create_took: Duration,
+    /// An object had the name before the create was sent.
+    name_was_taken: bool,
+    /// A create that returned no object is known to have made one.
+    made_object: bool,
+    /// A create that was sent again after a doubt found its name taken.
+    met_taken_name: bool,
+    import_suffix: Option<crate::Str>,
+    unfinished: Option<update::Unfinished>,
+    /// The object as it was read after a delete failed.
+    undeleted: Option<Remote>,
     /// A create was left in doubt, but it names its object, so it may be sent again.
     may_resend: bool,
     /// How many provisioners have run.
@@ -52,10 +69,10 @@ struct Memory {
     sent: Option<Value>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone)]
 enum Stage {
-    HalfMade,
-    Provisioning,
+    HalfMade(half_made::HalfMade),
+    Provisioning(Remote),
 }
 
 /// One attempt at the write or the delete of one change.
@@ -80,6 +97,8 @@ struct Applier<'a, 'e> {
     /// For each replacement that has made its new object first, the key of the old one.
     deposed: RefCell<HashMap<usize, DeposedKey>>,
     suspects: Suspects,
+    /// The writes and deletes that have been made, even if a postcondition then failed.
+    completed: RefCell<HashSet<OpId>>,
 }
 
 pub async fn apply(engine: &Engine, plan: &Plan, recorder: &dyn Recorder) -> Applied {
@@ -98,7 +117,7 @@ pub async fn apply(engine: &Engine, plan: &Plan, recorder: &dyn Recorder) -> App
     let tasks = applier.ops.iter().filter(|op| matches!(op, Some(Op::Write(_) | Op::Delete(_)))).count();
     engine.emit(Event::Applying { tasks });
     applier.forget();
-    let driven = world.leasing(applier.saving(engine.drive(&applier.scheduler, &applier))).await;
+    let driven = world.leasing(applier.saving(applier.drive())).await;
     applier.finish(driven).await
 }
 
@@ -133,7 +152,7 @@ impl<'a, 'e> Applier<'a, 'e> {
     fn new(world: &'a World<'e>, plan: &'a Plan, recorder: &'a dyn Recorder) -> Self {
         let changing = changing(world, plan);
         let Operations { graph, ops, ids, .. } = operations(world, plan, &changing);
-        let (memories, deposed, suspects) = Default::default();
+        let (memories, deposed, suspects, completed) = Default::default();
         Self {
             world,
             plan,
@@ -145,7 +164,24 @@ impl<'a, 'e> Applier<'a, 'e> {
             memories,
             deposed,
             suspects,
+            completed,
         }
+    }
+
+    /// Runs the operations. If a delete that failed turns out to be done, what waited for it runs after all.
+    async fn drive(&self) -> Driven {
+        let engine = self.world.engine;
+        let mut driven = engine.drive(&self.scheduler, self).await;
+        while !engine.is_interrupted() && matches!(driven.report.ending(), Ending::Finished | Ending::NoProgress) {
+            let gone = self.deletes_that_came_about(&driven).await;
+            if gone.is_empty() {
+                break;
+            }
+            let Operations { graph, .. } = operations(self.world, self.plan, &self.changing);
+            self.scheduler.replace(engine.scheduler(graph).into_inner());
+            driven = engine.drive_on(&self.scheduler, self, driven, &gone).await;
+        }
+        driven
     }
 
     fn is_repeatable(&self, change: &Change) -> bool {
@@ -161,6 +197,14 @@ impl<'a, 'e> Applier<'a, 'e> {
             luck: Luck::draw(),
             began: Instant::now(),
             progress: None,
+            remakes: 0,
+            create_took: Duration::ZERO,
+            name_was_taken: false,
+            made_object: false,
+            met_taken_name: false,
+            import_suffix: None,
+            unfinished: None,
+            undeleted: None,
             may_resend: false,
             provisioned: 0,
             sent: None,
@@ -201,6 +245,7 @@ impl<'a, 'e> Applier<'a, 'e> {
 
     fn done(&self, attempt: Attempt, object: &Value) {
         self.note_change(attempt, object);
+        self.completed.borrow_mut().insert(attempt.op);
         let task = self.task(attempt.op).expect("writes and deletes are tasks");
         let took = self.remember(attempt.op, |memory| memory.began.elapsed());
         self.world.engine.emit(Event::Done { task, label: self.world.label(object), took });
@@ -223,6 +268,10 @@ impl Work for Applier<'_, '_> {
         }?;
         self.memories.borrow_mut().remove(&op);
         Ok(())
+    }
+
+    fn has_completed(&self, op: OpId) -> bool {
+        self.completed.borrow().contains(&op)
     }
 
     fn task(&self, op: OpId) -> Option<Task> {

@@ -12,8 +12,12 @@ use crate::scheduler::Strategy;
 
 /// What a plan should say of its own apply.
 pub fn foresee(world: &World, plan: &Plan) -> Diagnostics {
-    let mut warnings: Diagnostics =
-        plan.prior_state.doubts.iter().map(|(address, doubt)| doubt::warning(plan, address, doubt)).collect();
+    let mut warnings = Diagnostics::default();
+    for (address, doubt) in &plan.prior_state.doubts {
+        let change = plan.changes.binary_search_by(|it| it.address.cmp(address)).ok().map(|at| &plan.changes[at]);
+        let suffix = change.and_then(|change| crate::engine::relations::import_suffix(world, change));
+        warnings.push(doubt::warning(plan, address, doubt, &suffix.unwrap_or_default()));
+    }
     let any = |wanted: fn(&Change) -> bool| plan.changes.iter().any(wanted);
     if any(|it| it.action == Action::Read)
         && any(|it| it.action.deletes() && (it.create_before_destroy || it.deposed.is_some()))

@@ -1,4 +1,4 @@
-//! Updates, postponed reads, and the steps that every write begins and ends with.
+//! Postponed reads, and the steps that every write begins and ends with.
 
 use super::{Applier, Attempt};
 use crate::config::Resource;
@@ -7,10 +7,9 @@ use crate::engine::conditions::Stage;
 use crate::engine::drive::Setback;
 use crate::engine::visit::Visit;
 use crate::engine::world::Site;
-use crate::lifecycle::{self, Wanted, Written};
+use crate::lifecycle;
 use crate::provider::Remote;
-use crate::rules::Activity;
-use crate::state::Record;
+use crate::rules::{Activity, RetryMarks};
 use crate::value::Value;
 
 /// A write whose inputs are known and whose provider is up.
@@ -19,6 +18,13 @@ pub struct Ready<'a, 'e> {
     pub site: Site<'a, 'e>,
     pub visit: Visit<'a, 'e>,
     pub config: Value,
+}
+
+impl Ready<'_, '_> {
+    pub fn marks(&self) -> RetryMarks {
+        let (rules, visit) = (&self.site.world.engine.setup.rules, &self.visit);
+        rules.retry_marks(&visit.provider_address.config.source, visit.address.type_name(), &self.config)
+    }
 }
 
 impl<'a, 'e> Applier<'a, 'e> {
@@ -58,33 +64,6 @@ impl<'a, 'e> Applier<'a, 'e> {
         let has_identity = object.filter(|object| object.identity.is_some());
         let identity = has_identity.and_then(|object| lifecycle::decode(&visit.schema, object)?.identity);
         Remote { value: change.before.clone(), private: change.private.clone(), identity }
-    }
-
-    /// Every attempt starts from the object as it was before the first: SDKv2 answers a failed update with the
-    /// planned values, and planning from those would find nothing to do.
-    pub(super) async fn update(&self, attempt: Attempt<'a>) -> Result<(), Setback> {
-        let change = attempt.change;
-        let ready = self.prepare(attempt, Activity::Update).await?;
-        let visit = &ready.visit;
-        let judge = |trouble| visit.judge(Activity::Update, trouble);
-        let prior = self.prior(attempt, visit);
-        let ignore = self.world.engine.prepared.resources[&change.address.resource.block()].ignore.as_deref();
-        let wanted = Wanted { ignore, ..Wanted::exactly(&ready.config) };
-        let diff =
-            visit.confirm(&prior, &wanted, &change.after).await.map_err(|it| self.setback(attempt, judge(it)))?;
-
-        self.started(attempt, &prior.value);
-        self.announce_mutation(change, Record::Begin { address: change.address.clone() }).await?;
-        let Written { object, trouble } = visit.write(&prior, &diff).await;
-        let judged = trouble.map(judge);
-        let changed = object.as_ref().filter(|_| judged.as_ref().is_none_or(|judged| judged.refusal().is_none()));
-        self.updated(change, &visit.schema, changed).map_err(|it| self.setback(attempt, judge(it)))?;
-        if let Some(judged) = judged {
-            return Err(self.setback(attempt, judged));
-        }
-        let value = object.expect("a write without trouble has an object").value;
-        self.done(attempt, &value);
-        self.check_result(attempt, ready, &value, Severity::Error)
     }
 
     pub(super) async fn read(&self, attempt: Attempt<'a>) -> Result<(), Setback> {

@@ -105,13 +105,21 @@ impl Planner<'_, '_> {
         Err(Diagnostic { span, ..Diagnostic::error(format!("Invalid {keyword} argument"), detail) }.into())
     }
 
-    /// Defers the block if its provider's configuration will be known only after this plan has been applied.
-    pub(super) fn defer_for_provider(&self, id: NodeId, provider: &ProviderInstanceAddr) -> Result<bool> {
+    /// Defers an instance if its provider's configuration will be known only after this plan has been applied.
+    pub(super) fn defer_for_provider(
+        &self,
+        id: NodeId,
+        address: &InstanceAddr,
+        provider: &ProviderInstanceAddr,
+    ) -> Result<bool> {
         let node = self.world.references.id(&Node::Provider(provider.config.clone()));
         let waits = self.mode() == PlanMode::Normal
             && node.is_some_and(|node| self.may_resolve(node))
             && !self.world.is_provider_known(provider)?;
-        if waits {
+        if waits && provider.key != InstanceKey::None {
+            // Its siblings may have other instances of the provider, which are known.
+            self.defer_instance(id, address, Postponed::ProviderConfigUnknown);
+        } else if waits {
             self.defer_block(id, Postponed::ProviderConfigUnknown);
         }
         Ok(waits)

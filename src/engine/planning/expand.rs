@@ -55,7 +55,7 @@ impl<'e> Planner<'_, 'e> {
             let resource_address = frame.address.resource(&resource.name);
             for key in expansion.keys() {
                 let (each, address) = (Each::of(expansion, &key), resource_address.instance(key));
-                if self.covers(id, &address) {
+                if self.covers(id, &address) && !self.brief.earlier.has_planned(&address) {
                     let import_id = imports.remove(&address);
                     self.spawn(
                         id,

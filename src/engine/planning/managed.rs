@@ -64,7 +64,7 @@ impl<'e> Planner<'_, 'e> {
             self.defer_instance(desired.block, &desired.address, Postponed::ProviderConfigUnknown);
             return Ok(None);
         };
-        Ok((!self.defer_for_provider(desired.block, &provider)?).then_some(provider))
+        Ok((!self.defer_for_provider(desired.block, &desired.address, &provider)?).then_some(provider))
     }
 
     pub(super) async fn plan_managed(&self, desired: &Desired<'e>, attempt: u32) -> Result<(), Setback> {

@@ -18,7 +18,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 pub use imports::import;
+pub use managed::allow_destroy;
 pub use orphans::removals;
+pub use refresh::LOOK_AGAIN;
 
 use self::refresh::Observed;
 use super::connections::Timing;

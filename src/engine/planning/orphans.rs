@@ -39,7 +39,7 @@ impl Planner<'_, '_> {
     pub(super) async fn plan_stored(&self, stored: &Stored, attempt: u32) -> Result<(), Setback> {
         let Some(object) = self.stored_object(&stored.address, stored.deposed.as_ref()) else { return Ok(()) };
         let provider = self.provider_of_stored(stored, &object.1);
-        if self.defer_for_provider(stored.block, &provider)? {
+        if self.defer_for_provider(stored.block, &stored.address, &provider)? {
             return Ok(());
         }
         let visit = self.world.visit(&stored.address, &provider, Timing::AsPlanned).await?;

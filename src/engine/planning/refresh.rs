@@ -16,7 +16,7 @@ use crate::state::{Instance, Object};
 use crate::value::Value;
 
 /// The pauses after which a fresh object that seems to be gone is read again.
-const LOOK_AGAIN: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(2)];
+pub const LOOK_AGAIN: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(2)];
 
 /// What has been read, so that a second walk of one plan reads nothing twice.
 #[derive(Default)]
@@ -99,6 +99,7 @@ impl Planner<'_, '_> {
             None => visit.upgrade(object).await?,
         };
         engine.secrets.learn(&stored.value);
+        visit.arguments.get_or_init(|| stored.value.clone());
         if self.brief.request.skip_refresh {
             return Ok((stored.value.clone(), stored));
         }

@@ -14,15 +14,27 @@ pub struct Clues {
     pub import_id: Option<String>,
     /// The request names its object, so sending it again cannot make a second one.
     pub is_unique: bool,
+    /// What any import id needs at its end, where the object is not where its provider is.
+    pub import_suffix: Option<crate::Str>,
 }
 
 pub async fn clues(world: &World<'_>, visit: &Visit<'_, '_>, planned: &Value) -> Clues {
     let provider = visit.provider_address;
     let entry = world.engine.setup.rules.type_entry(&provider.config.source, visit.address.type_name());
-    let Some(entry) = entry.filter(|entry| entry.can_be_predicted()) else { return Clues::default() };
+    let Some(entry) = entry else { return Clues::default() };
     let site = asked_site(world, provider, visit.connection()).await;
     let view = site.view(entry, planned);
-    Clues { import_id: view.import_id().map(|id| id.to_string()), is_unique: !view.ids().is_empty() }
+    let is_unique = entry.can_be_predicted() && !view.ids().is_empty();
+    Clues { import_id: view.import_id().map(|id| id.to_string()), is_unique, import_suffix: view.import_suffix() }
+}
+
+/// The same suffix for a planned change, from what its provider has said already.
+pub fn import_suffix(world: &World<'_>, change: &crate::plan::Change) -> Option<crate::Str> {
+    let (rules, connection) = (&world.engine.setup.rules, world.links.as_planned(&change.provider)?);
+    let mut site = rules.site(&change.provider, Some(connection.config()));
+    site.learn(connection.facts.get()?);
+    site.view(rules.type_entry(&change.provider.config.source, change.address.type_name())?, &change.after)
+        .import_suffix()
 }
 
 /// Whether anything shows that `found` was there before a create that was sent at `sent_at`.

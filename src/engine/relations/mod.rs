@@ -16,7 +16,7 @@ mod web;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use doubtful::{Clues, clues, predates};
+pub use doubtful::{Clues, clues, import_suffix, predates};
 
 use self::findings::Findings;
 use self::sites::Sites;
