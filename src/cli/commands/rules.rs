@@ -129,9 +129,16 @@ fn class_name(class: Class) -> String {
 }
 
 fn as_json(ruling: &Ruling) -> String {
-    let Ruling { class, rule, needs_suspect, leaves_doubt, .. } = ruling;
-    json!({"class": class_name(*class), "needs_suspect": needs_suspect, "leaves_doubt": leaves_doubt, "rule": rule})
-        .to_string()
+    let Ruling { class, rule, needs_suspect, leaves_doubt, made_object, in_read, .. } = ruling;
+    json!({
+        "class": class_name(*class),
+        "needs_suspect": needs_suspect,
+        "leaves_doubt": leaves_doubt,
+        "made_object": made_object,
+        "in_read": in_read,
+        "rule": rule,
+    })
+    .to_string()
 }
 
 fn as_text(ruling: &Ruling) -> String {

@@ -1,5 +1,11 @@
 # PostgreSQL: its errors, then its databases, schemas and roles.
 
+doubt "lock-before-any-write" {
+  action              = "create"
+  outcome             = "not_made"
+  error_message_regex = "could not get advisory lock"
+}
+
 # The server rolls the transaction back.
 retry "concurrent-change" {
   class = "blocked"

@@ -77,6 +77,8 @@ create kubernetes_service.a | permanent | Internal error occurred: failed to all
 create kubernetes_deployment.a | permanent | Deployment.apps "web" is invalid: spec.volumeMounts[0].name: Not found: "data"
 create helm_release.a | permanent | Kubernetes cluster unreachable: exec: executable aws not found
 create acme_widget.a | transient doubt | exceeded the maximum number of retries: 502 Bad Gateway
+create vault_kv_secret_v2.a | blocked | URL: PUT https://v.test/v1/a/data/b Code: 400. Errors: * Upgrading from non-versioned to versioned data.
+create vault_ldap_auth_backend.a | propagating suspect | URL: PUT https://v.test/v1/a/config Code: 400. Errors: * dial tcp 192.0.2.7:389: i/o timeout
 create postgresql_grant.a | blocked | could not grant: pq: tuple concurrently updated
 create postgresql_role.a | permanent exists | error creating role app: pq: role "app" already exists
 create acme_widget.a | throttled | POST /widgets: 429 Too Many Requests

@@ -35,6 +35,8 @@ azurerm_subnet | clear | checking for presence of existing Subnet: unexpected st
 azurerm_subnet | doubt read | creating Subnet: polling after CreateOrUpdate: context deadline exceeded
 azurerm_subnet | doubt read | creating Subnet: polling after CreateOrUpdate: unexpected status 429 with error: TooManyRequests: No.
 vault_database_secret_backend_connection | clear | Error making API request. URL: PUT https://v.test/v1/db/config/a Code: 400. Errors: * could not read it: i/o timeout
+vault_kv_secret | clear read | Error making API request. URL: GET https://v.test/v1/sys/internal/ui/mounts/a Code: 403. Errors: * no
+postgresql_grant | clear read | could not get advisory lock for role a: pq: deadlock detected
 vault_token | doubt | Error making API request. URL: POST https://v.test/v1/auth/token/create Code: 500. Errors: * internal error
 acme_widget | doubt read | GET https://acme.test/widgets/7: 404 Not Found
 acme_widget | clear | POST https://acme.test/widgets: 404 Not Found
