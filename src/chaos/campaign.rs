@@ -14,7 +14,11 @@ use super::oracles::{Oracle, Violation};
 use super::schedule::Seen;
 use super::shrink::shrink;
 use super::subject::{Clock, Subject};
+use super::twins::Twins;
 use crate::diagnostic::{Diagnostic, Result};
+
+/// A new difference from the twins is believed only if this many more, run after it, do not explain it.
+const CONFIRMING_TWINS: usize = 2;
 
 /// Which lives to run.
 pub enum Search {
@@ -101,15 +105,33 @@ fn scripted(seed: u64, faults: Vec<Injection>) -> Conditions {
     Conditions { seed, faults: Faults::Scripted(faults), lag: true }
 }
 
+impl Report {
+    fn stop_if_littered(&mut self, life: &Life) {
+        if life.littered {
+            self.stopped.get_or_insert(Stopped::ObjectsLeft);
+        }
+    }
+}
+
 impl Finding {
+    /// What ended the life.
     fn of(life: &Life, seed: u64) -> Option<Self> {
-        let (step, Violation { oracle, resource, message }) = life.violation.clone()?;
+        life.violation.clone().map(|violation| Self::new(life, seed, violation))
+    }
+
+    /// How the life differs from its twins.
+    fn beside(twins: &Twins, life: &Life, seed: u64) -> Option<Self> {
+        twins.difference(life).map(|violation| Self::new(life, seed, violation))
+    }
+
+    fn new(life: &Life, seed: u64, (step, violation): (LifeStep, Violation)) -> Self {
+        let Violation { oracle, resource, message } = violation;
         let faults = life.faults();
         let struck = faults.iter().rfind(|it| it.resource == resource).or(faults.last()).map(|it| &it.call);
         let last = || life.seen.iter().rfind(|it| resource.is_some() && it.resource == resource).map(|it| &it.call);
         let (call, shrunk_from) = (struck.or_else(last).map(ToString::to_string), faults.len());
         let (reproduced, runs, replay) = (false, 1, None);
-        Some(Self { oracle, resource, call, step, message, seed, faults, shrunk_from, reproduced, runs, replay })
+        Self { oracle, resource, call, step, message, seed, faults, shrunk_from, reproduced, runs, replay }
     }
 
     fn is_like(&self, other: &Self) -> bool {
@@ -136,7 +158,13 @@ impl Campaign<'_> {
                               so the search would test nothing.";
                 return Err(Diagnostic::error("No fault can strike", detail).into());
             }
-            _ => report.untracked = clean.untracked,
+            _ => report.untracked = clean.untracked.clone(),
+        }
+        let mut twins = Twins::default();
+        match clock {
+            Clock::Wall => twins.add(&clean),
+            // The simulated cloud's own lag may have misled that life.
+            Clock::Virtual => self.add_twin(&mut twins, seed, &mut report)?,
         }
 
         let (total, mut jobs) = self.lives(&clean.seen);
@@ -146,7 +174,7 @@ impl Campaign<'_> {
             }
             let lives = clock.run(&batch, async |conditions| Life::live(self.subject, conditions).await)?;
             for (conditions, life) in batch.iter().zip(lives) {
-                self.judge(&life, conditions.seed, &mut report, total)?;
+                self.judge(&life, conditions.seed, &mut twins, &mut report, total)?;
             }
         }
         Ok(report)
@@ -186,25 +214,58 @@ impl Campaign<'_> {
         Ok(lives.pop().expect("one job gives one result"))
     }
 
-    fn judge(&self, life: &Life, seed: u64, report: &mut Report, total: u64) -> Result<()> {
-        report.runs += 1;
-        report.faults += life.faults().len();
-        report.doubtful_runs += u64::from(life.doubtful);
-        report.stopped = report.stopped.or(life.littered.then_some(Stopped::ObjectsLeft));
-        let Some(finding) = Finding::of(life, seed) else { return Ok(()) };
-        if let Some(known) = report.findings.iter_mut().find(|known| known.is_like(&finding)) {
-            known.runs += 1;
-            return Ok(());
+    fn add_twin(&self, twins: &mut Twins, seed: u64, report: &mut Report) -> Result<()> {
+        let subject = self.subject;
+        for twin in subject.clock().run(&[twins.count()], async |it| Life::live_as_twin(subject, seed, *it).await)? {
+            report.stop_if_littered(&twin);
+            twins.add(&twin);
         }
-        let finding = match self.search {
-            Search::Replay { .. } => Finding { reproduced: true, ..finding },
-            _ => self.shrunk(finding, report, total)?,
-        };
-        report.findings.push(finding);
         Ok(())
     }
 
-    fn shrunk(&self, found: Finding, report: &mut Report, total: u64) -> Result<Finding> {
+    fn judge(&self, life: &Life, seed: u64, twins: &mut Twins, report: &mut Report, total: u64) -> Result<()> {
+        report.runs += 1;
+        report.faults += life.faults().len();
+        report.doubtful_runs += u64::from(life.doubtful);
+        report.stop_if_littered(life);
+        let difference = self.confirmed_difference(life, seed, twins, report, total)?;
+        for finding in Finding::of(life, seed).into_iter().chain(difference) {
+            if let Some(known) = report.findings.iter_mut().find(|known| known.is_like(&finding)) {
+                known.runs += 1;
+                continue;
+            }
+            let finding = match self.search {
+                Search::Replay { .. } => Finding { reproduced: true, ..finding },
+                _ => self.shrunk(finding, twins, report, total)?,
+            };
+            report.findings.push(finding);
+        }
+        Ok(())
+    }
+
+    /// Times, random values and generated names differ in any two lives. Only more twins can show which those are.
+    fn confirmed_difference(
+        &self,
+        life: &Life,
+        seed: u64,
+        twins: &mut Twins,
+        report: &mut Report,
+        total: u64,
+    ) -> Result<Option<Finding>> {
+        for _ in 0..CONFIRMING_TWINS {
+            let Some(finding) = Finding::beside(twins, life, seed) else { return Ok(None) };
+            if report.findings.iter().any(|known| known.is_like(&finding)) {
+                return Ok(Some(finding));
+            }
+            if !self.goes_on(report, total, false) {
+                return Ok(None);
+            }
+            self.add_twin(twins, seed, report)?;
+        }
+        Ok(Finding::beside(twins, life, seed))
+    }
+
+    fn shrunk(&self, found: Finding, twins: &Twins, report: &mut Report, total: u64) -> Result<Finding> {
         let mut best = found.clone();
         let mut tried: BTreeSet<Vec<Injection>> = BTreeSet::new();
         if self.subject.clock() == Clock::Wall {
@@ -218,8 +279,12 @@ impl Campaign<'_> {
             }
             runs_left -= 1;
             let life = self.live(scripted(found.seed, faults.to_vec()))?;
-            report.stopped = report.stopped.or(life.littered.then_some(Stopped::ObjectsLeft));
-            let Some(again) = Finding::of(&life, found.seed).filter(|again| again.is_like(&found)) else {
+            report.stop_if_littered(&life);
+            let again = match found.oracle {
+                Oracle::SameAsClean => Finding::beside(twins, &life, found.seed),
+                _ => Finding::of(&life, found.seed),
+            };
+            let Some(again) = again.filter(|again| again.is_like(&found)) else {
                 return Ok(false);
             };
             best = Finding { reproduced: true, shrunk_from: found.shrunk_from, ..again };

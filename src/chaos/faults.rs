@@ -27,6 +27,7 @@ pub enum Fault {
     LostReply,
     Refusal,
     Crash,
+    LagError,
 }
 
 /// Where a call is struck.
@@ -89,11 +90,12 @@ pub struct Conditions {
 }
 
 /// The faults that the simulated cloud has, by our name and by its own.
-pub const IN_SIM: [(Fault, sim::Fault); 4] = [
+pub const IN_SIM: [(Fault, sim::Fault); 5] = [
     (Fault::Stale, sim::Fault::Stale),
     (Fault::Throttle, sim::Fault::Throttle),
     (Fault::ServerError, sim::Fault::Unavailable),
     (Fault::LostReply, sim::Fault::LostReply),
+    (Fault::LagError, sim::Fault::LagError),
 ];
 
 /// The name that a variant without fields has in JSON.
@@ -102,7 +104,7 @@ pub(super) fn name_of(variant: &impl Serialize) -> String {
 }
 
 impl Fault {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Stale,
         Self::NotFound,
         Self::StillListed,
@@ -113,6 +115,7 @@ impl Fault {
         Self::LostReply,
         Self::Refusal,
         Self::Crash,
+        Self::LagError,
     ];
     /// What a replica that is behind does.
     pub const LAG: [Self; 3] = [Self::Stale, Self::NotFound, Self::StillListed];

@@ -10,6 +10,7 @@ use futures_util::future::LocalBoxFuture;
 
 use super::endpoints::Endpoints;
 use super::faults::{Conditions, Faults, LifeStep};
+use super::footprint::{Footprint, Trace};
 use super::oracles::Audit;
 use super::proxy::{Proxy, direct_client};
 use super::schedule::{FaultSchedule, Seen};
@@ -202,6 +203,19 @@ impl<'a> Harness<'a> {
 
     pub(super) fn audit_ledger(&self, state: &State) -> Result<Audit> {
         Ok(Audit::of_ledger(state, &self.junction.cloud.ledger().map_err(unreadable)?.live))
+    }
+
+    /// Keeps the API's answers from now on, for the footprint.
+    pub(super) fn watch_reads(&self) {
+        self.junction.proxy.watch_reads();
+    }
+
+    /// What the step has left so far.
+    pub(super) fn take_footprint(&self) -> Result<Footprint> {
+        let mut footprint = self.junction.proxy.take_footprint();
+        let live = self.junction.cloud.ledger().map_err(unreadable)?.live;
+        footprint.held.extend(live.iter().map(Trace::of_object));
+        Ok(footprint)
     }
 
     /// Compares the state with the truth. Creates that were reported as in doubt are excused.

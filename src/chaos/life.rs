@@ -4,7 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::faults::{Conditions, Injection, LifeStep};
+use super::faults::{Conditions, Faults, Injection, LifeStep};
+use super::footprint::Footprint;
 use super::harness::{Harness, Ran};
 use super::oracles::{Oracle, Violation};
 use super::schedule::Seen;
@@ -14,6 +15,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::Engine;
 use crate::lifecycle;
 use crate::plan::{Action, Change, Plan, PlanMode, Request};
+use crate::sim::{Cloud, Weather};
 use crate::state::State;
 
 pub struct Life {
@@ -22,6 +24,8 @@ pub struct Life {
     /// It ended early, at a create in doubt that was reported by name and that only a person could resolve.
     pub doubtful: bool,
     pub seen: Vec<Seen>,
+    /// What each apply left, if it came to its end or had a command without faults in which to get there.
+    pub footprints: BTreeMap<LifeStep, Footprint>,
     /// It may have left objects in an API that the next life will use.
     pub littered: bool,
     /// The kinds of API object that the oracles pass over, without secrets.
@@ -53,13 +57,26 @@ fn first_error(oracle: Oracle, diagnostics: &Diagnostics) -> End {
 
 impl Life {
     pub async fn live(subject: &Subject, conditions: &Conditions) -> Result<Self> {
-        let harness = Harness::new(subject, conditions).await?;
+        Self::within(Harness::new(subject, conditions).await?).await
+    }
+
+    /// Without faults or lag. Each `number` gets other simulated ids, so that twins differ in all that follows from one.
+    pub async fn live_as_twin(subject: &Subject, seed: u64, number: u32) -> Result<Self> {
+        let cloud = Cloud::in_memory(Weather::default());
+        cloud.skip_ids(number);
+        let conditions = Conditions { seed, faults: Faults::NONE, lag: false };
+        Self::within(Harness::around(subject, &conditions, cloud).await?).await
+    }
+
+    async fn within(harness: Harness<'_>) -> Result<Self> {
+        let subject = harness.subject;
         let state = State::default();
         let engine = engine_for(&harness, &subject.inputs, &state).await?;
-        let mut course = Course { harness: &harness, engine, state, step: LifeStep::Apply };
+        let mut course =
+            Course { harness: &harness, engine, state, step: LifeStep::Apply, footprints: BTreeMap::new() };
         let end = course.all_steps().await.err();
 
-        let Course { engine, mut state, step, .. } = course;
+        let Course { engine, mut state, step, footprints, .. } = course;
         if end.is_some() && subject.clock() == Clock::Wall && !state.resources.is_empty() {
             harness.calm().await?;
             state = harness.run(&engine, state, PlanMode::Destroy).await.state;
@@ -78,6 +95,7 @@ impl Life {
         Ok(Self {
             violation,
             doubtful,
+            footprints,
             seen: harness.take_seen()?,
             littered: left && harness.shares_an_api(),
             untracked,
@@ -100,6 +118,7 @@ struct Course<'a> {
     engine: Engine,
     state: State,
     step: LifeStep,
+    footprints: BTreeMap<LifeStep, Footprint>,
 }
 
 impl Course<'_> {
@@ -116,7 +135,22 @@ impl Course<'_> {
     async fn take(&mut self, step: LifeStep) -> Result<(), End> {
         self.step = step;
         self.harness.begin(step)?;
-        let mut ran = self.run().await?;
+        let ran = self.run().await?;
+        let end = self.finish(ran).await;
+        // A step that fails even without faults is compared too, since what it lacks often says why.
+        let is_comparable = matches!(end, Ok(()) | Err(End::Violated(_))) && self.state.doubts.is_empty();
+        if is_comparable && step != LifeStep::Destroy {
+            let mut footprint = self.harness.take_footprint()?;
+            for field in footprint.fields_mut() {
+                field.path = self.engine.redact(&field.path);
+            }
+            self.footprints.insert(step, footprint);
+        }
+        end
+    }
+
+    /// Brings the step to its end without faults, after the command that met them.
+    async fn finish(&mut self, mut ran: Ran) -> Result<(), End> {
         if !ran.converged {
             ran = self.run().await?;
         }
@@ -131,7 +165,7 @@ impl Course<'_> {
         if !ran.converged {
             return Err(first_error(Oracle::Converges, &ran.diagnostics));
         }
-        if step == LifeStep::Destroy { Ok(()) } else { self.plan_again().await }
+        if self.step == LifeStep::Destroy { Ok(()) } else { self.plan_again().await }
     }
 
     /// Does what the reports ask of a user: looks in the cloud, and imports the object or clears the doubt.
@@ -174,6 +208,7 @@ impl Course<'_> {
     }
 
     async fn plan_again(&self) -> Result<(), End> {
+        self.harness.watch_reads();
         let (plan, diagnostics) = self.engine.plan(self.state.clone(), &Request::default()).await;
         self.check_provider(&diagnostics)?;
         if plan.errored {

@@ -6,6 +6,7 @@
 mod campaign;
 mod endpoints;
 mod faults;
+mod footprint;
 mod harness;
 mod life;
 mod oracles;
@@ -17,6 +18,7 @@ mod shrink;
 mod subject;
 #[cfg(test)]
 mod tests;
+mod twins;
 mod wrapper;
 
 pub use campaign::{Campaign, Finding, Progress, Report, Search, Stopped};

@@ -22,10 +22,11 @@ pub enum Oracle {
     NoLostObject,
     NoCrash,
     PlanContract,
+    SameAsClean,
 }
 
 impl Oracle {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Converges,
         Self::EmptyPlan,
         Self::NoDuplicate,
@@ -34,6 +35,7 @@ impl Oracle {
         Self::NoLostObject,
         Self::NoCrash,
         Self::PlanContract,
+        Self::SameAsClean,
     ];
 }
 

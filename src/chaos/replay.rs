@@ -6,11 +6,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::faults::Injection;
+use super::faults::{Fault, Injection};
 use super::oracles::Oracle;
 use crate::diagnostic::{Diagnostic, Source};
 
-const VERSION: u32 = 1;
+const FIRST_VERSION: u32 = 1;
+/// It added the fault `lag-error` and the oracle `same-as-clean`.
+const LATEST_VERSION: u32 = 2;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -33,16 +35,21 @@ struct Versioned<T> {
 }
 
 impl Replay {
+    /// In the first version that can say it, so that older releases open what they can.
     pub fn to_json(&self) -> serde_json::Result<String> {
-        serde_json::to_string_pretty(&Versioned { settle_replay: VERSION, finding: self }).map(|text| text + "\n")
+        let is_new = self.oracle == Oracle::SameAsClean || self.faults.iter().any(|it| it.fault == Fault::LagError);
+        let settle_replay = if is_new { LATEST_VERSION } else { FIRST_VERSION };
+        serde_json::to_string_pretty(&Versioned { settle_replay, finding: self }).map(|text| text + "\n")
     }
 
     pub fn read(source: &Source) -> Result<Self, Diagnostic> {
         let refuse = |cause: String| Diagnostic::error(format!("Cannot replay {}", source.name), cause);
         let damaged = |error| refuse(format!("It is not a replay file, or is damaged: {error}."));
         match serde_json::from_str::<Versioned<serde::de::IgnoredAny>>(&source.text).map_err(damaged)?.settle_replay {
-            VERSION => Ok(serde_json::from_str::<Versioned<Self>>(&source.text).map_err(damaged)?.finding),
-            other => Err(refuse(format!("It has version {other}, and this release reads version {VERSION}."))),
+            FIRST_VERSION..=LATEST_VERSION => {
+                Ok(serde_json::from_str::<Versioned<Self>>(&source.text).map_err(damaged)?.finding)
+            }
+            other => Err(refuse(format!("It has version {other}, and this release reads up to {LATEST_VERSION}."))),
         }
     }
 }

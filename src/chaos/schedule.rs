@@ -144,6 +144,7 @@ fn roll(seed: u64, call: &Call, fault: Fault) -> f64 {
         Fault::LostReply => "LostReply",
         Fault::Refusal => "Refusal",
         Fault::Crash => "Crash",
+        Fault::LagError => "LagError",
     };
     sim::chance(format_args!(
         "{seed} Call {{ step: {step}, layer: {layer}, action: {action:?}, subject: {subject:?}, attempt: {attempt} }} \
@@ -217,11 +218,11 @@ mod tests {
         }
         assert_eq!(
             names(&Fault::ALL),
-            "stale not-found still-listed throttle server-error delay reset lost-reply refusal crash"
+            "stale not-found still-listed throttle server-error delay reset lost-reply refusal crash lag-error"
         );
         assert_eq!(
             names(&Oracle::ALL),
-            "converges empty-plan no-duplicate no-leak no-ghost no-lost-object no-crash plan-contract"
+            "converges empty-plan no-duplicate no-leak no-ghost no-lost-object no-crash plan-contract same-as-clean"
         );
         assert_eq!(names(&Layer::ALL), "provider api sim");
         assert_eq!(names(&[LifeStep::Apply, LifeStep::Change, LifeStep::Destroy]), "apply change destroy");

@@ -97,7 +97,7 @@ impl Faulty {
                 Some(Fault::Delay) => tokio::time::sleep(DELAY).await,
                 _ => {}
             }
-            let _at_work = self.junction.proxy.at_work(&address, call.type_name, about);
+            let _at_work = self.junction.proxy.at_work(action, &address, call.type_name, about);
             let reply = send.await;
             self.dead.fetch_or(fault == Some(Fault::Crash), Ordering::Relaxed);
             if fault == Some(Fault::LostReply) && !reply.crashed {

@@ -175,7 +175,7 @@ impl Server<'_> {
     /// The same for the same object however many attempts it took, so that its children's identities are too.
     fn new_id(&self, kind: &Kind, prefix: &str) -> String {
         let identity = &self.call.identity;
-        (self.world.creates(identity)..)
+        (self.world.skipped_ids + self.world.creates(identity)..)
             .map(|generation| format!("{prefix}-{:08x}", hash(format_args!("{identity} {generation}"))))
             .find(|id| self.world.identity(&Key::new(kind.type_name, id)).is_none())
             .expect("there are more ids than objects")

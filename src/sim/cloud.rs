@@ -48,6 +48,11 @@ impl Cloud {
         Self(Arc::new(Mutex::new(Shared { world: World::default(), home, weather })))
     }
 
+    /// Gives each object the id that it would get if it had been made `count` times more.
+    pub fn skip_ids(&self, count: u32) {
+        self.lock().world.skipped_ids = count;
+    }
+
     /// A new, unconfigured provider for this cloud.
     pub fn provider(&self) -> Arc<dyn Provider> {
         Arc::new(SimProvider::new(self.clone()))

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::kinds::{Field, Kind, noun};
+use super::kinds::{Field, Kind, Usage, noun};
 use super::weather::REPLICAS;
 use super::{Action, ApiCall, CallKey, Ledger, Object};
 
@@ -45,6 +45,13 @@ impl Object {
         fields
             .filter_map(|field| Some((field, field.refers?.0)))
             .flat_map(|(field, target)| self.settings.texts(field.name).map(move |id| (field, Key::new(target, id))))
+    }
+
+    /// Each setting that the cloud did not pick itself, as JSON.
+    pub fn written_settings(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let fields = Kind::named(&self.type_name).into_iter().flat_map(|kind| kind.fields().chain(kind.presets()));
+        let written = fields.filter(|field| field.usage != Usage::Assigned);
+        written.map(|field| (field.name, serde_json::json!(self.settings.get(field.name)).to_string()))
     }
 
     fn unique_name(&self) -> Option<Key> {
@@ -97,6 +104,8 @@ pub struct World {
     calls: Vec<ApiCall>,
     /// When the last replica shows the last write.
     pub settled_at: Duration,
+    /// How many of each object's possible ids are passed over.
+    pub skipped_ids: u32,
 }
 
 impl World {

@@ -24,7 +24,7 @@ fn the_quickstart_survives_chaos_and_its_directory_is_left_alone() {
     let report = workspace.ok("chaos -seeds=10..40 -json -junit=report.xml").json();
     assert_eq!((&report["runs"], &report["findings"]), (&30.into(), &serde_json::json!([])));
     assert!(report["faults"].as_u64().unwrap() > 30, "{report}");
-    assert!(workspace.read("report.xml").contains(r#"tests="8" failures="0""#));
+    assert!(workspace.read("report.xml").contains(r#"tests="9" failures="0""#));
     assert_eq!(workspace.read("terraform.tfstate"), "not a state");
     assert!(!workspace.exists(".terraform"));
 }

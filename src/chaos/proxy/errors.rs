@@ -5,8 +5,8 @@ use http::StatusCode;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use serde_json::json;
 
-use super::request::Protocol;
-use super::{Answer, Sent};
+use super::request::{Name, Protocol, Request};
+use super::{Answer, Sent, lag};
 
 const REQUEST_ID: &str = "00000000-0000-4000-8000-000000000000";
 
@@ -27,9 +27,15 @@ pub fn unavailable(protocol: Protocol) -> Answer {
     error(protocol, StatusCode::SERVICE_UNAVAILABLE, code, "The service is unavailable. Please try again.")
 }
 
-/// `code` and `message` are our own words, and need no escaping.
-fn error(protocol: Protocol, status: StatusCode, code: &'static str, message: &'static str) -> Answer {
-    let fields = format!("<Code>{code}</Code><Message>{message}</Message>");
+/// What a replica that lacks the object called `name` says to a write.
+pub fn not_heard_of(request: &Request, name: Option<&Name>) -> Answer {
+    let (status, code) = lag::status_and_code(request.protocol, &request.service, name);
+    let name = name.map(|name| format!(" '{}'", name.value)).unwrap_or_default();
+    error(request.protocol, status, code, &format!("The resource{name} does not exist"))
+}
+
+fn error(protocol: Protocol, status: StatusCode, code: &'static str, message: &str) -> Answer {
+    let fields = format!("<Code>{code}</Code><Message>{}</Message>", quick_xml::escape::partial_escape(message));
     let blame = if status.is_client_error() { "Sender" } else { "Receiver" };
     let (kind, body) = match protocol {
         Protocol::Ec2 => (
@@ -51,7 +57,7 @@ fn error(protocol: Protocol, status: StatusCode, code: &'static str, message: &'
     };
     let answer = http::Response::builder().status(status).header(CONTENT_TYPE, kind);
     let answer = match protocol {
-        Protocol::Plain => answer.header("retry-after", "1"),
+        Protocol::Plain if status != StatusCode::NOT_FOUND => answer.header("retry-after", "1"),
         Protocol::Json | Protocol::RestJson => answer.header("x-amzn-errortype", code),
         _ => answer,
     };

@@ -3,6 +3,8 @@
 //! Invariant: the API gets each write exactly as it was sent, once or not at all. Only reads are ever altered.
 
 mod errors;
+mod fields;
+mod lag;
 mod request;
 #[cfg(test)]
 mod tests;
@@ -23,6 +25,7 @@ use url::{Position, Url};
 use self::request::{Protocol, Request};
 use self::traffic::Traffic;
 use super::faults::{DELAY, Fault, Layer};
+use super::footprint::Footprint;
 use super::oracles::Thing;
 use super::schedule::FaultSchedule;
 use crate::diagnostic::Diagnostic;
@@ -91,13 +94,21 @@ impl Proxy {
         !locked(&self.fronts).is_empty()
     }
 
-    pub fn at_work(&self, address: &str, type_name: &str, about: &[&Value]) -> Option<AtWork<'_>> {
-        self.is_in_use().then(|| AtWork(self, locked(&self.traffic).enter(address, type_name, about)))
+    pub fn at_work(&self, action: &str, address: &str, type_name: &str, about: &[&Value]) -> Option<AtWork<'_>> {
+        self.is_in_use().then(|| AtWork(self, locked(&self.traffic).enter(action, address, type_name, about)))
     }
 
     /// Every object that the traffic shows to have been made.
     pub fn things(&self) -> Vec<Thing> {
         locked(&self.traffic).things()
+    }
+
+    pub fn watch_reads(&self) {
+        locked(&self.traffic).watch_reads();
+    }
+
+    pub fn take_footprint(&self) -> Footprint {
+        locked(&self.traffic).take_footprint()
     }
 
     fn listen(self: &Arc<Self>, origin: String) -> io::Result<SocketAddr> {
@@ -142,6 +153,9 @@ impl Proxy {
             possible.extend([Fault::Throttle, Fault::ServerError]);
         }
         possible.extend([Fault::Delay, Fault::Reset, Fault::LostReply]);
+        if sight.is_building && request.protocol != Protocol::Cbor {
+            possible.push(Fault::LagError);
+        }
 
         let fault = self.schedule.deal(Layer::Api, &request.action, &sight.subject, sight.resource.clone(), &possible);
         match (fault, &sight.earlier, &sight.fresh_name) {
@@ -153,6 +167,7 @@ impl Proxy {
             }
             (Some(Fault::Throttle), ..) => return Ok(errors::throttled(request.protocol)),
             (Some(Fault::ServerError), ..) => return Ok(errors::unavailable(request.protocol)),
+            (Some(Fault::LagError), ..) => return Ok(errors::not_heard_of(&request, sight.newest_name.as_ref())),
             (Some(Fault::Reset), ..) => return Err(io::ErrorKind::ConnectionReset.into()),
             (Some(Fault::Delay), ..) => tokio::time::sleep(DELAY).await,
             _ => {}

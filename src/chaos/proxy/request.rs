@@ -9,6 +9,8 @@ use regex::Regex;
 use serde_json::Value as Json;
 
 use super::Sent;
+use super::fields::Fields;
+use crate::chaos::footprint::Field;
 
 const READING: [&str; 8] = ["Describe", "Get", "List", "BatchGet", "Search", "Lookup", "Query", "Scan"];
 const MAKING: [&str; 7] = ["Create", "Put", "Run", "Allocate", "Register", "Import", "Request"];
@@ -48,6 +50,8 @@ pub struct Name {
 #[derive(Debug)]
 pub struct Request {
     pub protocol: Protocol,
+    /// The AWS service that it is signed for, or nothing.
+    pub service: String,
     /// Such as `ec2:CreateVpc` or `s3:PUT?versioning`. It holds no name of an object.
     pub action: String,
     pub effect: Effect,
@@ -56,6 +60,8 @@ pub struct Request {
     pub names: Vec<Name>,
     /// The whole of a read, to know it again by.
     pub text: String,
+    /// All that a write says.
+    pub fields: Vec<Field>,
 }
 
 impl Name {
@@ -149,7 +155,20 @@ impl Request {
             Effect::Read => format!("{action} {} {}", sent.uri(), String::from_utf8_lossy(sent.body())),
             _ => String::new(),
         };
-        Self { protocol, action, effect, noun, names, text }
+        let mut fields = Fields::default();
+        if effect != Effect::Read {
+            let is_envelope = |key: &str| form_action.is_some() && ["Action", "Version"].contains(&key);
+            for (key, value) in form.iter().filter(|(key, _)| !is_envelope(key)) {
+                fields.add(key.split('.'), value.as_bytes());
+            }
+            fields.add_body(if is_form { &[] } else { sent.body() });
+            for field in &mut fields.0 {
+                field.is_name = names.iter().any(|name| name.value == field.value);
+            }
+            fields.0.push(Field { path: "path".into(), value: sent.uri().path().into(), is_name: true });
+        }
+        let service = service.unwrap_or_default().to_owned();
+        Self { protocol, service, action, effect, noun, names, text, fields: fields.0 }
     }
 }
 

@@ -57,6 +57,61 @@ fn each_protocol_is_recognised_and_gets_its_own_form_of_error() {
     }
 }
 
+#[test]
+fn each_api_refuses_a_write_with_its_own_lag_error() {
+    for (sent, status, expected) in [
+        (sent("POST /", "ec2", "", "Action=CreateTags&ResourceId.1=sg-1"), 400, "<Code>InvalidGroup.NotFound<"),
+        (
+            sent("POST /", "iam", "", "Action=TagUser&UserName=a%3Cb"),
+            404,
+            "NoSuchEntity</Code><Message>The resource 'a&lt;b'",
+        ),
+        (sent("POST /", "rds", "", "Action=ModifyDBCluster&DBClusterIdentifier=c"), 404, "DBClusterNotFoundFault"),
+        (sent("POST /", "logs", "Logs.PutRetentionPolicy", "{}"), 400, r#""__type":"ResourceNotFoundException""#),
+        (sent("PUT /b?versioning", "s3", "", ""), 404, "<Code>NoSuchBucket<"),
+        (sent("PATCH /7", "", "", ""), 404, r#"{"error":"NotFound""#),
+    ] {
+        let request = Request::read(&sent);
+        let answer = errors::not_heard_of(&request, request.names.first());
+        let body = String::from_utf8_lossy(answer.body());
+        assert!(answer.status() == status && body.contains(expected), "{}: {body}", answer.status());
+    }
+}
+
+#[test]
+fn a_footprint_has_the_last_answers_and_each_write_to_what_is_left() {
+    let mut traffic = Traffic::default();
+    traffic.watch_reads();
+    for (body, reply) in [
+        ("Action=CreateGroup&GroupName=web", "<R><groupId>sg-1</groupId></R>"),
+        ("Action=CreateRole&RoleName=web&ClientToken=1", ""),
+        ("Action=RevokeEgress&GroupId=sg-1", ""),
+        ("Action=TagRole&RoleName=web&Tags.member.1.Key=a", ""),
+        ("Action=TagRole&RoleName=web&Tags.member.1.Key=a", ""),
+        ("Action=DeleteGroup&GroupId=sg-1", ""),
+        ("Action=CreateGroup&GroupName=web", "<R><groupId>sg-2</groupId></R>"),
+        ("Action=DescribeGroups", "<R>\n<requestId>1</requestId><egress><item><to>all</to></item></egress><in/></R>"),
+    ] {
+        let request = Request::read(&sent("POST /", "ec2", "", body));
+        let sight = traffic.look(&request, LifeStep::Apply);
+        traffic.note(&request, sight, LifeStep::Apply, &Answer::new(reply.into()));
+    }
+    let footprint = traffic.take_footprint();
+    let shown = footprint.writes.iter().chain(&footprint.held).map(|trace| {
+        let fields: String = trace.fields.iter().map(|it| format!(" {}={}", it.path, it.value)).collect();
+        format!("{}{fields}", trace.kind)
+    });
+    assert_eq!(
+        shown.collect::<Vec<_>>(),
+        [
+            "ec2:CreateRole RoleName=web path=/",
+            "ec2:TagRole RoleName=web Tags.Key=a path=/",
+            "ec2:CreateGroup GroupName=web path=/",
+            "ec2:DescribeGroups status=200 egress.to=all",
+        ]
+    );
+}
+
 /// A plain REST API of things, which numbers them from `first_id`.
 async fn start_api(first_id: u32) -> Url {
     let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
@@ -101,6 +156,7 @@ async fn converse(faults: Faults, first_id: u32) -> (String, usize, Arc<FaultSch
     let front = proxy.front(&start_api(first_id).await).unwrap();
     let mut replies = Vec::new();
     for (method, body) in [("POST", "old"), ("GET", ""), ("PATCH", "new"), ("GET", ""), ("DELETE", ""), ("GET", "")] {
+        let _at_work = proxy.at_work(if method == "DELETE" { "delete" } else { "update" }, "a.b", "a", &[]);
         let url = if method == "POST" { format!("{front}/things") } else { format!("{front}/things/thing{first_id}") };
         replies.push(match client.request(method.parse().unwrap(), url).body(body).send().await {
             Ok(reply) if method == "GET" && reply.status() == 200 => reply.text().await.unwrap(),
@@ -122,6 +178,8 @@ async fn a_fault_strikes_the_same_call_although_the_ids_differ() {
         (Fault::StillListed, 5, ("200 old 200 new 200 new", 0)),
         (Fault::Throttle, 2, ("200 old 429 old 200 404", 0)),
         (Fault::ServerError, 4, ("200 old 200 new 503 new", 1)),
+        (Fault::LagError, 2, ("200 old 404 old 200 404", 0)),
+        (Fault::LagError, 4, ("200 old 200 new 200 404", 0)),
         (Fault::Reset, 4, ("200 old 200 new closed new", 1)),
         (Fault::LostReply, 4, ("200 old 200 new closed 404", 0)),
     ] {

@@ -1,6 +1,7 @@
 //! Whole lives on the simulated cloud, in virtual time.
 
 mod crashes;
+mod same_as_clean;
 mod slow_cloud;
 
 use std::collections::BTreeMap;
@@ -182,7 +183,7 @@ fn a_replay_file_of_version_1_still_finds_its_bug() {
     let report = search(&subject, Search::Replay { seed: replay.seed, faults: replay.faults }, &[]);
     assert_eq!((report.findings[0].oracle, &report.findings[0].resource), (replay.oracle, &replay.resource));
 
-    for (from, to, complaint) in [("\"settle_replay\": 1", "\"settle_replay\": 2", "version 2"), ("}\n", "", "damaged")]
+    for (from, to, complaint) in [("\"settle_replay\": 1", "\"settle_replay\": 3", "version 3"), ("}\n", "", "damaged")]
     {
         let error = Replay::read(&Source::new("replay.json", text.replace(from, to))).unwrap_err();
         assert!(error.detail.contains(complaint), "{error:?}");

@@ -419,6 +419,22 @@ async fn handles_on_one_file_see_one_cloud_even_after_a_kill() {
     assert_eq!(one.live(), 0);
 }
 
+#[test]
+fn a_world_file_of_format_2_still_opens() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, include_str!("../../../tests/fixtures/world-v2.json")).unwrap();
+    let ledger = Cloud::on_disk(file.path()).ledger().unwrap();
+    assert_eq!(Vec::from_iter(ledger.faults().into_values()), [Fault::LagError]);
+    assert_eq!(
+        ledger.live.iter().map(|object| json!(object.settings)).collect::<Vec<_>>(),
+        [
+            json!({"name": "shop", "password": "new-password", "size": "small"}),
+            json!({"allows_all_egress": false, "ingress": ["443"], "name": "web"}),
+            json!({"name": "ci-new"}),
+        ]
+    );
+}
+
 #[tokio::test]
 async fn a_world_file_of_format_1_still_opens() {
     let stored = include_str!("../../../tests/fixtures/world-v1.json");
