@@ -1,7 +1,6 @@
 """Tells which operation of which AWS service a request is, and what it carries."""
 
 import contextlib
-import functools
 import json
 import re
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 from xml.etree import ElementTree
 
-import botocore.session
+from moto.core.utils import get_service_model
 from werkzeug import Request
 
 READ_VERBS = ("Describe", "Get", "Head", "List", "Search", "Validate")
@@ -53,13 +52,8 @@ def identify(request: Request, body: bytes) -> Call:
         arguments = tuple((re.sub(r"(\.member|\.\d+)+$", "", key).rpartition(".")[2], form[key]) for key in form)
         return Call(service, operation, "ec2" if service == "ec2" else "query", arguments)
 
-    model = service_model(service)
+    model = get_service_model(MODEL_NAMES.get(service, service))
     return Call(service, rest_operation(model, request), model.protocol, document_arguments(body))
-
-
-@functools.cache
-def service_model(service: str) -> Any:
-    return botocore.session.get_session().get_service_model(MODEL_NAMES.get(service, service))
 
 
 def rest_operation(model: Any, request: Request) -> str:

@@ -16,6 +16,7 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from botocore.exceptions import DataNotFoundError
+from moto.backends import list_of_moto_modules
 from moto.core.utils import get_service_model
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug import Request, Response
@@ -123,15 +124,15 @@ class Cloud(WSGIServer):
             return write == self.refuse
         return any(ReadAfter(accepted) == self.refuse for accepted, _ in self.accepted)
 
-
-def loaded_services() -> list[str]:
-    return list(MOTO.app_instances)
+    def services(self) -> set[str]:
+        """Those used so far, by moto's names and by their own."""
+        return {*MOTO.app_instances, *(name.partition(":")[0] for name in self.sent)}
 
 
 def load_services(services: Iterable[str]) -> None:
-    """Loads what moto would load on first use, so that each fork need not."""
+    """Loads what would be loaded on first use, so that each fork need not."""
     for service in services:
-        if service not in MOTO.app_instances:
+        if service in list_of_moto_modules() and service not in MOTO.app_instances:
             MOTO.app_instances[service] = create_backend_app(service)
-            with contextlib.suppress(DataNotFoundError):  # moto has names of its own for a few services.
-                get_service_model(service)
+        with contextlib.suppress(DataNotFoundError):
+            get_service_model(service)

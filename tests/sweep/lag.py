@@ -86,10 +86,6 @@ ERRORS = {
     r"apigateway(v2)?:\w+": (
         "409 ConflictException: Unable to complete operation due to concurrent modification. Please try again later."
     ),
-    r"autoscaling:PutLifecycleHook": (
-        "400 ValidationError: "
-        "Unable to publish test message to notification target. Please check your target and role configuration."
-    ),
     r"autoscaling:(Create|Update)AutoScalingGroup": (
         "400 ValidationError: You must use a valid fully-formed launch template. Invalid IAM Instance Profile name"
     ),

@@ -5,17 +5,20 @@ import os
 import pickle
 import shutil
 import traceback
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
 from . import cloud, lag
-from .cloud import Cloud, Fault, ReadAfter, Write
+from .cloud import Cloud, Fault, ReadAfter
 from .ending import Ending
 from .workspace import Ran, Workspace
 
 HERE = Path(__file__).parent
+APPLY = ("apply", "-auto-approve")
+PLAN = ("plan", "-detailed-exitcode")
 T = TypeVar("T")
 
 
@@ -60,28 +63,31 @@ class Swept:
 
 
 @dataclass(frozen=True)
+class Twin:
+    """A stage without faults."""
+
+    ending: Ending
+    faults: list[Fault]
+    services: set[str]
+
+
+@dataclass(frozen=True)
 class Life:
-    """An apply, a second one if that failed, and a plan."""
+    """A stage with one fault: an apply, and a second one if that failed."""
 
     applies: list[Ran]
-    writes: list[Write]
-    read_back: list[Write]
-    ending: Ending
-    services: list[str]
+    differences: Counter[str]
+    output: str
 
 
 def sweep(case: Path, setup: Setup, initialised: Workspace) -> Swept:
-    swept = Swept(case.stem)
     workspace = initialised.copy()
     try:
         make_givens(case, setup, workspace)
         shutil.copy(case, workspace.directory / "main.tf")
-        for stage in ("create", "update"):
-            (workspace.directory / "terraform.tfvars").write_text(f"updated = {str(stage == 'update').lower()}\n")
-            sweep_stage(stage, setup, workspace, swept)
+        return sweep_stages(["create", "update"], setup, workspace, Swept(case.stem))
     except BrokenCaseError as error:
-        swept.broken = str(error)
-    return swept
+        return Swept(case.stem, broken=str(error))
 
 
 def make_givens(case: Path, setup: Setup, workspace: Workspace) -> None:
@@ -91,60 +97,79 @@ def make_givens(case: Path, setup: Setup, workspace: Workspace) -> None:
         shutil.copy(HERE / "given" / f"{name}.tf", workspace.directory)
     if lines:
         with Cloud() as api:
-            check_clean(workspace.run(api, setup.settle, "apply", "-auto-approve"), api, "the apply of the givens")
+            check_clean(workspace.run(api, setup.settle, *APPLY), api, "the apply of the givens")
 
 
-def sweep_stage(stage: str, setup: Setup, workspace: Workspace, swept: Swept) -> None:
-    """Leaves the cloud and the workspace as the stage leaves them without faults."""
-    twin = in_fork(lambda: live(setup.settle, workspace.copy(), None))
+def sweep_stages(stages: list[str], setup: Setup, workspace: Workspace, swept: Swept) -> Swept:
+    if not stages:
+        return swept
+    stage, *later = stages
+    (workspace.directory / "terraform.tfvars").write_text(f"updated = {str(stage == 'update').lower()}\n")
+
+    def without_faults() -> tuple[Twin, Swept]:
+        # The later stages start from where this twin ends, so they are swept in its fork.
+        copy = workspace.copy()
+        twin = run_twin(setup, copy)
+        before = workspace.instances()
+        swept.types[stage] = {each.type for address, each in copy.instances().items() if before.get(address) != each}
+        return twin, sweep_stages(later, setup, copy, swept)
+
+    twin, swept = in_fork(without_faults)
     cloud.load_services(twin.services)
-    faults = map(ReadAfter, twin.read_back) if setup.reads else twin.writes
-    swept.points += [judge(stage, fault, twin, setup, workspace) for fault in faults]
-
-    before = workspace.instances()
-    again = live(setup.settle, workspace, None)
-    if noise := again.ending.differences(twin.ending):
-        raise BrokenCaseError("two runs without faults differ:\n" + "\n".join(sorted(noise)))
-    swept.types[stage] = {each.type for address, each in workspace.instances().items() if before.get(address) != each}
+    swept.points[:0] = [judge(stage, fault, twin, setup, workspace) for fault in twin.faults]
+    return swept
 
 
-def judge(stage: str, fault: Fault, twin: Life, setup: Setup, workspace: Workspace) -> Point:
-    life = in_fork(lambda: live(setup.settle, workspace.copy(), fault))
-    differences = life.ending.differences(twin.ending)
+def run_twin(setup: Setup, workspace: Workspace) -> Twin:
+    with Cloud() as api:
+        check_clean(workspace.run(api, setup.settle, *APPLY), api, "an apply without faults")
+        ending = Ending.observe(api, workspace)
+        faults: list[Fault] = [write for write, _ in api.accepted]
+        if setup.reads:
+            faults = [ReadAfter(write) for write in api.read_back]
+        check_clean(workspace.run(api, setup.settle, *PLAN), api, "the plan after an apply without faults")
+        return Twin(ending, faults, api.services())
+
+
+def judge(stage: str, fault: Fault, twin: Twin, setup: Setup, workspace: Workspace) -> Point:
+    life = in_fork(lambda: live(setup.settle, workspace.copy(), fault, twin))
     at_once = len(life.applies) == 1
     reached_engine = not at_once or lag.REQUEST_ID in life.applies[0].output
 
-    if not differences:
+    if not life.differences:
         verdict = Verdict.CONVERGED if at_once else Verdict.SECOND_APPLY
     elif at_once and reached_engine:
         # An apply that exits 0 has promised the twin's cloud, whatever OpenTofu would have left.
         verdict = Verdict.WRONG
     else:
-        peer = in_fork(lambda: live(setup.tofu, workspace.copy(), fault))
-        if differences - peer.ending.differences(twin.ending) or (at_once and len(peer.applies) > 1):
+        peer = in_fork(lambda: live(setup.tofu, workspace.copy(), fault, twin))
+        if life.differences - peer.differences or (at_once and len(peer.applies) > 1):
             verdict = Verdict.WRONG
         else:
             verdict = Verdict.HIDDEN if at_once else Verdict.AS_OPENTOFU
-
-    output = "\n".join(ran.output for ran in [*life.applies, life.ending.next_plan])
-    return Point(stage, fault, verdict, reached_engine, sorted(differences), output)
+    return Point(stage, fault, verdict, reached_engine, sorted(life.differences), life.output)
 
 
-def live(engine: Path, workspace: Workspace, refuse: Fault | None) -> Life:
-    with Cloud(refuse) as api:
-        applies = [workspace.run(api, engine, "apply", "-auto-approve")]
-        if refuse is None:
-            check_clean(applies[0], api, "an apply without faults")
-        elif not api.struck:
-            raise BrokenCaseError(f"{engine.name} never sent {refuse}:\n{applies[0].output}\n{api.failures}")
+def live(engine: Path, workspace: Workspace, fault: Fault, twin: Twin) -> Life:
+    with Cloud(fault) as api:
+        applies = [workspace.run(api, engine, *APPLY)]
+        if not api.struck:
+            raise BrokenCaseError(f"{engine.name} never sent {fault}:\n{applies[0].output}\n{api.failures}")
         if applies[0].code != 0:
-            applies.append(workspace.run(api, engine, "apply", "-auto-approve"))
+            applies.append(workspace.run(api, engine, *APPLY))
+        output = "\n".join(ran.output for ran in applies)
 
-        next_plan = workspace.run(api, engine, "plan", "-detailed-exitcode")
-        if refuse is None:
-            check_clean(next_plan, api, "the plan after an apply without faults")
-        writes = [write for write, _ in api.accepted]
-        return Life(applies, writes, api.read_back, Ending.observe(api, workspace, next_plan), cloud.loaded_services())
+        ending = Ending.observe(api, workspace)
+        differences = ending.differences(twin.ending)
+        if applies[-1].code != 0:
+            differences["unfinished: the second apply failed too"] += 1
+        # The twin's cloud and the twin's state give the twin's plan, and a plan costs as much as an apply.
+        if differences or ending.state != twin.ending.state:
+            plan = workspace.run(api, engine, *PLAN)
+            output += plan.output
+            if plan.code != 0:
+                differences["unfinished: the next plan is not empty"] += 1
+        return Life(applies, differences, output)
 
 
 def check_clean(ran: Ran, api: Cloud, what: str) -> None:
