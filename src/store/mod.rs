@@ -3,13 +3,17 @@
 mod backends;
 mod codec;
 mod disk;
+mod errored;
 mod held;
 pub mod journal;
 mod lock;
+mod mirror;
+mod opening;
 mod recovery;
 #[cfg(test)]
 mod simulated;
 mod slot;
+mod strays;
 #[cfg(test)]
 mod tests;
 mod waits;
@@ -33,7 +37,8 @@ pub trait Recorder {
     fn save(&self, state: &State) -> LocalBoxFuture<'_, Result<()>>;
     /// Never blocks. The record is written and synced soon, many to one sync.
     fn append(&self, record: &Record);
-    /// Ends when everything appended so far would survive a power cut.
+    /// Ends when everything appended so far would survive a power cut. On a remote backend, each create so far and its
+    /// result would also survive the loss of this machine.
     fn sync(&self) -> LocalBoxFuture<'_, Result<()>>;
     /// How often to save while applying, where the journal's disk may not outlast the run.
     fn save_interval(&self) -> Option<Duration>;

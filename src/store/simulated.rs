@@ -13,8 +13,9 @@ use rand::{RngExt, SeedableRng};
 use super::Locking;
 use super::backends::local::{StateFile, journal_path};
 use super::disk::{Disk, DiskFile};
-use super::held::{Store, Surroundings};
+use super::held::Store;
 use super::journal::Pace;
+use super::opening::Surroundings;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::state::State;
 

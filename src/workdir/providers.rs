@@ -142,6 +142,6 @@ struct Backends {
 impl RemoteStates for Backends {
     async fn read(&self, backend: &str, settings: &BTreeMap<Str, Value>, workspace: &str) -> Result<Option<State>> {
         let backend = Backend::new(backend, settings, &self.dir, &self.data_dir).await?;
-        Ok(backend.read(workspace).await?.0)
+        backend.read_saved(workspace).await
     }
 }

@@ -265,7 +265,7 @@ fn a_run_whose_s3_lock_was_forced_open_overwrites_no_other_run() {
         theirs.apply("");
         finish_slow(&ours, running).exits(1).says("another run has changed the state").never_says("state push");
         theirs.write("pushed", ours.read("errored.tfstate")).fails("state push pushed").says("serial");
-        ours.fails("plan -no-color").says("settle import terraform_data.slow");
+        ours.ok("plan -no-color").says("settle import terraform_data.slow");
         assert!(ours.read("errored.tfstate").contains("\"slow\""));
         theirs.expect_no_changes("");
     }

@@ -21,8 +21,9 @@ use local::Local;
 use settings::{Kind, Settings};
 
 use super::disk::{Disk, RealDisk};
-use super::held::{self, Store, Surroundings};
+use super::held::Store;
 use super::journal::{self, Entry, Pace};
+use super::opening::{self, Surroundings};
 use super::slot::{Failure, Slot, Storage};
 use super::{Locking, Recorder};
 use crate::DEFAULT_WORKSPACE;
@@ -121,8 +122,18 @@ impl Backend {
             );
         }
         let (slot, around) = self.locate(name).await?;
-        let deleted = self.storage().delete_workspace(name).await.and_then(|()| Ok(RealDisk.remove(&around.journal)?));
-        deleted.map_err(|failure| failure.report("delete the workspace", &slot.name()))
+        let deleted = async {
+            if let Some(segments) = slot.segments() {
+                match segments.list().await {
+                    Ok(names) if !names.is_empty() => segments.remove(&names).await?,
+                    Ok(_) | Err(Failure::NotAllowed(_)) => {}
+                    Err(failure) => return Err(failure),
+                }
+            }
+            self.storage().delete_workspace(name).await?;
+            Ok(RealDisk.remove(&around.journal)?)
+        };
+        deleted.await.map_err(|failure| failure.report("delete the workspace", &slot.name()))
     }
 
     /// Says where the workspace's state is, and tells it from every other. Holds no secret.
@@ -133,7 +144,13 @@ impl Backend {
     /// The recovered view, without a lock and without writing. `None` if nothing is stored. Warnings say what was recovered.
     pub async fn read(&self, workspace: &str) -> Result<(Option<State>, Diagnostics)> {
         let (mut slot, around) = self.locate(workspace).await?;
-        held::view(&mut *slot, &around).await
+        opening::view(&mut *slot, &around).await
+    }
+
+    /// The state as it was last saved, which is enough for its outputs: no journal changes those.
+    pub async fn read_saved(&self, workspace: &str) -> Result<Option<State>> {
+        let (mut slot, _) = self.locate(workspace).await?;
+        Ok(opening::load(&mut *slot, &mut Diagnostics::default()).await?.map(|snapshot| snapshot.state))
     }
 
     /// Locks, reads and recovers. Warnings say what was recovered.
@@ -164,9 +181,11 @@ impl Backend {
         journals.filter(|path| !RealDisk.is_locked(path) && has_records(path)).map(warn).collect()
     }
 
-    pub async fn force_unlock(&self, workspace: &str, lock_id: &str) -> Result<()> {
-        let (mut slot, _) = self.locate(workspace).await?;
-        slot.force_unlock(lock_id).await.map_err(|failure| failure.report("unlock the state", &slot.name()))
+    /// Warnings say what the lock's holder has left.
+    pub async fn force_unlock(&self, workspace: &str, lock_id: &str) -> Result<Diagnostics> {
+        let (mut slot, around) = self.locate(workspace).await?;
+        slot.force_unlock(lock_id).await.map_err(|failure| failure.report("unlock the state", &slot.name()))?;
+        Ok(opening::describe_remains(&mut *slot, &around).await)
     }
 
     fn storage(&self) -> &dyn Storage {

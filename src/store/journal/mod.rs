@@ -3,21 +3,59 @@
 //! The first entry marks the snapshot that the run started from. The records after any mark apply to the snapshot that
 //! it marks. Reading stops at the first line that fails its checksum. If a crash tore it, nothing from there on had
 //! been synced. If it was damaged in another way, what follows may have been acted on, and the journal is refused.
+//!
+//! Version 2 adds headings, which give the entries after them a run and a number, so that the copies of an entry in the
+//! file and in the backend are known for one.
 
+mod runs;
+pub(super) mod segments;
+mod shipper;
 mod writer;
 
+use std::collections::BTreeMap;
+
+pub use runs::{Run, Runs};
 use serde::{Deserialize, Serialize};
+pub use shipper::{Setback, Shipper};
 pub use writer::{Journal, Pace, Writer};
 
 use crate::state::Record;
 
 const TITLE: &str = "settle journal ";
-const VERSION: &str = "1";
+
+/// A journal is written in the oldest version that can hold it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Version {
+    One = 1,
+    Two = 2,
+}
+
+impl Version {
+    fn title(self) -> Vec<u8> {
+        format!("{TITLE}{}\n", self as u8).into_bytes()
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Entry {
     Mark(Mark),
     Record(Record),
+    Run(Heading),
+    /// A stored state has taken in so many entries of each run.
+    Done(Counts),
+}
+
+/// By the run's id.
+pub type Counts = BTreeMap<String, u64>;
+
+/// Says whose marks and records follow.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Heading {
+    pub run: String,
+    /// The number of the next one in its run, from 0.
+    pub first: u64,
+    /// Whether the run sends its entries to the backend.
+    pub shipped: bool,
 }
 
 /// Names a snapshot. The lineage is empty when nothing is stored.
@@ -33,7 +71,7 @@ pub struct Mark {
 pub enum FormatError {
     #[error("it does not start as a journal does")]
     NotAJournal,
-    #[error("it has version {0}, and this version of settle reads only version {VERSION}")]
+    #[error("it has version {0}, and this version of settle reads only versions 1 and 2")]
     Version(String),
     #[error("line {0} has a good checksum but cannot be understood")]
     Entry(usize),
@@ -46,10 +84,6 @@ pub struct Contents {
     pub entries: Vec<Entry>,
     /// How many bytes are sound. The rest is a torn tail.
     pub length: usize,
-}
-
-fn title() -> Vec<u8> {
-    format!("{TITLE}{VERSION}\n").into_bytes()
 }
 
 fn write_line(entry: &Entry, out: &mut Vec<u8>) {
@@ -72,13 +106,12 @@ fn read_line(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Contents, FormatError> {
-    let title = title();
-    let Some(mut rest) = bytes.strip_prefix(&*title) else {
+    let titles = [Version::One, Version::Two].map(Version::title);
+    let Some(mut rest) = titles.iter().find_map(|title| bytes.strip_prefix(&**title)) else {
         let first_line = bytes.split(|byte| matches!(byte, b'\n' | 0)).next().unwrap_or_default();
+        let is_torn = titles.iter().any(|title| title.starts_with(first_line));
         return match first_line.strip_prefix(TITLE.as_bytes()) {
-            _ if title.starts_with(first_line) && bytes.get(first_line.len()) != Some(&b'\n') => {
-                Ok(Contents::default())
-            }
+            _ if is_torn && bytes.get(first_line.len()) != Some(&b'\n') => Ok(Contents::default()),
             Some(version) => Err(FormatError::Version(version.escape_ascii().to_string())),
             None => Err(FormatError::NotAJournal),
         };
@@ -108,13 +141,17 @@ mod tests {
 
     const VERSION_1: &[u8] = include_bytes!("../../../tests/fixtures/journal-v1");
 
+    const VERSION_2: &[u8] = include_bytes!("../../../tests/fixtures/journal-v2");
+
     #[test]
-    fn version_1_is_read_and_written_unchanged() {
-        let contents = parse(VERSION_1).unwrap();
-        assert_eq!((contents.entries.len(), contents.length), (10, VERSION_1.len()));
-        let mut written = title();
-        contents.entries.iter().for_each(|entry| write_line(entry, &mut written));
-        assert_eq!(written, VERSION_1);
+    fn each_version_is_read_and_written_unchanged() {
+        for (version, fixture, entries) in [(Version::One, VERSION_1, 10), (Version::Two, VERSION_2, 5)] {
+            let contents = parse(fixture).unwrap();
+            assert_eq!((contents.entries.len(), contents.length), (entries, fixture.len()));
+            let mut written = version.title();
+            contents.entries.iter().for_each(|entry| write_line(entry, &mut written));
+            assert_eq!(written, fixture);
+        }
     }
 
     #[test]

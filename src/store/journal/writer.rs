@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use super::{Entry, title, write_line};
+use super::{Entry, Version, write_line};
 use crate::store::disk::{Disk, DiskFile};
 
 /// How long a quiet journal holds entries that nobody has asked to sync. Syncing them at once would make the next
@@ -46,8 +46,8 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(disk: Arc<dyn Disk>, path: PathBuf) -> Self {
-        let buffer = title();
+    pub fn new(disk: Arc<dyn Disk>, path: PathBuf, version: Version) -> Self {
+        let buffer = version.title();
         Self {
             disk,
             path,
@@ -65,6 +65,9 @@ impl Writer {
     pub fn resume(&mut self, mut file: Box<dyn DiskFile>, length: usize) -> io::Result<()> {
         self.length = length as u64;
         file.truncate(self.length)?;
+        if self.buffer == Version::Two.title() {
+            file.write_at(0, &self.buffer)?;
+        }
         // Otherwise a second crash could bring back lines from beyond the tear, behind ours.
         file.sync()?;
         self.buffer.clear();

@@ -171,7 +171,7 @@ pub async fn push(flags: PushFlags, context: Context) -> Result<()> {
         if pushed == stored {
             return Ok(());
         }
-        if let Some(objection) = objection(&pushed, &stored).filter(|_| !flags.force) {
+        if let Some(objection) = objection(&pushed, &stored, store.serial_to_exceed(&pushed)).filter(|_| !flags.force) {
             let detail = format!("{objection} Add -force to overwrite it.");
             return Err(Diagnostic::error("Cannot push this state", detail).into());
         }
@@ -185,13 +185,13 @@ pub async fn push(flags: PushFlags, context: Context) -> Result<()> {
 }
 
 /// Why `pushed` may not be the successor of `stored`.
-fn objection(pushed: &State, stored: &State) -> Option<String> {
+fn objection(pushed: &State, stored: &State, serial_to_exceed: u64) -> Option<String> {
     let is_empty = stored.resources.is_empty() && stored.outputs.is_empty() && stored.doubts.is_empty();
     if stored.lineage.is_empty() || is_empty {
         None
     } else if pushed.lineage != stored.lineage {
         Some(format!("Its lineage is {:?}, but that of the stored state is {:?}.", pushed.lineage, stored.lineage))
-    } else if pushed.serial <= stored.serial {
+    } else if pushed.serial <= serial_to_exceed {
         Some(format!("Its serial is {}, but the stored state differs and has {}.", pushed.serial, stored.serial))
     } else {
         None
@@ -241,12 +241,12 @@ mod tests {
     fn a_state_that_holds_only_a_doubt_is_not_overwritten() {
         let of_lineage = |lineage: &str| State { lineage: lineage.into(), ..State::default() };
         let (pushed, mut stored) = (of_lineage("theirs"), of_lineage("ours"));
-        assert_eq!(objection(&pushed, &stored), None);
+        assert_eq!(objection(&pushed, &stored, stored.serial), None);
         let provider = "provider[\"terraform.io/builtin/terraform\"]".parse().unwrap();
         stored.doubts.insert(
             "t.a".parse().unwrap(),
             Doubt { provider, sent_at: 0, import_id: None, sensitive: Default::default() },
         );
-        assert!(objection(&pushed, &stored).unwrap().contains("lineage"));
+        assert!(objection(&pushed, &stored, stored.serial).unwrap().contains("lineage"));
     }
 }

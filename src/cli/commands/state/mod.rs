@@ -62,7 +62,8 @@ pub async fn force_unlock(flags: UnlockFlags, context: Context) -> Result<()> {
     if !flags.force && !context.confirm("Do you really want to force-unlock?", details, "-force").await? {
         return Err(Diagnostic::error("Cancelled", "The lock was left as it is.").into());
     }
-    home.backend.force_unlock(&home.workspace, &flags.lock_id).await?;
+    let remains = home.backend.force_unlock(&home.workspace, &flags.lock_id).await?;
     context.view.say("The state has been successfully unlocked!");
+    context.view.report(&remains);
     Ok(())
 }

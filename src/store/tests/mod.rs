@@ -1,5 +1,8 @@
 //! The store's promises: on a simulated disk at every crash point, and on the real one for locks and files.
 
+mod remote;
+mod server;
+
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -214,6 +217,9 @@ async fn a_failed_save_leaves_the_journal_and_a_copy_and_reading_sees_the_recove
     assert_eq!(files(dir.path()), ["errored.tfstate", "terraform.tfstate.journal"]);
     let errored = State::decode(&std::fs::read(dir.path().join("errored.tfstate")).unwrap()).unwrap();
     assert!(view.unwrap().same_content(&errored) && text(&warnings).contains("Recovered"));
+
+    backend.open("default", &LOCKED).await.unwrap().0.close().await.unwrap();
+    assert_eq!(files(dir.path()), ["terraform.tfstate"]);
 }
 
 #[tokio::test]
