@@ -1,6 +1,7 @@
 //! settle is a Terraform-compatible engine that converges on eventually consistent clouds.
 //!
-//! The library offers its [`scheduler`], which knows nothing of Terraform, and the whole command line as [`run`].
+//! A [`Directory`] plans and applies a configuration. The [`scheduler`] knows nothing of Terraform, and takes operations
+//! of your own. [`run`] is the whole command line.
 
 mod address;
 mod chaos;
@@ -14,6 +15,7 @@ mod eval;
 #[doc(hidden)]
 pub mod fuzzing;
 mod install;
+mod library;
 mod lifecycle;
 mod order;
 mod os;
@@ -32,6 +34,7 @@ mod value;
 mod workdir;
 
 pub use cli::run;
+pub use library::{Action, Applied, Change, Diagnostic, Directory, Error, Event, EventKind, Plan, Value};
 
 /// The OpenTofu release whose language and state this engine follows.
 const COMPATIBLE_VERSION: &str = "1.11.5";

@@ -7,9 +7,9 @@ use super::args::RunFlags;
 use super::context::Context;
 use super::monitor::Monitor;
 use super::view::Format;
-use crate::address::Target;
+use crate::address::{InstanceAddr, Target};
 use crate::config::Config;
-use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span};
 use crate::plan::{Deferral, Plan, Request};
 use crate::render::text::FAINT;
 use crate::render::{plan_text, postponed, stream};
@@ -95,10 +95,21 @@ fn refusal(Deferral { target, why }: &Deferral, config: &Config) -> Diagnostic {
         postponed(why),
     );
     let error = Diagnostic::error(format!("Cannot plan {target} yet"), detail);
-    let Target::Resource(address) = target else { return error };
-    let module = config.modules.get(&address.resource.module.path());
-    match module.and_then(|module| module.resources.get(&address.resource.name)) {
-        Some(block) => error.at(&block.span),
+    match declaration(target, config) {
+        Some(span) => error.at(span),
         None => error,
+    }
+}
+
+fn declaration<'a>(target: &Target, config: &'a Config) -> Option<&'a Span> {
+    match target {
+        Target::Resource(InstanceAddr { resource, .. }) => {
+            Some(&config.modules.get(&resource.module.path())?.resources.get(&resource.name)?.span)
+        }
+        Target::Module(module) => {
+            let path = module.path();
+            let (parent, call) = path.parent()?;
+            Some(&config.modules.get(&parent)?.calls.get(call)?.span)
+        }
     }
 }

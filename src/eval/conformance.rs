@@ -1,7 +1,8 @@
 //! Checks expressions against the results that OpenTofu 1.11.5 gave for them, in `tests/data/expressions/*.jsonl`.
 //!
 //! A line has `expr` and one of: `value` and `type`; `after` and `after_unknown`, as a plan in JSON has them; or
-//! `error`. `local.unknown` is an unknown string that is not null.
+//! `error`. That is the start of our own message, model-labelled beside the message that OpenTofu gave.
+//! `local.unknown` is an unknown string that is not null.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -52,8 +53,15 @@ fn difference(line: &str, scope: &Planning) -> Option<String> {
     let result = parse_expression(&Source::new("case.tf", format!("{text}\n"))).and_then(|expr| evaluate(&expr, scope));
     let value = match result {
         Ok(value) => value,
-        Err(_) if case.contains_key("error") => return None,
-        Err(errors) => return Some(format!("{text}\n  failed: {}", errors[0].detail)),
+        Err(errors) => {
+            let message = format!("{}: {}", errors[0].summary, errors[0].detail);
+            let expected = case.get("error").map(|recorded| serde_json::from_str::<String>(recorded.get()).unwrap());
+            return match expected {
+                Some(start) if message.starts_with(&start) => None,
+                Some(start) => Some(format!("{text}\n  should fail with {start}\n  but failed with {message}")),
+                None => Some(format!("{text}\n  failed with {message}")),
+            };
+        }
     };
     case.into_iter().find_map(|(aspect, recorded)| {
         let got = match aspect {

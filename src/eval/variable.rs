@@ -35,7 +35,7 @@ pub fn variable(declared: &Variable, given: Option<Value>, span: Option<&Span>) 
     };
     let mark = |wanted: bool, mark: Marks| if wanted { mark } else { Marks::NONE };
     let marks = mark(declared.sensitive, Marks::SENSITIVE) | mark(declared.ephemeral, Marks::EPHEMERAL);
-    let value = Defaults::of(&declared.defaults)?.fill(&value).marked(marks);
+    let value = Defaults::of(&declared.defaults)?.apply(&value).marked(marks);
     value.convert(declared.ty.as_ref().unwrap_or(&Type::Dynamic)).map_err(|error| {
         let detail = format!("The value does not fit the type of variable {name:?}: {}.", misfit(&error, &value));
         Diagnostic::error(summary, detail).at(span).into()
@@ -99,11 +99,11 @@ impl Defaults {
     }
 
     /// Gives tuples and objects, since the elements may now differ in type. The conversion that follows mends that.
-    fn fill(&self, value: &Value) -> Value {
+    fn apply(&self, value: &Value) -> Value {
         let filled = match value.data() {
             _ if self.values.is_empty() && self.children.is_empty() => return value.clone(),
             Data::List(_, items) | Data::Set(_, items) | Data::Tuple(items) if !items.is_empty() => {
-                Value::tuple(items.iter().enumerate().map(|(at, item)| self.fill_child(&at.to_string(), item)))
+                Value::tuple(items.iter().enumerate().map(|(at, item)| self.apply_to_child(&at.to_string(), item)))
             }
             Data::Map(_, fields) | Data::Object(fields) if !(fields.is_empty() && self.values.is_empty()) => {
                 let mut fields: BTreeMap<_, _> = fields.iter().cloned().collect();
@@ -115,15 +115,15 @@ impl Defaults {
                         *field = field.clone().not_null();
                     }
                 }
-                Value::object(fields.iter().map(|(name, field)| (name.clone(), self.fill_child(name, field))))
+                Value::object(fields.iter().map(|(name, field)| (name.clone(), self.apply_to_child(name, field))))
             }
             _ => return value.clone(),
         };
         filled.marked(value.marks())
     }
 
-    fn fill_child(&self, name: &str, value: &Value) -> Value {
+    fn apply_to_child(&self, name: &str, value: &Value) -> Value {
         let child = self.children.get(name).or_else(|| self.children.get(""));
-        child.map_or_else(|| value.clone(), |child| deeper(|| child.fill(value)))
+        child.map_or_else(|| value.clone(), |child| deeper(|| child.apply(value)))
     }
 }

@@ -8,6 +8,7 @@ mod error;
 mod files;
 mod modules;
 mod network;
+mod openpgp;
 mod providers;
 mod settings;
 

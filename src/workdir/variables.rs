@@ -25,6 +25,10 @@ pub type Inputs = BTreeMap<Str, (Value, Option<Span>)>;
 pub enum Assignment {
     /// `NAME=VALUE`.
     Pair(String),
+    Named {
+        name: String,
+        text: String,
+    },
     File(PathBuf),
 }
 
@@ -132,26 +136,27 @@ impl<'a> Collector<'a> {
         for assignment in assignments {
             match assignment {
                 Assignment::File(path) => self.add_file(path),
-                Assignment::Pair(pair) => {
-                    let added = self.add_pair(pair);
-                    self.diagnostics.keep(added);
-                }
+                Assignment::Pair(pair) => self.add_pair(pair),
+                Assignment::Named { name, text } => self.add_text(name, text, "Directory::var"),
             }
         }
     }
 
-    fn add_pair(&mut self, pair: &str) -> Result<(), Diagnostic> {
-        let Some((name, text)) = pair.split_once('=') else {
-            return Err(Diagnostic::error(
-                "Invalid -var option",
-                "It needs a name, an equals sign and a value: -var size=3.",
-            ));
-        };
-        if !self.root.variables.contains_key(name) {
-            return Err(Diagnostic::error("Value for undeclared variable", self.undeclared("-var", name)));
+    fn add_pair(&mut self, pair: &str) {
+        let form = "It needs a name, an equals sign and a value: -var size=3.";
+        match pair.split_once('=') {
+            Some((name, text)) => self.add_text(name, text, "-var"),
+            None => self.diagnostics.push(Diagnostic::error("Invalid -var option", form)),
         }
-        self.given.insert(name.into(), Given::Text(text.into()));
-        Ok(())
+    }
+
+    fn add_text(&mut self, name: &str, text: &str, origin: &str) {
+        if self.root.variables.contains_key(name) {
+            self.given.insert(name.into(), Given::Text(text.into()));
+        } else {
+            let detail = self.undeclared(origin, name);
+            self.diagnostics.push(Diagnostic::error("Value for undeclared variable", detail));
+        }
     }
 
     fn add_file(&mut self, path: &Path) {

@@ -4,6 +4,14 @@ use std::path::Path;
 
 use regex::Regex;
 
+use crate::imports::{self, Module};
+
+/// The modules within which imports go one way too, and no type is spread over many files.
+const UNTANGLED: &[&str] = &["cli", "library", "workdir"];
+
+/// With more, a file boundary hides nothing.
+const MAX_FILES_WITH_METHODS: usize = 3;
+
 /// Crates that only these modules may name.
 const CONFINED: [(&str, &[&str]); 4] =
     [("hcl", &["config"]), ("prost", &["plugin"]), ("backoff", &["scheduler", "store"]), ("nix", &["os"])];
@@ -32,6 +40,28 @@ fn a_module_imports_only_from_rows_above_it() {
             for used in word.captures_iter(&import[1]) {
                 assert!(!rows[row + 1..].contains(&&used[1]), "{name} imports {}, which is below it", &used[1]);
             }
+        }
+    }
+}
+
+fn modules_within(top: &str) -> Vec<Module> {
+    let files = sources().into_iter().filter(|(_, module, _)| module == top);
+    let modules: Vec<_> = files.filter_map(|(name, _, text)| Module::new(&name, &text)).collect();
+    assert!(!modules.is_empty(), "there is no module {top}");
+    modules
+}
+
+#[test]
+fn no_modules_import_each_other() {
+    let circles: Vec<_> = UNTANGLED.iter().flat_map(|top| imports::circles(&modules_within(top))).collect();
+    assert!(circles.is_empty(), "these import each other:\n{}", circles.join("\n"));
+}
+
+#[test]
+fn a_type_has_its_methods_in_few_files() {
+    for top in UNTANGLED {
+        for (name, files) in imports::spread_of_methods(&modules_within(top)) {
+            assert!(files.len() <= MAX_FILES_WITH_METHODS, "{name} has methods in {files:?}");
         }
     }
 }

@@ -55,6 +55,26 @@ fn the_json_says_whether_a_plan_is_complete_and_applyable() {
 }
 
 #[test]
+fn a_policy_check_can_see_what_kinds_of_object_are_deferred() {
+    let w = in_two_rounds();
+    w.write("more.tf", "resource \"terraform_data\" \"third\" { count = length(terraform_data.first.id) }");
+    let plan = w.plan_json("");
+    assert_eq!((&plan["complete"], &plan["applyable"]), (&json!(false), &json!(true)));
+    let deferred = plan["deferred_changes"].as_array().unwrap().iter().map(|each| &each["resource_change"]);
+    let at = |address: &str| deferred.clone().find(|each| each["address"] == address).unwrap();
+    assert_eq!(at("terraform_data.third")["type"], "terraform_data");
+    let inside = json!([{
+        "address": "module.each.terraform_data.second",
+        "module_address": "module.each",
+        "mode": "managed",
+        "type": "terraform_data",
+        "name": "second",
+        "provider_name": "terraform.io/builtin/terraform",
+    }]);
+    assert_eq!(at("module.each")["resources"], inside);
+}
+
+#[test]
 fn applying_a_part_says_that_more_remains() {
     let w = in_two_rounds();
     w.ok("plan -out=saved");
@@ -77,7 +97,7 @@ fn a_deferral_can_be_made_an_error_before_anything_changes() {
     w.ok("plan -out=saved");
     for (command, rest) in [("apply", "saved"), ("apply", "-auto-approve"), ("plan", "-out=saved")] {
         let refused = w.fails(&format!("{command} -allow-deferral=false {rest}"));
-        refused.says("Cannot plan module.each yet");
+        refused.says("Cannot plan module.each yet").says("main.tf line 3");
         w.fails("state list").says("No state");
     }
     assert!(!w.exists("saved"));

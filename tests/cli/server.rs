@@ -7,11 +7,8 @@ use std::io::{BufRead, BufReader, Cursor, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, LazyLock, Mutex};
 
-use pgp::composed::{DetachedSignature, KeyType, SecretKeyParamsBuilder, SignedPublicKey, SignedSecretKey};
-use pgp::crypto::hash::HashAlgorithm;
-use pgp::ser::Serialize;
-use pgp_rand::SeedableRng;
-use pgp_rand::rngs::StdRng;
+use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
+use aws_lc_rs::signature::Ed25519KeyPair;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use serde_json::json;
 
@@ -57,27 +54,26 @@ pub fn zip(files: &[(&str, &str)]) -> Vec<u8> {
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
-    hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes))
+    hex::encode(digest(&SHA256, bytes))
 }
 
-/// The registry's own key has the seed 0.
-fn key(seed: u64) -> SignedSecretKey {
-    let mut parameters = SecretKeyParamsBuilder::default();
-    parameters.key_type(KeyType::Ed25519Legacy).can_certify(true).can_sign(true).primary_user_id("Test".into());
-    parameters.build().unwrap().generate(StdRng::seed_from_u64(seed)).unwrap()
-}
-
-static KEY: LazyLock<SignedSecretKey> = LazyLock::new(|| key(0));
-
-fn sign(key: &SignedSecretKey, document: &[u8]) -> Vec<u8> {
-    let (random, password) = (StdRng::seed_from_u64(0), "".into());
-    let signature =
-        DetachedSignature::sign_binary_data(random, &key.primary_key, &password, HashAlgorithm::Sha256, document);
-    signature.unwrap().to_bytes().unwrap()
+/// A detached OpenPGP signature by an Ed25519 key that GnuPG has exported. Its first packet has the public key in 51
+/// bytes, of which 4 are its time, and then the seed as an integer.
+fn sign(secret_key: &[u8], document: &[u8]) -> Vec<u8> {
+    let (public, created) = (&secret_key[2..53], &secret_key[3..7]);
+    let key = Ed25519KeyPair::from_seed_unchecked(&secret_key[56..88]).unwrap();
+    let fingerprint = digest(&SHA1_FOR_LEGACY_USE_ONLY, &[&[0x99, 0, 51], public].concat());
+    // Version 4, of binary data, by EdDSA with SHA-256; then subpackets for the time and the issuer.
+    let covered = [&[4, 0, 22, 8, 0, 16], &[5, 2][..], created, &[9, 16], &fingerprint.as_ref()[12..]].concat();
+    let hash = digest(&SHA256, &[document, &covered, &[4, 0xff, 0, 0, 0, covered.len() as u8]].concat());
+    let signature = key.sign(hash.as_ref());
+    let (r, s) = signature.as_ref().split_at(32);
+    let body = [&covered[..], &[0, 0], &hash.as_ref()[..2], &[1, 0], r, &[1, 0], s].concat();
+    [&[0xc2, body.len() as u8], &body[..]].concat()
 }
 
 pub fn strangers_signature(document: &[u8]) -> Vec<u8> {
-    sign(&key(1), document)
+    sign(include_bytes!("../fixtures/openpgp/stranger.secret"), document)
 }
 
 impl Server {
@@ -167,7 +163,8 @@ impl Server {
         let listed =
             versions.iter().map(|version| json!({"version": version, "protocols": ["6.0"], "platforms": offered}));
         self.json("/providers/acme/tool/versions", &json!({"versions": listed.collect::<Vec<_>>()}));
-        let armor = SignedPublicKey::from(KEY.clone()).to_armored_string(Default::default()).unwrap();
+        let armor = include_str!("../fixtures/openpgp/registry.asc");
+        let secret_key = include_bytes!("../fixtures/openpgp/registry.secret");
         for version in versions {
             let mut sums = String::new();
             for (platform, (os, arch)) in platforms {
@@ -186,7 +183,7 @@ impl Server {
                 self.json(&format!("/providers/acme/tool/{version}/download/{os}/{arch}"), &download);
             }
             self.file(&format!("/files/{version}/sums"), sums.as_bytes());
-            self.file(&format!("/files/{version}/signature"), &sign(&KEY, sums.as_bytes()));
+            self.file(&format!("/files/{version}/signature"), &sign(secret_key, sums.as_bytes()));
         }
     }
 

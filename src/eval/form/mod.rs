@@ -1,7 +1,7 @@
 //! A body matched against its schema once, to be evaluated for any number of instances.
 
 mod check;
-mod fill;
+mod evaluate;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -77,7 +77,7 @@ impl Form {
     /// An object of the schema's type, with the marks of what went into it.
     pub fn evaluate(&self, scope: &dyn Scope) -> Result<Value> {
         let mut evaluator = Evaluator::new(scope);
-        let value = self.fill(&mut evaluator, Marks::NONE);
+        let value = self.to_object(&mut evaluator, Marks::NONE);
         evaluator.finish(value)
     }
 

@@ -5,14 +5,13 @@
 
 use std::collections::BTreeSet;
 
-use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey};
-use pgp::types::KeyDetails;
 use serde::Deserialize;
 
 use super::package::{Build, Package, Place};
 use crate::address::ProviderSource;
 use crate::install::error::{Error, Result};
 use crate::install::network::{Network, resolve};
+use crate::install::openpgp;
 
 const SERVICE: &str = "providers.v1";
 
@@ -80,7 +79,8 @@ pub async fn package(network: &Network<'_>, build: &Build, require_signature: bo
     let keys = download.signing_keys.and_then(|keys| keys.gpg_public_keys).unwrap_or_default();
     let signer = if !keys.is_empty() {
         let signature = network.get(&resolve(&document.url, &download.shasums_signature_url)?, None).await?.body;
-        Some(signer(&keys, &sums, &signature)?)
+        let armored: Vec<&str> = keys.iter().map(|key| &*key.ascii_armor).collect();
+        Some(openpgp::signer(&armored, &sums, &signature)?)
     } else if require_signature || &*source.host != ProviderSource::DEFAULT_HOST {
         return Err(Error::Unverified("the registry gives no key to check the package's signature with".into()));
     } else {
@@ -109,27 +109,4 @@ fn listed_file(line: &str) -> Option<(String, &str)> {
     let (digest, name) = line.split_once(' ')?;
     let digest = hex::decode(digest).ok().filter(|digest| digest.len() == 32)?;
     Some((format!("zh:{}", hex::encode(digest)), name.trim().trim_start_matches('*')))
-}
-
-/// The id of the key that made the signature. A key that has since expired still counts, or old releases would not.
-fn signer(keys: &[Key], document: &[u8], signature: &[u8]) -> Result<String> {
-    let unreadable = |what, cause| Error::Unverified(format!("the registry's {what} cannot be read: {cause}"));
-    let signature = DetachedSignature::from_bytes(signature).map_err(|cause| unreadable("signature", cause))?;
-    let signed = |key: &SignedPublicKey| {
-        let mut subkeys = key.public_subkeys.iter().filter(|subkey| subkey.verify_bindings(&key.primary_key).is_ok());
-        key.details.revocation_signatures.is_empty()
-            && (signature.verify(key, document).is_ok()
-                || subkeys.any(|subkey| signature.verify(subkey, document).is_ok()))
-    };
-    let mut failure = Error::Unverified("the checksums are not signed by any key that the registry gives".into());
-    for key in keys {
-        let ring: pgp::errors::Result<Vec<_>> =
-            SignedPublicKey::from_string_many(&key.ascii_armor).and_then(|(ring, _)| ring.collect());
-        match ring.map(|ring| ring.into_iter().find(signed)) {
-            Ok(Some(key)) => return Ok(hex::encode_upper(key.legacy_key_id())),
-            Ok(None) => {}
-            Err(cause) => failure = unreadable("key", cause),
-        }
-    }
-    Err(failure)
 }

@@ -5,7 +5,7 @@ use super::configuration::configuration;
 use super::document::{Json, View};
 use super::state;
 use crate::COMPATIBLE_VERSION;
-use crate::address::Target;
+use crate::address::{BlockAddr, InstanceAddr, InstanceKey, ModuleAddr, Target};
 use crate::config::Config;
 use crate::diagnostic::Result;
 use crate::plan::{Action, Change, Deferral, OutputChange, Plan, PlanMode, Postponed, Why};
@@ -149,17 +149,18 @@ pub fn deferral_reason(why: &Postponed) -> &'static str {
     }
 }
 
-/// A deferred block is not in `resource_changes`, so a policy check must find here what kinds of object are to come.
+/// What is deferred is not in `resource_changes`, so a policy check must find here what kinds of object are to come.
 fn deferral(deferral: &Deferral, plan: &Plan, config: &Config) -> Json {
-    let mut change = Json::object().with("address", Json::text(&deferral.target));
-    if let Target::Resource(address) = &deferral.target {
-        let (module, name) = (&address.resource.module, &address.resource.name);
-        let block = config.modules.get(&module.path()).and_then(|module| module.resources.get(name));
-        let stored = plan.prior_state.instance(address).map(|instance| &instance.provider.config.source);
-        if let Some(provider) = block.map(|block| &block.provider.config.source).or(stored) {
-            change = state::instance(address, provider).with_any("module_address", Json::text(module));
+    let mut change = match &deferral.target {
+        Target::Resource(address) => deferred_resource(address, plan, config),
+        Target::Module(_) => {
+            let blocks =
+                config.modules.iter().flat_map(|(path, module)| module.resources.keys().map(|name| path.block(name)));
+            let inside = blocks.filter(|block| deferral.target.touches(block));
+            let resources = inside.map(|block| deferred_resource(&without_keys(&block), plan, config));
+            Json::object().with("address", Json::text(&deferral.target)).with("resources", Json::list(resources))
         }
-    }
+    };
     // Of the others, it is not known yet what will be done.
     if matches!(deferral.why, Postponed::InUseBy(_)) {
         change = change.with("change", Json::object().with("actions", Json::list(["delete"])));
@@ -168,6 +169,21 @@ fn deferral(deferral: &Deferral, plan: &Plan, config: &Config) -> Json {
         .with("reason", deferral_reason(&deferral.why))
         .with("detail", postponed(&deferral.why))
         .with("resource_change", change)
+}
+
+fn deferred_resource(address: &InstanceAddr, plan: &Plan, config: &Config) -> Json {
+    let (module, name) = (&address.resource.module, &address.resource.name);
+    let block = config.modules.get(&module.path()).and_then(|module| module.resources.get(name));
+    let stored = plan.prior_state.instance(address).map(|instance| &instance.provider.config.source);
+    match block.map(|block| &block.provider.config.source).or(stored) {
+        Some(provider) => state::instance(address, provider).with_any("module_address", Json::text(module)),
+        None => Json::object().with("address", Json::text(address)),
+    }
+}
+
+fn without_keys(block: &BlockAddr) -> InstanceAddr {
+    let module = ModuleAddr(block.module.0.iter().map(|call| (call.clone(), InstanceKey::None)).collect());
+    module.resource(&block.name).instance(InstanceKey::None)
 }
 
 fn relevant(plan: &Plan) -> Json {

@@ -12,12 +12,12 @@ use crate::value::{Marks, Type, Value};
 
 impl Form {
     /// `marks` are those of the collection that a dynamic block was made from. They go on it and on its arguments.
-    pub(super) fn fill(&self, evaluator: &mut Evaluator, marks: Marks) -> Value {
+    pub(super) fn to_object(&self, evaluator: &mut Evaluator, marks: Marks) -> Value {
         let fields = self.slots.iter().map(|(name, slot)| {
             let value = match slot {
                 Slot::Unset(value) => value.clone(),
-                Slot::Argument(argument) => argument.fill(name, evaluator).marked(marks),
-                Slot::Blocks(blocks) => deeper(|| blocks.fill(name, evaluator, &self.span)),
+                Slot::Argument(argument) => argument.evaluate(name, evaluator).marked(marks),
+                Slot::Blocks(blocks) => deeper(|| blocks.evaluate(name, evaluator, &self.span)),
             };
             (name.clone(), value)
         });
@@ -42,7 +42,7 @@ impl Argument {
         Value::unknown(self.constraint.without_optional())
     }
 
-    fn fill(&self, name: &str, evaluator: &mut Evaluator) -> Value {
+    fn evaluate(&self, name: &str, evaluator: &mut Evaluator) -> Value {
         let (value, sound) = evaluator.watch(|evaluator| evaluator.value(&self.expr));
         if !sound {
             return self.unknown();
@@ -72,13 +72,13 @@ impl Blocks {
         }
     }
 
-    fn fill(&self, name: &str, evaluator: &mut Evaluator, body: &Span) -> Value {
+    fn evaluate(&self, name: &str, evaluator: &mut Evaluator, body: &Span) -> Value {
         let (mut labels, mut objects) = (Vec::new(), Vec::new());
         let mut known = true;
         for written in &self.written {
             let mut make = |evaluator: &mut Evaluator, marks: Marks| {
                 labels.extend(written.label(evaluator));
-                objects.push(written.form.fill(evaluator, marks));
+                objects.push(written.form.to_object(evaluator, marks));
             };
             let Some(dynamic) = &written.dynamic else {
                 make(evaluator, Marks::NONE);
