@@ -62,6 +62,14 @@ pub enum Severity {
     Error,
 }
 
+/// Who has to mend it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blame {
+    User,
+    /// A provider has broken the protocol's contract.
+    Provider,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
     pub severity: Severity,
@@ -70,11 +78,19 @@ pub struct Diagnostic {
     pub span: Option<Span>,
     /// The address of the instance that this concerns.
     pub subject: Option<String>,
+    pub blame: Blame,
 }
 
 impl Diagnostic {
     pub fn error(summary: impl Into<String>, detail: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, summary: summary.into(), detail: detail.into(), span: None, subject: None }
+        Self {
+            severity: Severity::Error,
+            summary: summary.into(),
+            detail: detail.into(),
+            span: None,
+            subject: None,
+            blame: Blame::User,
+        }
     }
 
     pub fn warning(summary: impl Into<String>, detail: impl Into<String>) -> Self {

@@ -13,7 +13,6 @@ use super::subject::{Clock, Inputs, Subject};
 use crate::address::ProviderSource;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::Engine;
-use crate::lifecycle;
 use crate::plan::{Action, Change, Plan, PlanMode, Request};
 use crate::sim::{Cloud, Weather};
 use crate::state::State;
@@ -203,7 +202,7 @@ impl Course<'_> {
         if let Some((resource, words)) = self.harness.crash().cloned() {
             return Err(End::Violated(Violation { oracle: Oracle::NoCrash, resource, message: words.trim().into() }));
         }
-        let breach = diagnostics.iter().find(|it| lifecycle::blames_provider(it));
+        let breach = diagnostics.iter().find(|it| it.blame == crate::diagnostic::Blame::Provider);
         breach.map_or(Ok(()), |breach| Err(blamed(Oracle::PlanContract, breach)))
     }
 

@@ -105,6 +105,37 @@ pub struct Retried {
     pub advice: Option<String>,
 }
 
+impl Report {
+    pub(super) fn empty(ending: Ending) -> Self {
+        Self {
+            ending,
+            added: 0,
+            changed: 0,
+            destroyed: 0,
+            imported: 0,
+            forgotten: 0,
+            retried: Vec::new(),
+            failed: Vec::new(),
+            stuck: Vec::new(),
+            skipped: Vec::new(),
+        }
+    }
+
+    /// Adds the report of a later round.
+    pub(super) fn add(&mut self, round: Self) {
+        self.ending = round.ending;
+        self.added += round.added;
+        self.changed += round.changed;
+        self.destroyed += round.destroyed;
+        self.imported += round.imported;
+        self.forgotten += round.forgotten;
+        self.retried.extend(round.retried);
+        self.failed.extend(round.failed);
+        self.stuck.extend(round.stuck);
+        self.skipped.extend(round.skipped);
+    }
+}
+
 impl Task {
     pub(super) fn new(address: &InstanceAddr, verb: Verb) -> Self {
         Self { address: address.clone(), deposed: None, verb }

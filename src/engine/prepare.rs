@@ -10,7 +10,7 @@ use crate::address::{
 };
 use crate::config::{Config, IgnoreChanges, Module, Resource, Subject};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span, did_you_mean};
-use crate::eval::Form;
+use crate::eval::CheckedBody;
 use crate::lifecycle::LocalExec;
 use crate::provider::{Provider, Providers};
 use crate::schema::{Block, Schema, Schemas};
@@ -21,8 +21,8 @@ use crate::value::{Path, Step};
 pub struct Prepared {
     pub schemas: BTreeMap<ProviderSource, Arc<dyn Schemas>>,
     pub resources: HashMap<BlockAddr, PreparedResource>,
-    pub providers: HashMap<ProviderConfigAddr, Form>,
-    pub provider_meta: HashMap<(ModulePath, ProviderSource), Form>,
+    pub providers: HashMap<ProviderConfigAddr, CheckedBody>,
+    pub provider_meta: HashMap<(ModulePath, ProviderSource), CheckedBody>,
     /// An unconfigured instance of each provider whose functions are called.
     pub function_hosts: BTreeMap<ProviderSource, Arc<dyn Provider>>,
     /// Each source as the state spells it or, failing that, the lock file.
@@ -31,7 +31,7 @@ pub struct Prepared {
 
 pub struct PreparedResource {
     pub schema: Arc<Schema>,
-    pub form: Form,
+    pub body: CheckedBody,
     /// The paths of `ignore_changes`, or `None` for all.
     pub ignore: Option<Vec<Path>>,
 }
@@ -82,20 +82,20 @@ impl Prepared {
         for (address, block) in &module.providers {
             // An implied block is checked only if it comes to be used: its provider may need settings but have no objects.
             let Some(schemas) = self.schemas.get(&address.source) else { continue };
-            match Form::new(&block.body, &schemas.provider().block) {
-                Ok(form) => drop(self.providers.insert(address.clone(), form)),
+            match CheckedBody::new(&block.body, &schemas.provider().block) {
+                Ok(body) => drop(self.providers.insert(address.clone(), body)),
                 Err(_) if block.implied || (block.body.attributes.is_empty() && block.body.blocks.is_empty()) => {}
                 Err(errors) => diagnostics.extend(errors),
             }
         }
         for (source, body) in &module.provider_meta {
             let schema = self.schemas.get(source).and_then(|schemas| schemas.provider_meta());
-            let form = schema.and_then(|schema| diagnostics.keep(Form::new(body, &schema.block)));
-            self.provider_meta.extend(form.map(|form| ((module.path.clone(), source.clone()), form)));
+            let body = schema.and_then(|schema| diagnostics.keep(CheckedBody::new(body, &schema.block)));
+            self.provider_meta.extend(body.map(|body| ((module.path.clone(), source.clone()), body)));
         }
         let removed = module.removed.values().flatten().flat_map(|removed| &removed.provisioners);
         for provisioner in module.resources.values().flat_map(|resource| &resource.provisioners).chain(removed) {
-            diagnostics.keep(LocalExec::form(provisioner));
+            diagnostics.keep(LocalExec::body(provisioner));
         }
         for resource in module.resources.values() {
             let prepared = diagnostics.keep(self.resource(resource, providers));
@@ -116,8 +116,8 @@ impl Prepared {
                 Some(paths.iter().map(|(path, _)| path.clone()).collect())
             }
         };
-        match diagnostics.keep(Form::new(&resource.body, &schema.block)) {
-            Some(form) => diagnostics.or(PreparedResource { schema, form, ignore }),
+        match diagnostics.keep(CheckedBody::new(&resource.body, &schema.block)) {
+            Some(body) => diagnostics.or(PreparedResource { schema, body, ignore }),
             None => Err(diagnostics),
         }
     }

@@ -1,6 +1,7 @@
 //! Evaluates expressions and bodies against a [`Scope`]. It never waits: the caller sees to it that inputs are final.
 
 mod access;
+mod body;
 mod call;
 mod conditional;
 #[cfg(test)]
@@ -8,7 +9,6 @@ mod conformance;
 mod early;
 mod evaluator;
 mod expansion;
-mod form;
 pub mod functions;
 mod iterate;
 mod memo;
@@ -20,12 +20,12 @@ mod variable;
 
 use std::path::PathBuf;
 
+pub use body::CheckedBody;
 pub use call::check_functions;
 pub use early::early;
 use evaluator::Evaluator;
 pub use evaluator::deeper;
 pub use expansion::Expansion;
-pub use form::Form;
 pub use variable::{LastVariables, variable};
 
 use crate::Str;

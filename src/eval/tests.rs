@@ -277,9 +277,9 @@ fn schema() -> Block {
     block
 }
 
-fn form(text: &str) -> Result<Form> {
+fn form(text: &str) -> Result<CheckedBody> {
     let name = if text.starts_with('{') { "test.tf.json" } else { "test.tf" };
-    Form::new(&config::parse_body(&Source::new(name, text.replace(';', "\n"))).unwrap(), &schema())
+    CheckedBody::new(&config::parse_body(&Source::new(name, text.replace(';', "\n"))).unwrap(), &schema())
 }
 
 #[test]

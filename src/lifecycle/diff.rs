@@ -1,6 +1,6 @@
 //! Asks the provider what a configuration means for an object, and picks the action.
 
-use super::{Client, Trouble, broken, require_none, unmarked};
+use super::{CallError, Client, breach, require_none, unmarked};
 use crate::plan::Action;
 use crate::provider::{Planned, Remote};
 use crate::value::{Marks, Path, Value};
@@ -33,7 +33,7 @@ pub struct Diff {
 
 impl Client<'_> {
     /// `prior` is null where there is no object.
-    pub async fn diff(&self, prior: &Remote, wanted: &Wanted<'_>) -> Result<Diff, Trouble> {
+    pub async fn diff(&self, prior: &Remote, wanted: &Wanted<'_>) -> Result<Diff, CallError> {
         let block = &self.schema.block;
         let bare_prior = unmarked(prior);
         let exact_config = wanted.config.unmarked_deep();
@@ -79,12 +79,13 @@ impl Client<'_> {
         Ok(Diff { action: if remarked { Action::Update } else { action }, planned, config, replace_paths, legacy })
     }
 
-    async fn plan(&self, prior: &Remote, config: &Value) -> Result<Planned, Trouble> {
+    async fn plan(&self, prior: &Remote, config: &Value) -> Result<Planned, CallError> {
         let block = &self.schema.block;
         let proposed = block.without_write_only(&block.propose(&prior.value, config));
-        let mut planned = self.accept(self.provider.plan(self.call(), prior, &proposed, config).await)?;
+        let mut planned =
+            self.ask("PlanResourceChange", self.provider.plan(self.call(), prior, &proposed, config)).await?;
         if planned.object.value.is_null() {
-            return Err(broken("Provider produced invalid plan", "It planned no object for one that is configured."));
+            return Err(breach("Provider produced invalid plan", "It planned no object for one that is configured."));
         }
         if !planned.legacy {
             require_none(
@@ -113,11 +114,13 @@ impl Client<'_> {
     }
 
     /// Lets the provider check a delete, and gives what it wants back with it.
-    pub async fn plan_delete(&self, prior: &Remote) -> Result<Vec<u8>, Trouble> {
+    pub async fn plan_delete(&self, prior: &Remote) -> Result<Vec<u8>, CallError> {
         let nothing = self.nothing().value;
-        let planned = self.accept(self.provider.plan(self.call(), &unmarked(prior), &nothing, &nothing).await)?;
+        let planned = self
+            .ask("PlanResourceChange", self.provider.plan(self.call(), &unmarked(prior), &nothing, &nothing))
+            .await?;
         if !planned.object.value.is_null() {
-            return Err(broken(
+            return Err(breach(
                 "Provider produced invalid plan",
                 "It planned an object for one that is to be deleted.",
             ));

@@ -1,14 +1,14 @@
 //! Tells whether an object that was found is what a create from a configuration would have left.
 
 use super::diff::{Wanted, same};
-use super::{Client, Trouble};
+use super::{CallError, Client};
 use crate::Str;
 use crate::provider::Remote;
 use crate::value::{Data, Value};
 
 impl Client<'_> {
     /// The arguments in which `found` differs, as far as the provider can tell.
-    pub async fn mismatches(&self, found: &Remote, config: &Value) -> Result<Vec<Str>, Trouble> {
+    pub async fn mismatches(&self, found: &Remote, config: &Value) -> Result<Vec<Str>, CallError> {
         let diff = self.diff(found, &Wanted::exactly(config)).await?;
         if diff.action.is_replace() {
             // Even if the cause is only that a read cannot see the argument: the next apply would delete the object.

@@ -15,7 +15,6 @@ use std::sync::Arc;
 pub use diff::{Diff, Wanted, same};
 pub use provision::LocalExec;
 pub use stored::{Placement, decode, encode};
-pub use write::Written;
 
 use crate::address::InstanceAddr;
 use crate::diagnostic::Severity;
@@ -25,12 +24,14 @@ use crate::value::{Marks, Value, ValueError};
 
 /// Why an attempt did not get what it asked for.
 #[derive(Clone, Debug)]
-pub enum Trouble {
+pub enum CallError {
     /// The provider's errors, which rules may know to be passing.
     Refused(Vec<Problem>),
     Crashed(Vec<Problem>),
     /// The provider broke the protocol's rules, which no retry mends.
-    Broken(Problem),
+    Breach(Problem),
+    /// Its answer is within the rules, but cannot be acted on, as when it departs from the approved plan.
+    Objection(Problem),
     Deferred(DeferReason),
 }
 
@@ -53,35 +54,41 @@ impl Client<'_> {
         Value::null(self.schema.block.ty().clone()).into()
     }
 
-    /// Splits a reply into its value and its trouble, and keeps its warnings.
-    fn open_reply<T>(&self, reply: Reply<T>) -> (Option<T>, Option<Trouble>) {
+    /// Makes a call, keeps its warnings, and gives its value and its error. There may be both.
+    async fn exchange<T>(&self, name: &str, call: impl Future<Output = Reply<T>>) -> (Option<T>, Option<CallError>) {
+        tracing::debug!("calling {name}");
+        let reply = call.await;
         let (errors, warnings): (Vec<_>, _) = reply.problems.into_iter().partition(|it| it.severity == Severity::Error);
+        tracing::debug!(errors = errors.len(), crashed = reply.crashed, "{name} returned");
         self.warnings.borrow_mut().extend::<Vec<_>>(warnings);
-        let trouble = match reply.deferred {
-            _ if reply.crashed => Some(Trouble::Crashed(errors)),
-            _ if !errors.is_empty() => Some(Trouble::Refused(errors)),
-            deferred => deferred.map(Trouble::Deferred),
+        let error = if reply.crashed {
+            Some(CallError::Crashed(errors))
+        } else if !errors.is_empty() {
+            Some(CallError::Refused(errors))
+        } else {
+            reply.deferred.map(CallError::Deferred)
         };
-        (reply.value, trouble)
+        (reply.value, error)
     }
 
-    pub fn accept<T>(&self, reply: Reply<T>) -> Result<T, Trouble> {
-        match self.open_reply(reply) {
-            (_, Some(trouble)) => Err(trouble),
+    /// The same for a call whose value is of no use after an error.
+    async fn ask<T>(&self, name: &str, call: impl Future<Output = Reply<T>>) -> Result<T, CallError> {
+        match self.exchange(name, call).await {
+            (_, Some(error)) => Err(error),
             (Some(value), None) => Ok(value),
-            (None, None) => Err(broken("Provider gave no answer", "It returned neither a result nor an error.")),
+            (None, None) => Err(breach("Provider gave no answer", "It returned neither a result nor an error.")),
         }
     }
 
-    pub async fn validate(&self, config: &Value) -> Result<(), Trouble> {
-        let reply =
-            self.provider.validate(self.address.mode(), self.address.type_name(), &config.unmarked_deep()).await;
-        self.open_reply(reply).1.map_or(Ok(()), Err)
+    pub async fn validate(&self, config: &Value) -> Result<(), CallError> {
+        let config = config.unmarked_deep();
+        let call = self.provider.validate(self.address.mode(), self.address.type_name(), &config);
+        self.exchange("ValidateResourceConfig", call).await.1.map_or(Ok(()), Err)
     }
 
     /// The object as it is now, with the marks that it had. Its value is null if it is gone.
-    pub async fn refresh(&self, object: &Remote) -> Result<Remote, Trouble> {
-        let mut found = self.accept(self.provider.read(self.call(), &unmarked(object)).await)?;
+    pub async fn refresh(&self, object: &Remote) -> Result<Remote, CallError> {
+        let mut found = self.ask("ReadResource", self.provider.read(self.call(), &unmarked(object))).await?;
         require_known(&found.value, "after reading it")?;
         if !found.value.is_null() {
             let value = self.schema.block.without_write_only(&self.schema.block.normalise_legacy(&found.value));
@@ -91,11 +98,12 @@ impl Client<'_> {
     }
 
     /// Imports and reads the object of that id. Its value is null if there is none.
-    pub async fn import(&self, id: &str) -> Result<Remote, Trouble> {
-        let mut found = self.accept(self.provider.import(self.call(), &ImportKey::Id(id.into())).await)?;
+    pub async fn import(&self, id: &str) -> Result<Remote, CallError> {
+        let mut found =
+            self.ask("ImportResourceState", self.provider.import(self.call(), &ImportKey::Id(id.into()))).await?;
         if found.len() > 1 {
             let detail = format!("The id {id:?} names {} objects, and an address holds only one.", found.len());
-            return Err(broken("Import gave several objects", detail));
+            return Err(breach("Import gave several objects", detail));
         }
         match found.pop().filter(|object| !object.value.is_null()) {
             Some(object) => self.refresh(&object).await,
@@ -103,17 +111,18 @@ impl Client<'_> {
         }
     }
 
-    pub async fn read_data(&self, config: &Value) -> Result<Value, Trouble> {
-        let value = self.accept(self.provider.read_data(self.call(), &config.unmarked_deep()).await)?;
+    pub async fn read_data(&self, config: &Value) -> Result<Value, CallError> {
+        let value = self.ask("ReadDataSource", self.provider.read_data(self.call(), &config.unmarked_deep())).await?;
         if value.is_null() {
-            return Err(broken("Provider produced null object", "Reading the data source gave nothing."));
+            return Err(breach("Provider produced null object", "Reading the data source gave nothing."));
         }
         require_known(&value, "after reading it")?;
         Ok(self.marked_like(&value, config))
     }
 
-    pub async fn open(&self, config: &Value) -> Result<(Value, crate::provider::Lease), Trouble> {
-        let (value, lease) = self.accept(self.provider.open(self.call(), &config.unmarked_deep()).await)?;
+    pub async fn open(&self, config: &Value) -> Result<(Value, crate::provider::Lease), CallError> {
+        let (value, lease) =
+            self.ask("OpenEphemeralResource", self.provider.open(self.call(), &config.unmarked_deep())).await?;
         Ok((self.marked_like(&value, config).marked(Marks::EPHEMERAL), lease))
     }
 
@@ -127,28 +136,21 @@ fn unmarked(object: &Remote) -> Remote {
     Remote { value: object.value.unmarked_deep(), ..object.clone() }
 }
 
-const PROVIDER_BUG: &str = "This is a bug in the provider.";
-
-/// Whether the diagnostic reports that a provider broke the contract.
-pub fn blames_provider(diagnostic: &crate::diagnostic::Diagnostic) -> bool {
-    diagnostic.detail.contains(PROVIDER_BUG)
-}
-
-fn broken(summary: &str, detail: impl Into<String>) -> Trouble {
-    Trouble::Broken(Problem::error(summary, format!("{}\n\n{PROVIDER_BUG}", detail.into())))
+fn breach(summary: &str, detail: impl Into<String>) -> CallError {
+    CallError::Breach(Problem::error(summary, format!("{}\n\nThis is a bug in the provider.", detail.into())))
 }
 
 /// Fails if the provider has broken the contract in any of these ways.
-fn require_none(summary: &str, breaches: Vec<ValueError>) -> Result<(), Trouble> {
+fn require_none(summary: &str, breaches: Vec<ValueError>) -> Result<(), CallError> {
     if breaches.is_empty() {
         return Ok(());
     }
-    Err(broken(summary, breaches.iter().map(ValueError::to_string).collect::<Vec<_>>().join("\n")))
+    Err(breach(summary, breaches.iter().map(ValueError::to_string).collect::<Vec<_>>().join("\n")))
 }
 
-fn require_known(value: &Value, when: &str) -> Result<(), Trouble> {
+fn require_known(value: &Value, when: &str) -> Result<(), CallError> {
     if value.is_wholly_known() {
         return Ok(());
     }
-    Err(broken("Provider returned invalid result object", format!("Parts of the object are still unknown {when}.")))
+    Err(breach("Provider returned invalid result object", format!("Parts of the object are still unknown {when}.")))
 }

@@ -11,7 +11,7 @@ use tokio::process::Command;
 
 use crate::config::Provisioner;
 use crate::diagnostic::Diagnostics;
-use crate::eval::Form;
+use crate::eval::CheckedBody;
 use crate::schema::{Attribute, Block};
 use crate::value::{Type, Value};
 
@@ -38,8 +38,8 @@ pub struct LocalExec<'a> {
 }
 
 impl LocalExec<'_> {
-    pub fn form(provisioner: &Provisioner) -> Result<Form, Diagnostics> {
-        Form::new(&provisioner.body, &SCHEMA)
+    pub fn form(provisioner: &Provisioner) -> Result<CheckedBody, Diagnostics> {
+        CheckedBody::new(&provisioner.body, &SCHEMA)
     }
 
     /// Runs the command, passing on each line that may be shown. The error is a whole sentence.

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::diff::{Diff, Wanted, same};
-use super::{Client, Trouble};
+use super::{CallError, Client};
 use crate::Str;
 use crate::plan::Action;
 use crate::provider::{Problem, Remote};
@@ -79,7 +79,7 @@ impl Update {
 /// The object as it really is after `update` failed with `reply`. Its value is null if it cannot be found.
 ///
 /// Whatever a read cannot see has its old value, so that the next plan sends it again.
-pub async fn observe(client: &Client<'_>, update: &Update, reply: &Remote) -> Result<Remote, Trouble> {
+pub async fn observe(client: &Client<'_>, update: &Update, reply: &Remote) -> Result<Remote, CallError> {
     let changed = update.changed();
 
     // Most providers find an object by its id, which the reply has right, also after a rename.
@@ -110,7 +110,7 @@ pub async fn plan_remainder(
     update: &Update,
     found: &Remote,
     wanted: &Wanted<'_>,
-) -> Result<Remainder, Trouble> {
+) -> Result<Remainder, CallError> {
     let block = &client.schema.block;
     let value = progress_of_object(block, &update.before.value, &update.planned, &found.value);
     let prior = Remote { value, ..found.clone() };
@@ -139,7 +139,7 @@ pub async fn plan_repeat(
     update: &Update,
     found: &Remote,
     wanted: &Wanted<'_>,
-) -> Result<Remainder, Trouble> {
+) -> Result<Remainder, CallError> {
     let block = &client.schema.block;
     let arguments = attributes(&found.value).map(|(name, _)| name.clone());
     let arguments: Vec<Str> = arguments.filter(|name| !is_providers_own(block, name)).collect();
@@ -153,7 +153,7 @@ async fn plan_within(
     update: &Update,
     prior: &Remote,
     wanted: &Wanted<'_>,
-) -> Result<Diff, Trouble> {
+) -> Result<Diff, CallError> {
     let diff = client.diff(prior, wanted).await?;
     let excess = if diff.action.is_replace() {
         "replace it".to_owned()
@@ -167,7 +167,7 @@ async fn plan_within(
         "An attempt at the update failed partway. Going on from there would {excess}, which the approved plan does \
          not do. The state has the object as it is now: plan again."
     );
-    Err(Trouble::Broken(Problem::error("Cannot finish the update within the plan", detail)))
+    Err(CallError::Objection(Problem::error("Cannot finish the update within the plan", detail)))
 }
 
 /// What was `found` wherever the plan changes something, and the old value wherever it does not.

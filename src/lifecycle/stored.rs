@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Client, Trouble, broken, require_known};
+use super::{CallError, Client, breach, require_known};
 use crate::Str;
 use crate::address::ProviderSource;
 use crate::provider::{Moved, Problem, Remote};
@@ -23,8 +23,8 @@ impl Placement {
     }
 }
 
-pub fn encode(schema: &Schema, remote: &Remote, placement: Placement) -> Result<Object, Trouble> {
-    let invalid = |error: ValueError| broken("Provider returned invalid result object", error.to_string());
+pub fn encode(schema: &Schema, remote: &Remote, placement: Placement) -> Result<Object, CallError> {
+    let invalid = |error: ValueError| breach("Provider returned invalid result object", error.to_string());
     let identity = schema.identity.as_ref().zip(remote.identity.as_ref().filter(|identity| !identity.is_null()));
     let identity = identity.and_then(|(schema, value)| Some((schema.version, value.to_json(schema.block.ty()).ok()?)));
     Ok(Object {
@@ -55,30 +55,37 @@ fn marked(schema: &Schema, value: &Value, object: &Object) -> Value {
 
 impl Client<'_> {
     /// Reads a stored object, which the provider brings up to its present schema.
-    pub async fn upgrade(&self, object: &Object) -> Result<Remote, Trouble> {
+    pub async fn upgrade(&self, object: &Object) -> Result<Remote, CallError> {
         let (stored, current) = (object.schema_version, self.schema.version);
         if stored > current {
             let detail = format!(
                 "The state has it under schema version {stored}, but the installed provider knows only version \
                  {current}. Install the provider version that wrote it, or a later one."
             );
-            return Err(Trouble::Broken(Problem::error("Resource instance managed by newer provider version", detail)));
+            return Err(CallError::Objection(Problem::error(
+                "Resource instance managed by newer provider version",
+                detail,
+            )));
         }
-        let value = self.accept(self.provider.upgrade(self.address.type_name(), stored, &object.attributes).await)?;
+        let value = self
+            .ask("UpgradeResourceState", self.provider.upgrade(self.address.type_name(), stored, &object.attributes))
+            .await?;
         require_known(&value, "after upgrading it")?;
         let value = self.schema.block.without_write_only(&self.schema.block.normalise_legacy(&value));
         let identity = self.upgrade_identity(object).await?;
         Ok(Remote { value: marked(&self.schema, &value, object), private: object.private.clone(), identity })
     }
 
-    async fn upgrade_identity(&self, object: &Object) -> Result<Option<Value>, Trouble> {
+    async fn upgrade_identity(&self, object: &Object) -> Result<Option<Value>, CallError> {
         let Some((schema, (version, json))) = self.schema.identity.as_ref().zip(object.identity.as_ref()) else {
             return Ok(None);
         };
         if *version == schema.version {
             return Ok(Value::from_json(json, schema.block.ty()).ok());
         }
-        self.accept(self.provider.upgrade_identity(self.address.type_name(), *version, json).await).map(Some)
+        self.ask("UpgradeResourceIdentity", self.provider.upgrade_identity(self.address.type_name(), *version, json))
+            .await
+            .map(Some)
     }
 
     /// Reads an object that was stored under another resource type.
@@ -87,10 +94,10 @@ impl Client<'_> {
         object: &Object,
         provider: &ProviderSource,
         type_name: &str,
-    ) -> Result<Remote, Trouble> {
+    ) -> Result<Remote, CallError> {
         let Object { schema_version, attributes, private, .. } = object;
         let source = Moved { provider, type_name, schema_version: *schema_version, json: attributes, private };
-        let moved = self.accept(self.provider.move_from(self.address.type_name(), source).await)?;
+        let moved = self.ask("MoveResourceState", self.provider.move_from(self.address.type_name(), source)).await?;
         require_known(&moved.value, "after moving it")?;
         Ok(Remote { value: marked(&self.schema, &moved.value, object), ..moved })
     }

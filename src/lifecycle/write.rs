@@ -1,20 +1,20 @@
 //! Carries out a planned change, and holds the provider to its plan.
 
 use super::diff::{Diff, Wanted, same};
-use super::{Client, Trouble, broken, require_known, require_none, unmarked};
+use super::{CallError, Client, breach, require_known, require_none, unmarked};
 use crate::plan::Action;
-use crate::provider::{Problem, Remote};
+use crate::provider::{Applied, Problem, Remote};
 use crate::value::Value;
 
 /// An error can come with an object, and then both matter.
-pub struct Written {
+pub struct FailedWrite {
     pub object: Option<Remote>,
-    pub trouble: Option<Trouble>,
+    pub error: CallError,
 }
 
 impl Client<'_> {
     /// Plans again now that the inputs are known. What the approved plan knew must still hold.
-    pub async fn confirm(&self, prior: &Remote, wanted: &Wanted<'_>, approved: &Value) -> Result<Diff, Trouble> {
+    pub async fn confirm(&self, prior: &Remote, wanted: &Wanted<'_>, approved: &Value) -> Result<Diff, CallError> {
         let diff = self.diff(prior, wanted).await?;
         let mut breaches: Vec<String> = self
             .schema
@@ -34,46 +34,52 @@ impl Client<'_> {
              Either a file that the configuration reads has changed since the plan, or this is a bug in the provider.",
             breaches.join("\n")
         );
-        Err(Trouble::Broken(Problem::error("Provider produced inconsistent final plan", detail)))
+        Err(CallError::Objection(Problem::error("Provider produced inconsistent final plan", detail)))
     }
 
     /// Sends a create or an update. One that changes only marks is not sent.
-    pub async fn write(&self, prior: &Remote, diff: &Diff) -> Written {
+    pub async fn write(&self, prior: &Remote, diff: &Diff) -> Result<Remote, Box<FailedWrite>> {
         if diff.action == Action::NoOp || same(&prior.value, &diff.planned.value) {
-            return Written {
-                object: Some(Remote { value: diff.planned.value.clone(), ..prior.clone() }),
-                trouble: None,
-            };
+            return Ok(Remote { value: diff.planned.value.clone(), ..prior.clone() });
         }
-        let planned = unmarked(&diff.planned);
-        let reply = self.provider.apply(self.call(), &prior.value.unmarked_deep(), &planned, &diff.config).await;
-        let (applied, trouble) = self.open_reply(reply);
+        let (before, planned) = (prior.value.unmarked_deep(), unmarked(&diff.planned));
+        let (applied, error) =
+            self.exchange(APPLY, self.provider.apply(self.call(), &before, &planned, &diff.config)).await;
         let Some(applied) = applied.filter(|applied| !applied.object.value.is_null()) else {
-            let absent = "The object was absent after a write that reported no error.";
-            return Written { object: None, trouble: trouble.or_else(|| Some(broken(INCONSISTENT, absent))) };
+            let absent = || breach(INCONSISTENT, "The object was absent after a write that reported no error.");
+            return Err(Box::new(FailedWrite { object: None, error: error.unwrap_or_else(absent) }));
         };
-        let block = &self.schema.block;
-        let value = &applied.object.value;
-        let trouble = trouble.or_else(|| require_known(value, "after apply").err()).or_else(|| {
-            let breaches = if applied.legacy { Vec::new() } else { block.check_holds(&planned.value, value) };
-            require_none(INCONSISTENT, breaches).err()
-        });
-        let value = self.marked_like(&block.without_write_only(&value.unknown_as_null()), &diff.planned.value);
-        Written { object: Some(Remote { value, ..applied.object }), trouble }
+        let error = error.or_else(|| self.check_result(&planned.value, &applied).err());
+        let value = self.schema.block.without_write_only(&applied.object.value.unknown_as_null());
+        let object = Remote { value: self.marked_like(&value, &diff.planned.value), ..applied.object };
+        match error {
+            None => Ok(object),
+            Some(error) => Err(Box::new(FailedWrite { object: Some(object), error })),
+        }
+    }
+
+    fn check_result(&self, planned: &Value, applied: &Applied) -> Result<(), CallError> {
+        require_known(&applied.object.value, "after apply")?;
+        // The legacy SDK cannot keep to a plan exactly, and is allowed not to.
+        if applied.legacy {
+            return Ok(());
+        }
+        require_none(INCONSISTENT, self.schema.block.check_holds(planned, &applied.object.value))
     }
 
     /// After any error the object must be kept, whatever came back: SDKv2 returns null after a failed delete.
-    pub async fn delete(&self, prior: &Remote) -> Result<(), Trouble> {
+    pub async fn delete(&self, prior: &Remote) -> Result<(), CallError> {
         let planned = Remote { value: self.nothing().value, ..prior.clone() };
-        let reply = self.provider.apply(self.call(), &prior.value.unmarked_deep(), &planned, &planned.value).await;
-        match self.open_reply(reply) {
-            (_, Some(trouble)) => Err(trouble),
+        let before = prior.value.unmarked_deep();
+        match self.exchange(APPLY, self.provider.apply(self.call(), &before, &planned, &planned.value)).await {
+            (_, Some(error)) => Err(error),
             (Some(applied), None) if !applied.object.value.is_null() => {
-                Err(broken(INCONSISTENT, "The object was still there after a delete that reported no error."))
+                Err(breach(INCONSISTENT, "The object was still there after a delete that reported no error."))
             }
             (_, None) => Ok(()),
         }
     }
 }
 
+const APPLY: &str = "ApplyResourceChange";
 const INCONSISTENT: &str = "Provider produced inconsistent result after apply";

@@ -7,12 +7,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::parties::{Kind, Party};
+use super::groups::{OpGroup, OpKind};
 use super::references::{Node, NodeId, References};
 use crate::Str;
 use crate::address::{Mode, ModuleAddr, ProviderInstanceAddr};
 use crate::config::Config;
-use crate::plan::{Action, Change, Inferred, Plan, PlanMode, Step};
+use crate::plan::{Action, Change, ChangeHalf, Inferred, Plan, PlanMode};
 use crate::scheduler::{Family, Graph, Lane, OpId};
 
 /// The numbers are positions in the plan's changes.
@@ -27,18 +27,18 @@ pub enum Op {
     Evaluate(NodeId),
 }
 
-impl From<Step> for Op {
-    fn from(step: Step) -> Self {
+impl From<ChangeHalf> for Op {
+    fn from(step: ChangeHalf) -> Self {
         match step {
-            Step::Write(change) => Self::Write(change),
-            Step::Delete(change) => Self::Delete(change),
+            ChangeHalf::Write(change) => Self::Write(change),
+            ChangeHalf::Delete(change) => Self::Delete(change),
         }
     }
 }
 
 /// What the order depends on besides the plan and the references.
 #[derive(Debug, Default)]
-pub struct Extra {
+pub struct UpdateKinds {
     /// Updates that let go of something that is deleted, and so do not wait for the deletes of their dependencies.
     pub releases: BTreeSet<usize>,
     /// Updates that cannot be what a blocked delete waits for, because they change nothing but the state.
@@ -47,11 +47,30 @@ pub struct Extra {
 
 pub struct Operations {
     pub graph: Graph,
-    /// By `OpId::index`. Barriers have none.
-    pub ops: Vec<Option<Op>>,
-    pub ids: HashMap<Op, OpId>,
+    pub table: OpTable,
     /// Postponed reads that must go before a delete in a block that they depend on, with that block.
     pub early_reads: Vec<(usize, NodeId)>,
+}
+
+/// What each node of the graph stands for, and back.
+pub struct OpTable {
+    /// By `OpId::index`. Barriers have none.
+    ops: Vec<Option<Op>>,
+    ids: HashMap<Op, OpId>,
+}
+
+impl OpTable {
+    pub fn get(&self, id: OpId) -> Option<Op> {
+        self.ops.get(id.index()).copied().flatten()
+    }
+
+    pub fn id(&self, op: Op) -> Option<OpId> {
+        self.ids.get(&op).copied()
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Op> {
+        self.ops.iter().flatten().copied()
+    }
 }
 
 /// Weakest first.
@@ -74,12 +93,12 @@ struct Edge {
 }
 
 /// The changes of one block in one module instance that have the same stored dependencies.
-struct Cohort<'p> {
+struct ChangeGroup<'p> {
     block: NodeId,
     module: &'p ModuleAddr,
     stored: &'p Arc<[Str]>,
     first_change: usize,
-    party: Party,
+    ops: OpGroup,
 }
 
 struct Builder<'p> {
@@ -88,14 +107,14 @@ struct Builder<'p> {
     graph: Graph,
     ids: HashMap<Op, OpId>,
     lanes: HashMap<&'p ProviderInstanceAddr, Lane>,
-    families: HashMap<(Lane, &'p Str, Action, Kind), Family>,
+    families: HashMap<(Lane, &'p Str, Action, OpKind), Family>,
     /// For each node, the barrier before and the barrier after its work.
     spans: Vec<(OpId, OpId)>,
     /// The same for a block within one module instance.
     local_spans: BTreeMap<(NodeId, &'p ModuleAddr), (OpId, OpId)>,
-    cohorts: Vec<Cohort<'p>>,
+    change_groups: Vec<ChangeGroup<'p>>,
     /// A block's operations in one module instance, and under `None` in all of them.
-    parties: BTreeMap<(NodeId, Option<&'p ModuleAddr>), Party>,
+    op_groups: BTreeMap<(NodeId, Option<&'p ModuleAddr>), OpGroup>,
     edges: Vec<Edge>,
     /// For each edge that puts a read after a late delete: the edge to add if it has to go, the read and the block.
     reversals: HashMap<(OpId, OpId), (Edge, usize, NodeId)>,
@@ -108,7 +127,7 @@ impl Operations {
         config: &Config,
         references: &References,
         evaluated: impl Fn(NodeId) -> bool,
-        extra: &Extra,
+        updates: &UpdateKinds,
     ) -> Self {
         let mut graph = Graph::new();
         let spans = references.all().map(|_| (graph.barrier(), graph.barrier())).collect();
@@ -121,8 +140,8 @@ impl Operations {
             lanes: HashMap::new(),
             families: HashMap::new(),
             local_spans: BTreeMap::new(),
-            cohorts: Vec::new(),
-            parties: BTreeMap::new(),
+            change_groups: Vec::new(),
+            op_groups: BTreeMap::new(),
             edges: Vec::new(),
             reversals: HashMap::new(),
         };
@@ -130,12 +149,12 @@ impl Operations {
             let op = builder.add(Op::Evaluate(id), Lane::default());
             builder.between(builder.spans[id], op);
         }
-        builder.add_changes(config, plan.request.mode, extra);
+        builder.add_changes(config, plan.request.mode, updates);
         builder.order_by_reference();
         if plan.changes.iter().any(|change| change.action.deletes()) {
             builder.order_deletes();
         }
-        builder.add_inferred(&plan.inferred, extra);
+        builder.add_inferred(&plan.inferred, updates);
         builder.finish()
     }
 }
@@ -152,7 +171,7 @@ impl<'p> Builder<'p> {
         self.graph.order(op, after);
     }
 
-    fn add_changes(&mut self, config: &Config, mode: PlanMode, extra: &Extra) {
+    fn add_changes(&mut self, config: &Config, mode: PlanMode, updates: &UpdateKinds) {
         let mut check_reads = Vec::new();
         let mut first = 0;
         for changes in self.changes.chunk_by(|a, b| a.address.resource == b.address.resource) {
@@ -166,7 +185,7 @@ impl<'p> Builder<'p> {
             let span = (self.graph.barrier(), self.graph.barrier());
             self.local_spans.insert((block, &resource.module), span);
             for (index, change) in (first..).zip(changes) {
-                let write = self.add_change(block, index, extra);
+                let write = self.add_change(block, index, updates);
                 let verifies = has_conditions
                     && change.action == Action::NoOp
                     && mode == PlanMode::Normal
@@ -190,21 +209,21 @@ impl<'p> Builder<'p> {
     }
 
     /// Adds the operations of one change, and gives its write.
-    fn add_change(&mut self, block: NodeId, index: usize, extra: &Extra) -> Option<OpId> {
+    fn add_change(&mut self, block: NodeId, index: usize, updates: &UpdateKinds) -> Option<OpId> {
         let change = &self.changes[index];
         let next_lane = Lane(u32::try_from(self.lanes.len() + 1).unwrap_or(u32::MAX));
         let lane = *self.lanes.entry(&change.provider).or_insert(next_lane);
         let kind = match change.action {
-            Action::Read => Some(Kind::Read),
-            Action::Update if extra.releases.contains(&index) => Some(Kind::Release),
-            Action::Update if !extra.inert.contains(&index) => Some(Kind::Update),
+            Action::Read => Some(OpKind::Read),
+            Action::Update if updates.releases.contains(&index) => Some(OpKind::Release),
+            Action::Update if !updates.inert.contains(&index) => Some(OpKind::Update),
             Action::NoOp | Action::Delete | Action::Forget => None,
-            _ => Some(Kind::Write),
+            _ => Some(OpKind::Write),
         };
         let write = kind.map(|kind| self.join(block, index, kind, Op::Write(index), lane));
         if change.action.deletes() {
             let late = change.create_before_destroy || change.deposed.is_some();
-            let kind = if late { Kind::LateDelete } else { Kind::EarlyDelete };
+            let kind = if late { OpKind::LateDelete } else { OpKind::EarlyDelete };
             let delete = self.join(block, index, kind, Op::Delete(index), lane);
             match write {
                 Some(write) if late => self.graph.order(write, delete),
@@ -226,7 +245,7 @@ impl<'p> Builder<'p> {
         }
     }
 
-    fn join(&mut self, block: NodeId, index: usize, kind: Kind, op: Op, lane: Lane) -> OpId {
+    fn join(&mut self, block: NodeId, index: usize, kind: OpKind, op: Op, lane: Lane) -> OpId {
         let op = self.add(op, lane);
         let change = &self.changes[index];
         let next_family = Family(u32::try_from(self.families.len()).unwrap_or(u32::MAX));
@@ -234,13 +253,19 @@ impl<'p> Builder<'p> {
             self.families.entry((lane, change.address.type_name(), change.action, kind)).or_insert(next_family);
         self.graph.set_family(op, *family);
         let (module, stored) = (&change.address.resource.module, &change.dependencies);
-        let fits = |cohort: &Cohort| cohort.block == block && cohort.module == module && cohort.stored == stored;
-        if !self.cohorts.last().is_some_and(fits) {
-            self.cohorts.push(Cohort { block, module, stored, first_change: index, party: Party::default() });
+        let fits = |group: &ChangeGroup| group.block == block && group.module == module && group.stored == stored;
+        if !self.change_groups.last().is_some_and(fits) {
+            self.change_groups.push(ChangeGroup {
+                block,
+                module,
+                stored,
+                first_change: index,
+                ops: OpGroup::default(),
+            });
         }
-        self.cohorts.last_mut().expect("a cohort was just added").party.add(kind, op);
+        self.change_groups.last_mut().expect("a group was just added").ops.add(kind, op);
         for scope in [None, Some(module)] {
-            self.parties.entry((block, scope)).or_default().add(kind, op);
+            self.op_groups.entry((block, scope)).or_default().add(kind, op);
         }
         op
     }
@@ -272,56 +297,59 @@ impl<'p> Builder<'p> {
     }
 
     fn order_deletes(&mut self) {
-        for mut cohort in std::mem::take(&mut self.cohorts) {
-            let configured = self.references.reached(cohort.block).map(|id| (id, Strength::NewDependency));
-            let stored = cohort.stored.iter().filter_map(|name| self.references.named(name));
+        for mut group in std::mem::take(&mut self.change_groups) {
+            let configured = self.references.reached(group.block).map(|id| (id, Strength::NewDependency));
+            let stored = group.stored.iter().filter_map(|name| self.references.named(name));
             let mut dependencies: Vec<_> =
                 stored.map(|id| (id, Strength::StoredDependency)).chain(configured).collect();
             dependencies.sort_by_key(|(id, _)| *id);
             dependencies.dedup_by_key(|(id, _)| *id);
             for (dependency, strength) in dependencies {
-                if dependency != cohort.block {
-                    self.relate(&mut cohort, dependency, strength);
+                if dependency != group.block {
+                    self.relate(&mut group, dependency, strength);
                 }
             }
         }
     }
 
-    fn relate(&mut self, cohort: &mut Cohort<'p>, dependency: NodeId, strength: Strength) {
-        let same_module = self.references.node(dependency).module() == self.references.node(cohort.block).module();
-        let Some(used) = self.parties.get_mut(&(dependency, same_module.then_some(cohort.module))) else { return };
-        let (user, graph) = (&mut cohort.party, &mut self.graph);
-        let mut edge = |first: &mut Party, done: Kind, then: &mut Party, gate: Kind, strength: Strength| {
+    fn relate(&mut self, group: &mut ChangeGroup<'p>, dependency: NodeId, strength: Strength) {
+        let same_module = self.references.node(dependency).module() == self.references.node(group.block).module();
+        let Some(used) = self.op_groups.get_mut(&(dependency, same_module.then_some(group.module))) else { return };
+        let (user, graph) = (&mut group.ops, &mut self.graph);
+        let mut edge = |first: &mut OpGroup, done: OpKind, then: &mut OpGroup, gate: OpKind, strength: Strength| {
             (first.has(done) && then.has(gate)).then(|| {
-                let yields = done == Kind::EarlyDelete && gate == Kind::Update;
+                let yields = done == OpKind::EarlyDelete && gate == OpKind::Update;
                 Edge { first: first.done(done, graph), then: then.gate(gate, graph), strength, yields }
             })
         };
         let crossing = Strength::BetweenDeleteAndWrite;
-        for first in Kind::DELETES {
-            self.edges.extend(Kind::DELETES.into_iter().filter_map(|then| edge(user, first, used, then, strength)));
+        for first in OpKind::DELETES {
+            self.edges.extend(OpKind::DELETES.into_iter().filter_map(|then| edge(user, first, used, then, strength)));
         }
-        for write in [Kind::Write, Kind::Update, Kind::Read] {
-            self.edges.extend(edge(used, Kind::EarlyDelete, user, write, crossing));
+        for write in [OpKind::Write, OpKind::Update, OpKind::Read] {
+            self.edges.extend(edge(used, OpKind::EarlyDelete, user, write, crossing));
         }
-        for write in Kind::CHANGES {
-            self.edges.extend(edge(user, write, used, Kind::LateDelete, crossing));
-            self.edges.extend(edge(user, Kind::EarlyDelete, used, write, crossing));
-            self.edges.extend(edge(used, write, user, Kind::LateDelete, crossing));
+        for write in OpKind::CHANGES {
+            self.edges.extend(edge(user, write, used, OpKind::LateDelete, crossing));
+            self.edges.extend(edge(user, OpKind::EarlyDelete, used, write, crossing));
+            self.edges.extend(edge(used, write, user, OpKind::LateDelete, crossing));
         }
-        let read_last = edge(used, Kind::LateDelete, user, Kind::Read, Strength::ReadAfterLateDelete);
-        if let Some((last, first)) = read_last.zip(edge(user, Kind::Read, used, Kind::LateDelete, crossing)) {
-            self.reversals.insert((last.first, last.then), (first, cohort.first_change, dependency));
+        let read_last = edge(used, OpKind::LateDelete, user, OpKind::Read, Strength::ReadAfterLateDelete);
+        if let Some((last, first)) = read_last.zip(edge(user, OpKind::Read, used, OpKind::LateDelete, crossing)) {
+            self.reversals.insert((last.first, last.then), (first, group.first_change, dependency));
             self.edges.push(last);
         }
     }
 
-    fn add_inferred(&mut self, inferred: &Inferred, extra: &Extra) {
-        let ids = |&(first, then): &(Step, Step)| Some((*self.ids.get(&first.into())?, *self.ids.get(&then.into())?));
+    fn add_inferred(&mut self, inferred: &Inferred, updates: &UpdateKinds) {
+        let ids = |&(first, then): &(ChangeHalf, ChangeHalf)| {
+            Some((*self.ids.get(&first.into())?, *self.ids.get(&then.into())?))
+        };
         let edge = |strength| move |(first, then)| Edge { first, then, strength, yields: false };
         self.edges.extend(inferred.order.iter().filter_map(ids).map(edge(Strength::Relation)));
-        let releases = inferred.releases.iter().filter(|(update, _)| extra.releases.contains(update));
-        let releases = releases.filter_map(|&(update, delete)| ids(&(Step::Write(update), Step::Delete(delete))));
+        let releases = inferred.releases.iter().filter(|(update, _)| updates.releases.contains(update));
+        let releases =
+            releases.filter_map(|&(update, delete)| ids(&(ChangeHalf::Write(update), ChangeHalf::Delete(delete))));
         self.edges.extend(releases.map(edge(Strength::Release)));
         inferred.hints.iter().filter_map(ids).for_each(|(first, then)| self.graph.hint(first, then));
     }
@@ -351,6 +379,6 @@ impl<'p> Builder<'p> {
         for (op, id) in &self.ids {
             ops[id.index()] = Some(*op);
         }
-        Operations { graph, ops, ids: self.ids, early_reads }
+        Operations { graph, table: OpTable { ops, ids: self.ids }, early_reads }
     }
 }

@@ -149,9 +149,9 @@ pub struct OutputChange {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inferred {
     /// The first of each pair must go first.
-    pub order: Vec<(Step, Step)>,
+    pub order: Vec<(ChangeHalf, ChangeHalf)>,
     /// The first of each pair had better go first.
-    pub hints: Vec<(Step, Step)>,
+    pub hints: Vec<(ChangeHalf, ChangeHalf)>,
     /// An update, and the delete of an object that it lets go of.
     pub releases: Vec<(usize, usize)>,
 }
@@ -159,7 +159,7 @@ pub struct Inferred {
 /// One half of a change.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Step {
+pub enum ChangeHalf {
     Write(usize),
     Delete(usize),
 }

@@ -112,7 +112,7 @@ impl Connection {
         Q: Message + 'static,
         A: Message + Default + 'static,
     {
-        tracing::trace!(provider = &*self.source.name, "calling {method:?}");
+        tracing::trace!(provider = &*self.source.name, "sending {method:?}");
         match self.client().unary(Request::new(request), self.path(method), ProstCodec::default()).await {
             Ok(reply) => Ok(reply.into_inner()),
             // A status with a source was made on our side, from a broken transport.

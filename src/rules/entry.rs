@@ -70,13 +70,13 @@ pub struct TypeEntry {
     pub(super) force_destroy: Option<Formula>,
     pub(super) survives_delete: Option<Formula>,
     pub(super) may_share: Option<Formula>,
-    pub(super) relations: Vec<Relation>,
+    pub(super) relations: Vec<RelationRule>,
     pub lookups: Vec<Lookup>,
 }
 
 /// How one object, the dependent, is tied to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Tie {
+pub enum RelationKind {
     /// It is in the other, which cannot be deleted until it has gone.
     Blocks,
     /// It is in the other, whose delete takes it along.
@@ -88,8 +88,8 @@ pub enum Tie {
 }
 
 #[derive(Clone)]
-pub(super) struct Relation {
-    pub tie: Tie,
+pub(super) struct RelationRule {
+    pub kind: RelationKind,
     /// The object with the entry is the container, and `id` names its contents.
     pub contains: bool,
     pub id: Formula,
@@ -171,16 +171,16 @@ impl ProviderEntry {
 impl TypeEntry {
     pub(super) fn read(reader: &mut Reader<'_>, origin: Origin) -> Self {
         let mut relations = Vec::new();
-        for (kind, contains) in [("is_in", false), ("contains", true)] {
-            relations.extend(reader.blocks(kind, Labels::One("\"blocks\" or \"cascades\""), |labels, block| {
-                let ties = [("blocks", Tie::Blocks), ("cascades", Tie::Cascades)];
-                let (tie, id) = (block.choose(labels.first()?, block.span(), &ties), related_id(block));
-                Some(Relation { tie: tie?, contains, id: id? })
+        for (keyword, contains) in [("is_in", false), ("contains", true)] {
+            relations.extend(reader.blocks(keyword, Labels::One("\"blocks\" or \"cascades\""), |labels, block| {
+                let kinds = [("blocks", RelationKind::Blocks), ("cascades", RelationKind::Cascades)];
+                let (kind, id) = (block.choose(labels.first()?, block.span(), &kinds), related_id(block));
+                Some(RelationRule { kind: kind?, contains, id: id? })
             }));
         }
-        for (kind, tie) in [("uses", Tie::Uses), ("needs", Tie::Needs)] {
-            let read = |_, block: &mut Reader<'_>| Some(Relation { tie, contains: false, id: related_id(block)? });
-            relations.extend(reader.blocks(kind, Labels::None, read));
+        for (keyword, kind) in [("uses", RelationKind::Uses), ("needs", RelationKind::Needs)] {
+            let read = |_, block: &mut Reader<'_>| Some(RelationRule { kind, contains: false, id: related_id(block)? });
+            relations.extend(reader.blocks(keyword, Labels::None, read));
         }
         let mut entry = Self {
             users_attributes: Vec::new(),
@@ -226,9 +226,9 @@ impl TypeEntry {
         if self.lookups.is_empty() {
             self.lookups.clone_from(&base.lookups);
         }
-        let kind = |relation: &Relation| (relation.tie, relation.contains);
-        let own: Vec<_> = self.relations.iter().map(kind).collect();
-        self.relations.extend(base.relations.iter().filter(|relation| !own.contains(&kind(relation))).cloned());
+        let sort = |relation: &RelationRule| (relation.kind, relation.contains);
+        let own: Vec<_> = self.relations.iter().map(sort).collect();
+        self.relations.extend(base.relations.iter().filter(|relation| !own.contains(&sort(relation))).cloned());
     }
 
     /// Whether the entry speaks of IDs at all. If not, the fallback does.

@@ -11,13 +11,13 @@ mod error_rule;
 mod evidence;
 mod file_id;
 mod formula;
+mod location;
 mod marker;
 mod mentions;
 mod packs;
 mod reader;
 mod retry_marks;
 mod selector;
-mod site;
 #[cfg(test)]
 mod tests;
 mod user_names;
@@ -27,11 +27,11 @@ use std::sync::Arc;
 
 pub use checks::{Check, Level};
 use document::{Document, Entries};
-pub use entry::{Fact, Lookup, ProviderEntry, Tie, TypeEntry};
+pub use entry::{Fact, Lookup, ProviderEntry, RelationKind, TypeEntry};
+pub use location::{GlobalId, ProviderLocation};
 pub use mentions::{Token, mentioned_in_value, token};
 use packs::Topic;
 pub use retry_marks::RetryMarks;
-pub use site::{GlobalId, Site};
 pub use view::Link;
 
 use crate::Str;
@@ -95,6 +95,23 @@ pub struct Ruling {
     /// A half-made object may be deleted and made again.
     pub recreate: bool,
     pub pacing: Pacing,
+}
+
+impl Ruling {
+    /// For an error on which no rule has a say.
+    pub fn of_class(class: Class) -> Self {
+        Self {
+            class,
+            rule: None,
+            needs_suspect: false,
+            leaves_doubt: false,
+            made_object: false,
+            in_read: false,
+            already_exists: false,
+            recreate: false,
+            pacing: Pacing::default(),
+        }
+    }
 }
 
 /// What is known of a resource type besides its errors and relations.

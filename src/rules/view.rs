@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::entry::{Lookup, Tie, TypeEntry};
+use super::entry::{Lookup, RelationKind, TypeEntry};
 use super::formula::{Formula, Texts};
-use super::site::{GlobalId, Site};
+use super::location::{GlobalId, ProviderLocation};
 use crate::Str;
 use crate::schema::Block;
 use crate::value::{Marks, Type, Value};
@@ -12,7 +12,7 @@ use crate::value::{Marks, Type, Value};
 /// One object's relation to whichever object has the ID `other`.
 #[derive(Clone, Debug)]
 pub struct Link {
-    pub tie: Tie,
+    pub kind: RelationKind,
     /// The other object is the dependent one.
     pub contains: bool,
     /// `None` if it is not known yet.
@@ -21,12 +21,12 @@ pub struct Link {
 
 /// One object, stored or planned, as its type's entry sees it.
 pub struct View<'a> {
-    site: &'a Site<'a>,
+    location: &'a ProviderLocation<'a>,
     entry: &'a TypeEntry,
     symbols: Vec<(Str, Value)>,
 }
 
-impl<'a> Site<'a> {
+impl<'a> ProviderLocation<'a> {
     /// Readies an object for the formulas of its type.
     pub fn view(&'a self, entry: &'a TypeEntry, object: &Value) -> View<'a> {
         // The older SDK stores "" for what is not set, and an ID with a gap in it could be anybody's.
@@ -39,7 +39,7 @@ impl<'a> Site<'a> {
             let own = fact.attribute.as_deref().map(attribute).filter(|value| !value.is_null());
             (fact.name.clone(), own.unwrap_or_else(|| shared.clone()))
         });
-        View { site: self, entry, symbols: [("self".into(), own)].into_iter().chain(facts).collect() }
+        View { location: self, entry, symbols: [("self".into(), own)].into_iter().chain(facts).collect() }
     }
 }
 
@@ -56,7 +56,7 @@ impl View<'_> {
             let texts = relation.id.texts(&self.symbols);
             let unknown = texts.partial.then_some(None);
             let others = self.distinct(texts).into_iter().map(Some).chain(unknown);
-            links.extend(others.map(|other| Link { tie: relation.tie, contains: relation.contains, other }));
+            links.extend(others.map(|other| Link { kind: relation.kind, contains: relation.contains, other }));
         }
         links
     }
@@ -64,7 +64,7 @@ impl View<'_> {
     fn distinct(&self, texts: Texts) -> Vec<GlobalId> {
         let mut seen = BTreeSet::new();
         let fresh = texts.known.iter().filter(|(text, _)| seen.insert(text));
-        fresh.map(|(text, marks)| self.site.id(text, *marks)).collect()
+        fresh.map(|(text, marks)| self.location.id(text, *marks)).collect()
     }
 
     pub fn import_id(&self) -> Option<Str> {
@@ -75,7 +75,7 @@ impl View<'_> {
 
     /// What an import id needs at its end, because the object is not where its provider is.
     pub fn import_suffix(&self) -> Option<Str> {
-        self.site.fact_values().find_map(|(fact, shared)| {
+        self.location.fact_values().find_map(|(fact, shared)| {
             let (_, own) = self.symbols.iter().find(|(name, _)| *name == fact.name)?;
             if own.as_str() == shared.as_str() {
                 return None;

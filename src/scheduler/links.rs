@@ -162,11 +162,20 @@ impl Links {
     }
 
     pub fn add_before(&mut self, lane: Lane, then: OpId) -> OpId {
+        self.add(lane, self.height(then) + 1, Some(Link { to: then, hold: Hold::Hard }))
+    }
+
+    /// Adds an operation without edges that starts before any other.
+    pub fn add_urgent(&mut self, lane: Lane) -> OpId {
+        self.add(lane, u32::MAX, None)
+    }
+
+    fn add(&mut self, lane: Lane, height: u32, after: Option<Link>) -> OpId {
         let op = OpId::at(self.lanes.len());
-        self.heights.push(self.height(then) + 1);
+        self.heights.push(height);
         self.lanes.push(Some(lane));
         self.families.push(None);
-        self.after.push_node(Some(Link { to: then, hold: Hold::Hard }));
+        self.after.push_node(after);
         self.before.push_node(None);
         op
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rand::rngs::ChaCha8Rng;
 
 use super::backoff::{Backoff, Curve, shortest_wait};
-use super::pool::Attempt;
+use super::pool::InFlight;
 use super::{OpId, Pacing, Policy, Reason, Refusal, Time};
 
 /// What a refusal's suspects amount to, once those that cannot explain it are left out.
@@ -67,7 +67,7 @@ impl Retry {
     }
 
     /// Says what follows the refused `attempt`. `last_progress` is when an operation last finished.
-    pub fn decide(&mut self, attempt: &Attempt, pacing: &Pacing, last_progress: Time) -> Next {
+    pub fn decide(&mut self, attempt: &InFlight, pacing: &Pacing, last_progress: Time) -> Next {
         if pacing.max_attempts.is_some_and(|allowed| attempt.number >= allowed) {
             return Next::OutOfAttempts;
         }

@@ -28,7 +28,7 @@ const CONTENTION: f64 = 1.15;
 const CALM: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug)]
-pub struct Attempt {
+pub struct InFlight {
     /// One for an operation's first.
     pub number: u32,
     pub began: Time,
@@ -38,7 +38,7 @@ pub struct Attempt {
 
 #[derive(Debug)]
 pub struct Pool {
-    in_flight: BTreeMap<OpId, Attempt>,
+    in_flight: BTreeMap<OpId, InFlight>,
     limit: usize,
     /// `None` if the limit is fixed.
     tuning: Option<Tuning>,
@@ -98,7 +98,7 @@ impl Pool {
         self.tuning.as_ref()?.next_stall()
     }
 
-    pub fn start(&mut self, op: OpId, attempt: Attempt) {
+    pub fn start(&mut self, op: OpId, attempt: InFlight) {
         self.in_flight.insert(op, attempt);
         if let Some(tuning) = &mut self.tuning {
             tuning.counted.insert((attempt.began, op));
@@ -106,7 +106,7 @@ impl Pool {
     }
 
     /// Gives `None` if `op` is not in flight. Only a success says how long calls take: a refusal comes early.
-    pub fn end(&mut self, now: Time, op: OpId, succeeded: bool) -> Option<Attempt> {
+    pub fn end(&mut self, now: Time, op: OpId, succeeded: bool) -> Option<InFlight> {
         let attempt = self.in_flight.remove(&op)?;
         if let Some(tuning) = &mut self.tuning
             && tuning.counted.remove(&(attempt.began, op))

@@ -214,11 +214,11 @@ fn key(json: Option<&RawValue>) -> Result<InstanceKey, String> {
 }
 
 /// `None` for a step into a set, whose key is the element itself. The path then ends, and marks the whole set.
-fn step(stored: document::Step) -> Option<Step> {
+fn step(stored: document::StoredPathStep) -> Option<Step> {
     match stored {
-        document::Step::GetAttr(name) => Some(Step::Attribute(name.into())),
-        document::Step::Index { value: serde_json::Value::String(key) } => Some(Step::Key(key.into())),
-        document::Step::Index { value } => value.as_u64().map(Step::Index),
+        document::StoredPathStep::GetAttr(name) => Some(Step::Attribute(name.into())),
+        document::StoredPathStep::Index { value: serde_json::Value::String(key) } => Some(Step::Key(key.into())),
+        document::StoredPathStep::Index { value } => value.as_u64().map(Step::Index),
     }
 }
 

@@ -83,7 +83,7 @@ open_object!(Object, "an instance", {
     provider: Text<'a>,
     schema_version: u64,
     attributes: &'a RawValue,
-    sensitive_attributes: Vec<Vec<Step>>,
+    sensitive_attributes: Vec<Vec<StoredPathStep>>,
     identity_schema_version: u64,
     identity: &'a RawValue,
     private: Text<'a>,
@@ -103,7 +103,7 @@ pub struct Output<'a> {
 /// One step of the path to a sensitive attribute.
 #[derive(Deserialize)]
 #[serde(tag = "type", content = "value", rename_all = "snake_case")]
-pub enum Step {
+pub enum StoredPathStep {
     GetAttr(String),
     Index { value: serde_json::Value },
 }

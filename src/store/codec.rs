@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::slot::Attempt;
+use super::slot::BackendResult;
 use crate::state::State;
 
 /// What can be seen of a snapshot without a key.
@@ -26,7 +26,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// Like OpenTofu, takes an empty file for no state.
-    pub fn decode(bytes: &[u8]) -> Attempt<Option<Self>> {
+    pub fn decode(bytes: &[u8]) -> BackendResult<Option<Self>> {
         if bytes.is_empty() {
             return Ok(None);
         }

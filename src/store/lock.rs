@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::slot::{Attempt, Failure, LockKind, Slot};
+use super::slot::{BackendResult, Failure, LockKind, Slot};
 use super::{Locking, Wait, waits};
 use crate::diagnostic::{Diagnostic, Result};
 
@@ -48,7 +48,7 @@ impl Lock {
     }
 
     /// For a try that found `holder`. That is this lock itself if a request was sent again after a lost reply.
-    pub fn unless_own(&self, holder: Option<Box<Self>>) -> Attempt<()> {
+    pub fn unless_own(&self, holder: Option<Box<Self>>) -> BackendResult<()> {
         if holder.as_ref().is_some_and(|holder| holder.id == self.id) { Ok(()) } else { Err(Failure::Locked(holder)) }
     }
 

@@ -14,7 +14,7 @@ use super::lock::Lock;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::state::DecodeError;
 
-pub type Attempt<T> = Result<T, Failure>;
+pub type BackendResult<T> = Result<T, Failure>;
 
 /// No variant holds a secret from the backend's settings.
 #[derive(Debug, thiserror::Error)]
@@ -57,10 +57,10 @@ impl Failure {
 #[async_trait]
 pub trait Storage: Send + Sync {
     /// In any order, with or without the default one.
-    async fn workspaces(&self) -> Attempt<Vec<String>>;
+    async fn workspaces(&self) -> BackendResult<Vec<String>>;
     /// Its segments have been removed by then.
-    async fn delete_workspace(&self, name: &str) -> Attempt<()>;
-    async fn slot(&self, workspace: &str) -> Attempt<Box<dyn Slot>>;
+    async fn delete_workspace(&self, name: &str) -> BackendResult<()>;
+    async fn slot(&self, workspace: &str) -> BackendResult<Box<dyn Slot>>;
 }
 
 /// What becomes of a slot's lock when its holder dies.
@@ -79,20 +79,20 @@ pub trait Slot: Send + Sync {
     fn name(&self) -> String;
     fn lock_kind(&self) -> LockKind;
     /// Tries once. Succeeds at once where the backend has no locks.
-    async fn lock(&mut self, lock: &Lock) -> Attempt<()>;
+    async fn lock(&mut self, lock: &Lock) -> BackendResult<()>;
     /// Releases the lock that this slot took.
-    async fn unlock(&mut self, lock: &Lock) -> Attempt<()>;
+    async fn unlock(&mut self, lock: &Lock) -> BackendResult<()>;
     /// Releases another's lock, if it has this id.
-    async fn force_unlock(&mut self, id: &str) -> Attempt<()>;
+    async fn force_unlock(&mut self, id: &str) -> BackendResult<()>;
     /// The stored snapshot, which is empty if there is none. Under the lock, also mends what an interrupted write left.
-    async fn read(&mut self, warnings: &mut Diagnostics) -> Attempt<Bytes>;
+    async fn read(&mut self, warnings: &mut Diagnostics) -> BackendResult<Bytes>;
     /// Stores a snapshot: a JSON object, which may be encrypted. After a failure or a crash, `read` gives either the
     /// old snapshot or the new one.
     ///
     /// A request may arrive after its run has died, or has lost the lock. Where the service can, make it conditional on
     /// the lock, or on the version that this slot last read or wrote, and fail with [`Failure::Overtaken`]. A version
     /// left by this slot's own write, whose reply was lost, is not another run's.
-    async fn write(&mut self, snapshot: Bytes) -> Attempt<()>;
+    async fn write(&mut self, snapshot: Bytes) -> BackendResult<()>;
     /// The place for this state's journal. It sends no request. Without one, each batch of creates saves the state.
     fn segments(&self) -> Option<Arc<dyn Segments>> {
         None
@@ -114,11 +114,11 @@ pub trait Segments: Send + Sync {
     fn place(&self) -> String;
     /// Whole or not at all. Once it has succeeded the segment is durable, and every `list` and `get` sees it.
     /// A create waits for this, so it should take one round trip. Only this may create a table or the like.
-    async fn put(&self, name: &str, content: Bytes) -> Attempt<()>;
+    async fn put(&self, name: &str, content: Bytes) -> BackendResult<()>;
     /// All names, in any order. Nearly every command calls this, and nearly always there are none.
-    async fn list(&self) -> Attempt<Vec<String>>;
-    async fn get(&self, name: &str) -> Attempt<Option<Bytes>>;
+    async fn list(&self) -> BackendResult<Vec<String>>;
+    async fn get(&self, name: &str) -> BackendResult<Option<Bytes>>;
     /// In any order, and in few round trips: there may be thousands. A name that is absent is no error, but is refused
     /// as any other would be, which is how a run learns that it could not clean up.
-    async fn remove(&self, names: &[String]) -> Attempt<()>;
+    async fn remove(&self, names: &[String]) -> BackendResult<()>;
 }

@@ -16,6 +16,7 @@ mod readme;
 mod reads;
 mod relations;
 mod retries;
+mod safety;
 mod saved_plans;
 mod server;
 mod state_commands;

@@ -66,7 +66,7 @@ fn a_whole_life_cycle_runs_over_protocol_6_with_one_process_for_each_command() {
 fn an_apply_validates_again_only_what_it_has_learned_more_of() {
     let follower = "resource \"sim_network\" \"next\" {\nname = sim_network.main.id\ncidr = \"10.1.0.0/16\"\n}";
     let log = with_plugin(&format!("{STACK}{follower}"), SERVE).env("TF_LOG", "trace").apply("").text();
-    let calls = |method: &str| log.matches(&format!("calling {method}")).count();
+    let calls = |method: &str| log.matches(&format!("sending {method}")).count();
     assert_eq!((calls("ValidateResourceConfig"), calls("PlanResourceChange")), (3, 4));
 }
 

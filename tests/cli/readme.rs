@@ -6,7 +6,7 @@ const README: &str = include_str!("../../README.md");
 
 #[test]
 fn the_first_command_applies_the_quickstart() {
-    let args = README.lines().find_map(|line| line.strip_prefix("cargo run --release -- ")).unwrap();
+    let args = README.lines().find_map(|line| line.strip_prefix("cargo run -- ")).unwrap();
     let checkout = Workspace::new();
     checkout.write("examples/quickstart/main.tf", include_str!("../../examples/quickstart/main.tf"));
     checkout.ok(args).says("Apply complete!");

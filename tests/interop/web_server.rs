@@ -12,7 +12,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedKey, IsCa, KeyPair};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
 use crate::workspace::Workspace;
 
@@ -45,7 +45,8 @@ pub fn header<'a>(request: &'a Request, name: &str) -> &'a str {
 }
 
 pub struct WebServer {
-    _runtime: tokio::runtime::Runtime,
+    /// Dropping it ends the server.
+    _alive: oneshot::Sender<()>,
     down: watch::Sender<bool>,
     /// `127.0.0.1:PORT`.
     pub host: String,
@@ -61,7 +62,7 @@ impl WebServer {
         behind: Option<(&'static str, u16)>,
         answer: impl Fn(Request) -> Response + Send + Sync + 'static,
     ) -> Self {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let host = listener.local_addr().unwrap().to_string();
         let (answer, (down, is_down)): (Answer, _) = (Arc::new(answer), watch::channel(false));
@@ -77,7 +78,9 @@ impl WebServer {
                 });
             }
         });
-        Self { _runtime: runtime, down, host }
+        let (alive, dropped) = oneshot::channel();
+        std::thread::spawn(move || runtime.block_on(dropped));
+        Self { _alive: alive, down, host }
     }
 
     /// While it is down, it drops every connection.

@@ -10,7 +10,7 @@ use crate::cli::context::Context;
 use crate::diagnostic::Result;
 use crate::engine::stored_relations;
 use crate::order::{NodeId, References};
-use crate::rules::Tie;
+use crate::rules::RelationKind;
 
 #[derive(Args)]
 #[command(after_help = "An arrow leads from a resource to what it waits for. Dashed ones are relations in the state.
@@ -35,7 +35,7 @@ enum Language {
 }
 
 /// The dependent, what it waits for, and the relation if it is not a reference.
-type Arrow<'a> = (&'a BlockAddr, &'a BlockAddr, Option<Tie>);
+type Arrow<'a> = (&'a BlockAddr, &'a BlockAddr, Option<RelationKind>);
 
 pub async fn run(flags: Flags, context: Context) -> Result<()> {
     let context = &context.with_variables(&flags.variables);
@@ -46,7 +46,7 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
 
     let blocks: BTreeSet<&BlockAddr> = references.all().filter_map(|id| references.node(id).block()).collect();
     let mut arrows = direct_references(&references);
-    arrows.extend(relations.iter().map(|(dependent, tie, target)| (dependent, target, Some(*tie))));
+    arrows.extend(relations.iter().map(|(dependent, kind, target)| (dependent, target, Some(*kind))));
     let lines = match flags.format {
         Language::Dot => dot(&blocks, &arrows),
         Language::Mermaid => mermaid(&blocks, &arrows),
@@ -67,12 +67,12 @@ fn direct_references(references: &References) -> BTreeSet<Arrow<'_>> {
     from_blocks.flat_map(|(from, targets)| targets.into_iter().map(move |to| (from, to, None))).collect()
 }
 
-fn words(tie: Tie) -> &'static str {
-    match tie {
-        Tie::Blocks => "is in",
-        Tie::Cascades => "goes with",
-        Tie::Uses => "uses",
-        Tie::Needs => "needs",
+fn words(kind: RelationKind) -> &'static str {
+    match kind {
+        RelationKind::Blocks => "is in",
+        RelationKind::Cascades => "goes with",
+        RelationKind::Uses => "uses",
+        RelationKind::Needs => "needs",
     }
 }
 
@@ -80,8 +80,8 @@ fn dot(blocks: &BTreeSet<&BlockAddr>, arrows: &BTreeSet<Arrow<'_>>) -> Vec<Strin
     let quoted = |block: &BlockAddr| format!("\"{}\"", block.to_string().replace('\\', "\\\\").replace('"', "\\\""));
     let mut lines = ["digraph G {", "  rankdir = \"RL\";", "  node [shape = rect];"].map(String::from).to_vec();
     lines.extend(blocks.iter().map(|block| format!("  {};", quoted(block))));
-    lines.extend(arrows.iter().map(|(from, to, tie)| {
-        let style = tie.map(|tie| format!(" [style = dashed, label = \"{}\"]", words(tie))).unwrap_or_default();
+    lines.extend(arrows.iter().map(|(from, to, kind)| {
+        let style = kind.map(|kind| format!(" [style = dashed, label = \"{}\"]", words(kind))).unwrap_or_default();
         format!("  {} -> {}{style};", quoted(from), quoted(to))
     }));
     lines.push("}".into());
@@ -95,8 +95,8 @@ fn mermaid(blocks: &BTreeSet<&BlockAddr>, arrows: &BTreeSet<Arrow<'_>>) -> Vec<S
     let numbers: BTreeMap<&BlockAddr, usize> = blocks.iter().copied().zip(0..).collect();
     let mut lines = vec!["flowchart RL".to_owned()];
     lines.extend(numbers.iter().map(|(block, number)| format!("  n{number}[\"{}\"]", label(block))));
-    lines.extend(arrows.iter().map(|(from, to, tie)| {
-        let arrow = tie.map_or("-->".into(), |tie| format!("-. {} .->", words(tie)));
+    lines.extend(arrows.iter().map(|(from, to, kind)| {
+        let arrow = kind.map_or("-->".into(), |kind| format!("-. {} .->", words(kind)));
         format!("  n{} {arrow} n{}", numbers[from], numbers[to])
     }));
     lines

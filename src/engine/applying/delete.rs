@@ -1,138 +1,104 @@
 //! Deletes an object. It leaves the state only once the provider, or a read, says that it is gone.
 
-use futures_util::{StreamExt, stream};
-
-use super::{Applier, Attempt};
-use crate::address::DeposedKey;
+use super::attempt::Attempt;
+use super::provision::provision;
 use crate::config::Provisioner;
-use crate::engine::connections::Timing;
-use crate::engine::drive::{Driven, Setback};
-use crate::engine::planning::{LOOK_AGAIN, removals};
-use crate::engine::visit::Visit;
-use crate::lifecycle::Trouble;
-use crate::order::Op;
-use crate::plan::Change;
+use crate::engine::destroy::removed_blocks;
+use crate::engine::error::{Cause, Result};
+use crate::engine::providers::{ResourceClient, Timing};
 use crate::provider::Remote;
 use crate::rules::{Activity, Class};
-use crate::scheduler::{Fate, OpId, Reason};
-use crate::state::Record;
+use crate::scheduler::Reason;
 
-impl<'a, 'e> Applier<'a, 'e> {
-    pub(super) async fn delete(&self, attempt: Attempt<'a>) -> Result<(), Setback> {
-        let change = attempt.change;
-        let deposed = self.deposed_key(attempt);
-        let luck = self.remember(attempt.op, |memory| memory.luck);
-        let visit = self.world.visit(&change.address, &change.provider, Timing::AsPlanned).await?;
-        visit.arguments.get_or_init(|| change.before.clone());
-        self.started(attempt, &change.before);
-        let provisioners = if deposed.is_none() { self.destroy_provisioners(change) } else { Vec::new() };
-        if !provisioners.is_empty() {
-            let site = self.world.site_after_removal(&change.address).with_self(change.before.clone()).with_luck(luck);
-            self.provision(attempt, &visit, &site, &provisioners).await?;
-        }
-        self.announce_mutation(change, Record::Begin { address: change.address.clone() }).await?;
-        let object = self.doomed(attempt, &visit);
-        let Err(trouble) = visit.delete(&object).await else {
-            // Told to stop while it is being refused, a provider may report success.
-            let engine = self.world.engine;
-            let is_suspect =
-                engine.is_interrupted() && !engine.traits(&change.provider.config.source, &change.address).stateless;
-            if is_suspect && !matches!(visit.refresh(&object).await, Ok(found) if found.value.is_null()) {
+/// What the attempts at one delete share.
+#[derive(Default)]
+pub struct DeleteProgress {
+    provisioners_done: usize,
+    /// The object that a delete was sent for, as it was last read. A failed delete may have removed parts of it.
+    remains: Option<Remote>,
+}
+
+pub async fn delete(attempt: Attempt<'_, '_>, progress: &mut DeleteProgress) -> Result<()> {
+    let (walk, change) = (attempt.context.walk, attempt.change);
+    let client = client(attempt)?;
+    attempt.started(&change.before);
+    let provisioners = destroy_provisioners(attempt);
+    if !provisioners.is_empty() {
+        let scope = walk.names.scope_after_removal(&change.address);
+        let scope = scope.with_self(change.before.clone()).with_impure(attempt.impure);
+        provision(attempt, &client, &scope, &provisioners, &mut progress.provisioners_done).await?;
+    }
+
+    attempt.context.journal.begin_mutation(change).await?;
+    let object = progress.remains.get_or_insert_with(|| attempt.prior(client.schema()));
+    match client.delete(object).await {
+        // Told to stop while it is being refused, a provider may report success.
+        Ok(()) if walk.run.is_interrupted() && !client.traits().stateless => {
+            if !client.refresh(object).await.is_ok_and(|found| found.value.is_null()) {
                 let detail = "The provider was told to stop, and then reported success. A read does not confirm that, \
                               so the object stays in the state.";
-                return Err(visit.error("The delete was cut short", detail).into());
-            }
-            self.note_deleted(attempt);
-            return Ok(());
-        };
-
-        let provider_answers = matches!(trouble, Trouble::Refused(_));
-        let judged = visit.judge(Activity::Delete, trouble);
-        self.remember(attempt.op, |memory| memory.undeleted = Some(object.clone()));
-        // A throttled cloud needs no more calls, and an object that is in use is there.
-        let is_there = matches!(judged.ruling.class, Class::Retry(Reason::Throttled | Reason::Blocked));
-        if provider_answers && !is_there && self.is_gone(attempt, &visit).await {
-            self.note_deleted(attempt);
-            return Ok(());
-        }
-        Err(self.setback(attempt, judged))
-    }
-
-    /// Reads once more each object whose delete failed, since something else may have taken it along.
-    pub(super) async fn deletes_that_came_about(&self, driven: &Driven) -> Vec<OpId> {
-        let failed = driven.report.fates().filter(|(_, fate)| matches!(fate, Fate::Failed | Fate::Stuck));
-        let check = async |op: OpId| {
-            let Some(Op::Delete(index)) = self.ops[op.index()] else { return None };
-            let change = &self.plan.changes[index];
-            let attempt = Attempt { op, index, change, number: driven.report.attempts(op) };
-            self.remember(op, |memory| memory.undeleted.clone())?;
-            let visit = self.world.visit(&change.address, &change.provider, Timing::AsPlanned).await.ok()?;
-            if !self.is_gone(attempt, &visit).await {
-                return None;
-            }
-            self.note_deleted(attempt);
-            Some(op)
-        };
-        let checks = stream::iter(failed).map(|(op, _)| check(op)).buffered(self.world.engine.reads_at_once());
-        checks.collect::<Vec<_>>().await.into_iter().flatten().collect()
-    }
-
-    /// Reads the object after a failed delete. The next attempt starts from what is left of it.
-    async fn is_gone(&self, attempt: Attempt<'a>, visit: &Visit<'a, 'e>) -> bool {
-        let object = self.doomed(attempt, visit);
-        let is_fresh = self.world.engine.is_recent(visit, &object.value);
-        let Ok(found) = self.look_again(visit, &object, is_fresh).await else { return false };
-        if found.value.is_null() {
-            return true;
-        }
-        self.remember(attempt.op, |memory| memory.undeleted = Some(Remote { private: object.private, ..found }));
-        false
-    }
-
-    /// Reads an object and, if it is fresh and seems to be gone, reads it again: a lagging replica would say the same.
-    pub(super) async fn look_again(
-        &self,
-        visit: &Visit<'a, 'e>,
-        object: &Remote,
-        is_fresh: bool,
-    ) -> Result<Remote, Trouble> {
-        let mut found = visit.refresh(object).await?;
-        for pause in LOOK_AGAIN {
-            if found.value.is_null() && is_fresh {
-                tokio::time::sleep(pause).await;
-                found = visit.refresh(object).await?;
+                return Err(client.error("The delete was cut short", detail).into());
             }
         }
-        Ok(found)
+        Ok(()) => {}
+        // The delete may have worked all the same. But a throttled cloud needs no more calls, and what is in use is there.
+        Err(error) => {
+            let is_there = matches!(error.ruling.class, Class::Retry(Reason::Throttled | Reason::Blocked));
+            if error.cause != Cause::Answer || is_there || !is_gone(&client, object).await {
+                return Err(error.into());
+            }
+        }
     }
+    record(attempt);
+    Ok(())
+}
 
-    fn doomed(&self, attempt: Attempt, visit: &Visit) -> Remote {
-        self.remember(attempt.op, |memory| memory.undeleted.clone()).unwrap_or_else(|| self.prior(attempt, visit))
+/// Reads the object of a failed delete once more, since something else may have taken it along. True if it is done.
+pub async fn has_come_about(attempt: Attempt<'_, '_>, progress: &mut DeleteProgress) -> bool {
+    let (Some(object), Ok(client)) = (&mut progress.remains, client(attempt)) else { return false };
+    let is_gone = is_gone(&client, object).await;
+    if is_gone {
+        record(attempt);
     }
+    is_gone
+}
 
-    fn deposed_key(&self, attempt: Attempt) -> Option<DeposedKey> {
-        attempt.change.deposed.clone().or_else(|| self.deposed.borrow().get(&attempt.index).cloned())
-    }
+fn client<'a>(attempt: Attempt<'a, '_>) -> Result<ResourceClient<'a>> {
+    let (providers, change) = (&attempt.context.walk.providers, attempt.change);
+    let client = providers.client(&change.address, &change.provider, Timing::AsPlanned, Activity::Delete)?;
+    client.is_about(&change.before);
+    Ok(client)
+}
 
-    fn note_deleted(&self, attempt: Attempt) {
-        self.record(Record::Remove { address: attempt.change.address.clone(), deposed: self.deposed_key(attempt) });
-        self.done(attempt, &attempt.change.before);
+/// If it is still there, `object` becomes what is left of it.
+async fn is_gone(client: &ResourceClient<'_>, object: &mut Remote) -> bool {
+    let read =
+        if client.is_fresh(&object.value) { client.refresh_fresh(object).await } else { client.refresh(object).await };
+    let Ok(found) = read else { return false };
+    if found.value.is_null() {
+        return true;
     }
+    object.value = found.value;
+    false
+}
 
-    /// A tainted object has none: what they would undo may never have been done.
-    fn destroy_provisioners(&self, change: &Change) -> Vec<&'e Provisioner> {
-        let config = self.world.config;
-        let own = config.resource(&change.address.resource.block()).map(|resource| &resource.provisioners);
-        let all = own.or_else(|| {
-            removals(config, &change.address).into_iter().map(|it| &it.provisioners).find(|all| !all.is_empty())
-        });
-        let is_tainted = || {
-            self.plan
-                .prior_state
-                .instance(&change.address)
-                .and_then(|it| it.current.as_ref())
-                .is_some_and(|it| it.tainted)
-        };
-        all.into_iter().flatten().filter(|provisioner| provisioner.on_destroy && !is_tainted()).collect()
+fn record(attempt: Attempt) {
+    let (journal, change) = (&attempt.context.journal, attempt.change);
+    journal.remove(&change.address, journal.key_of_doomed(change));
+    attempt.done(&change.before);
+}
+
+fn destroy_provisioners<'e>(attempt: Attempt<'_, 'e>) -> Vec<&'e Provisioner> {
+    let (context, address) = (attempt.context, &attempt.change.address);
+    // A deposed object has none, as in OpenTofu. Nor has a tainted one: what they would undo may never have been done.
+    let current = context.plan.prior_state.instance(address).and_then(|instance| instance.current.as_ref());
+    if context.journal.key_of_doomed(attempt.change).is_some() || current.is_some_and(|object| object.tainted) {
+        return Vec::new();
     }
+    let config = context.walk.run.config();
+    let all = match config.resource(&address.resource.block()) {
+        Some(resource) => Some(&resource.provisioners),
+        None => removed_blocks(config, address).into_iter().map(|it| &it.provisioners).find(|all| !all.is_empty()),
+    };
+    all.into_iter().flatten().filter(|provisioner| provisioner.on_destroy).collect()
 }

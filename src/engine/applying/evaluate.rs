@@ -1,37 +1,39 @@
 //! The operations that change nothing: they check conditions, settle outputs and open ephemeral resources.
 
-use super::{Applier, Attempt};
+use super::attempt::{ApplyContext, Attempt};
 use crate::address::{InstanceKey, ProviderInstanceAddr};
 use crate::diagnostic::Severity;
-use crate::engine::conditions::Stage;
-use crate::engine::drive::Setback;
-use crate::engine::world::Each;
+use crate::engine::checks::Conditions;
+use crate::engine::ephemeral;
+use crate::engine::error::Result;
+use crate::engine::scope::RepetitionData;
 use crate::order::NodeId;
 
-impl<'a> Applier<'a, '_> {
-    pub(super) async fn evaluate(&self, id: NodeId) -> Result<(), Setback> {
-        let world = self.world;
-        let Some(resource) = world.references.node(id).block().and_then(|block| world.config.resource(block)) else {
-            return Ok(world.evaluate_node(id, Severity::Error)?);
-        };
-        for frame in &world.instances_of(world.references.node(id).module())?.frames {
-            let expansion = world.expansion(frame, resource)?;
-            for key in expansion.keys() {
-                let site = world.site(frame).with_each(Each::of(&expansion, &key));
-                let timing = self
-                    .timing(&ProviderInstanceAddr { config: resource.provider.config.clone(), key: InstanceKey::None });
-                world.open(site, resource, &frame.address.resource(&resource.name).instance(key), timing).await?;
-            }
+pub async fn evaluate(context: &ApplyContext<'_, '_>, id: NodeId) -> Result<()> {
+    let walk = context.walk;
+    let (config, node) = (walk.run.config(), walk.references.node(id));
+    // The only resources that are evaluated as a whole are ephemeral ones.
+    let Some(resource) = node.block().and_then(|block| config.resource(block)) else {
+        return walk.checks.evaluate_node(&walk.names, config, node, Severity::Error);
+    };
+    let provider = ProviderInstanceAddr { config: resource.provider.config.clone(), key: InstanceKey::None };
+    let timing = context.timing(&provider);
+    for module in &walk.names.instances_of(node.module())?.known {
+        let expansion = walk.names.expansion(module, resource)?;
+        for key in expansion.keys() {
+            let scope = walk.names.scope(module).with_repetition(RepetitionData::of(&expansion, &key));
+            let address = module.address.resource(&resource.name).instance(key);
+            ephemeral::open(walk, scope, resource, &address, timing).await?;
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    /// What a condition of an unchanged object refers to may have changed.
-    pub(super) fn verify(&self, attempt: Attempt<'a>) -> Result<(), Setback> {
-        let address = &attempt.change.address;
-        let (resource, site) = self.site(attempt.op, address)?;
-        site.require(Stage::Precondition, &resource.preconditions, address, Severity::Error)?;
-        let site = site.with_self(attempt.change.after.clone());
-        Ok(site.require(Stage::Postcondition, &resource.postconditions, address, Severity::Error)?)
-    }
+/// What a condition of an unchanged object refers to may have changed.
+pub fn verify(attempt: Attempt) -> Result<()> {
+    let (checks, change) = (&attempt.context.walk.checks, attempt.change);
+    let (resource, scope) = attempt.scope()?;
+    checks.require(&scope, Conditions::before(resource), &change.address, Severity::Error)?;
+    let scope = scope.with_self(change.after.clone());
+    checks.require(&scope, Conditions::after(resource), &change.address, Severity::Error)
 }

@@ -1,17 +1,15 @@
-//! Finds the operations that may explain a refusal, and with them decides what becomes of the attempt.
+//! Finds the operations that may explain a refusal. It only reads the plan, and decides nothing.
 //!
 //! The indexes are built at the first refusal, so a run that meets none pays nothing for them.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Applier, Attempt};
-use crate::engine::drive::Setback;
-use crate::engine::visit::Judged;
-use crate::order::{NodeId, Op};
-use crate::plan::{Action, Change};
-use crate::rules::{Class, Token, mentioned_in_value};
-use crate::scheduler::{OpId, Outcome, Reason, Refusal};
+use crate::engine::run::Run;
+use crate::order::{NodeId, Op, OpTable, References};
+use crate::plan::{Action, Change, Plan};
+use crate::rules::{Token, mentioned_in_value};
+use crate::scheduler::OpId;
 use crate::value::Value;
 
 /// A name that more objects than this share, such as "default", points at none of them.
@@ -20,177 +18,205 @@ const MOST_NAMESAKES: usize = 32;
 /// Enough to wait for, without making each refusal cost as much as the whole plan.
 const MOST_SUSPECTS: usize = 256;
 
-#[derive(Default)]
-pub struct Suspects {
+type ByName = HashMap<Token, Vec<OpId>>;
+
+pub struct SuspectIndex<'a> {
+    run: &'a Run,
+    references: &'a References,
+    plan: &'a Plan,
+    ops: &'a OpTable,
+    changing: &'a BTreeSet<NodeId>,
     /// The operations that write or delete an object of each name.
-    named: OnceCell<RefCell<HashMap<Token, Vec<OpId>>>>,
-    /// Objects that were written since `named` was brought up to date, and so have names that the plan did not know.
-    written: RefCell<Vec<(OpId, usize, Value)>>,
+    by_name: OnceCell<RefCell<ByName>>,
+    /// Objects that were written since `by_name` was brought up to date, and so have names that the plan did not know.
+    newly_written: RefCell<Vec<(OpId, Value)>>,
     /// For each delete, the deletes and updates of objects whose stored values mention its object.
     holders: OnceCell<HashMap<OpId, Vec<OpId>>>,
     /// The blocks that deleted or updated objects depended on.
     released: OnceCell<BTreeSet<NodeId>>,
 }
 
-impl Applier<'_, '_> {
-    pub(super) fn note_change(&self, attempt: Attempt, object: &Value) {
-        let change = attempt.change;
+/// What may explain one error.
+#[derive(Default)]
+pub struct Suspects {
+    ops: BTreeSet<OpId>,
+    /// It names something that this run, or one just before it, has written or deleted.
+    pub names_recent_write: bool,
+}
+
+impl Suspects {
+    /// At most [`MOST_SUSPECTS`], and not the refused operation itself.
+    pub fn other_than(&self, refused: OpId) -> Vec<OpId> {
+        self.ops.iter().copied().filter(|&op| op != refused).take(MOST_SUSPECTS).collect()
+    }
+}
+
+impl<'a> SuspectIndex<'a> {
+    pub fn new(
+        run: &'a Run,
+        references: &'a References,
+        plan: &'a Plan,
+        ops: &'a OpTable,
+        changing: &'a BTreeSet<NodeId>,
+    ) -> Self {
+        Self {
+            run,
+            references,
+            plan,
+            ops,
+            changing,
+            by_name: OnceCell::new(),
+            newly_written: RefCell::default(),
+            holders: OnceCell::new(),
+            released: OnceCell::new(),
+        }
+    }
+
+    /// Takes note of a write or a delete that has been made.
+    pub fn note_done(&self, op: OpId, object: &Value) {
+        let change = self.change(op);
         if change.action == Action::Read {
             return;
         }
-        let names = if self.is_repeatable(change) { Vec::new() } else { self.names_of(change, object) };
-        self.world.engine.recent.add(names, self.ops[attempt.op.index()] == Some(Op::Delete(attempt.index)));
-        if self.ops[attempt.op.index()] == Some(Op::Write(attempt.index)) {
-            self.suspects.written.borrow_mut().push((attempt.op, attempt.index, object.clone()));
+        let traits = self.run.rules().traits(&change.provider.config.source, change.address.type_name());
+        let names = if traits.repeatable { Vec::new() } else { self.names_of(change, object) };
+        self.run.recent.add(names, self.is_delete(op));
+        if !self.is_delete(op) {
+            self.newly_written.borrow_mut().push((op, object.clone()));
         }
     }
 
-    fn names_of(&self, change: &Change, object: &Value) -> Vec<Token> {
-        self.world.engine.setup.rules.names_of(&change.provider.config.source, change.address.type_name(), object)
-    }
-
-    /// Each write and delete, with its change.
-    fn mutations(&self) -> impl Iterator<Item = (OpId, Op, &Change)> {
-        let changes = self.plan.changes.iter().enumerate().filter(|(_, change)| change.action != Action::Read);
-        changes.flat_map(move |(index, change)| {
-            [Op::Write(index), Op::Delete(index)]
-                .into_iter()
-                .filter_map(move |op| Some((*self.ids.get(&op)?, op, change)))
-        })
-    }
-
-    fn named(&self) -> std::cell::Ref<'_, HashMap<Token, Vec<OpId>>> {
-        let add = |named: &mut HashMap<Token, Vec<OpId>>, op: OpId, change: &Change, object: &Value| {
-            for name in self.names_of(change, object) {
-                let ops = named.entry(name).or_default();
-                if ops.len() <= MOST_NAMESAKES && !ops.contains(&op) {
-                    ops.push(op);
-                }
-            }
-        };
-        let named = self.suspects.named.get_or_init(|| {
-            let mut named = HashMap::new();
-            for (id, op, change) in self.mutations() {
-                add(&mut named, id, change, if matches!(op, Op::Delete(_)) { &change.before } else { &change.after });
-            }
-            RefCell::new(named)
-        });
-        for (op, index, object) in self.suspects.written.take() {
-            add(&mut named.borrow_mut(), op, &self.plan.changes[index], &object);
+    /// The deletes that free the name which `op` asks for with these `arguments`.
+    pub fn freeing_the_name(&self, op: OpId, arguments: &Value) -> Vec<OpId> {
+        let mut found = Suspects::default();
+        for name in self.names_of(self.change(op), arguments) {
+            found.ops.extend(self.named(name).into_iter().filter(|&op| self.is_delete(op)));
         }
-        named.borrow()
+        // Its own old object may have a name that the rules cannot see.
+        if let Some(Op::Write(index)) = self.ops.get(op)
+            && self.change(op).action == Action::DeleteThenCreate
+            && let Some(delete) = self.ops.id(Op::Delete(index))
+        {
+            found.ops.insert(delete);
+        }
+        found.other_than(op)
     }
 
-    /// Adds the operations whose objects have this name.
-    fn gather(&self, name: Token, found: &mut BTreeSet<OpId>) {
-        found.extend(self.named().get(&name).filter(|ops| ops.len() <= MOST_NAMESAKES).into_iter().flatten());
+    /// The operations whose objects the error's text names.
+    pub fn named_by_error(&self, op: OpId, arguments: &Value, message: &str) -> Suspects {
+        let change = self.change(op);
+        let own = self.names_of(change, arguments);
+        let mut found = Suspects::default();
+        let mut add = |name| self.add_mention(&mut found, &own, name);
+        self.run.rules().mentioned_in_error(&change.provider.config.source, message, &mut add);
+        found
     }
 
-    fn is_delete(&self, op: OpId) -> bool {
-        matches!(self.ops[op.index()], Some(Op::Delete(_)))
-    }
-
-    /// The deletes, and the updates in place, which are what can let go of an object.
-    fn letting_go(&self) -> impl Iterator<Item = (OpId, &Change)> {
-        self.mutations()
-            .filter(|(id, _, change)| self.is_delete(*id) || change.action == Action::Update)
-            .map(|(id, _, change)| (id, change))
-    }
-
-    fn holders(&self, delete: OpId) -> &[OpId] {
-        let holders = self.suspects.holders.get_or_init(|| {
-            let mut holders: HashMap<OpId, Vec<OpId>> = HashMap::new();
-            for (holder, change) in self.letting_go() {
-                let own = self.names_of(change, &change.before);
-                let mut mentioned = BTreeSet::new();
-                mentioned_in_value(&change.before, &mut |name| {
-                    if !own.contains(&name) {
-                        self.gather(name, &mut mentioned);
-                    }
-                });
-                mentioned
-                    .into_iter()
-                    .filter(|&op| self.is_delete(op))
-                    .for_each(|held| holders.entry(held).or_default().push(holder));
-            }
-            holders
-        });
-        holders.get(&delete).map_or(&[], Vec::as_slice)
+    /// Those, and the ones that its arguments name, and for a delete the ones that may be holding on to its object.
+    pub fn of_refusal(&self, op: OpId, arguments: &Value, message: &str) -> Suspects {
+        let own = self.names_of(self.change(op), arguments);
+        let mut found = self.named_by_error(op, arguments, message);
+        mentioned_in_value(arguments, &mut |name| self.add_mention(&mut found, &own, name));
+        if let Some(holders) = self.is_delete(op).then(|| self.holders().get(&op)).flatten() {
+            found.ops.extend(holders.iter().take(MOST_SUSPECTS));
+        }
+        found
     }
 
     /// Whether the order has put a related change before this operation, so that its effect may still be spreading.
-    fn follows_a_change(&self, attempt: Attempt) -> bool {
-        let (references, change) = (&self.world.references, attempt.change);
-        let block = self.block_of(change);
-        if !self.is_delete(attempt.op) {
-            return change.action == Action::DeleteThenCreate
-                || references.reached(block).any(|id| self.changing.contains(&id));
+    pub fn follows_a_change(&self, op: OpId) -> bool {
+        let change = self.change(op);
+        let block = self.references.block_id(change.address.resource.block());
+        let block = block.expect("the graph has every block of the plan");
+        if self.is_delete(op) {
+            return self.released().contains(&block);
         }
-        let released = self.suspects.released.get_or_init(|| {
-            self.letting_go()
-                .flat_map(|(_, change)| change.dependencies.iter().filter_map(|name| references.named(name)))
-                .collect()
-        });
-        released.contains(&block)
+        change.action == Action::DeleteThenCreate
+            || self.references.reached(block).any(|id| self.changing.contains(&id))
     }
 
-    pub(super) fn setback(&self, attempt: Attempt, judged: Judged) -> Setback {
-        let outcome = self.outcome(attempt, &judged);
-        judged.setback(outcome)
+    pub fn is_delete(&self, op: OpId) -> bool {
+        matches!(self.ops.get(op), Some(Op::Delete(_)))
     }
 
-    fn outcome(&self, attempt: Attempt, judged: &Judged) -> Outcome {
-        let (sent, progress) = self.remember(attempt.op, |memory| (memory.sent.clone(), memory.progress.is_some()));
-        let inputs = sent.unwrap_or_else(|| attempt.change.before.clone());
-        let own = self.names_of(attempt.change, &inputs);
-        let (mut found, mut is_recent) = (BTreeSet::new(), false);
-        let listed = |found: BTreeSet<OpId>| {
-            found.into_iter().filter(|&op| op != attempt.op).take(MOST_SUSPECTS).collect::<Vec<_>>()
+    pub fn change(&self, op: OpId) -> &'a Change {
+        let (Some(Op::Write(index)) | Some(Op::Delete(index))) = self.ops.get(op) else {
+            unreachable!("only writes and deletes have suspects")
         };
-
-        if judged.ruling.already_exists && !progress && !self.is_delete(attempt.op) {
-            own.iter().for_each(|&name| self.gather(name, &mut found));
-            found.extend(
-                self.ids.get(&Op::Delete(attempt.index)).filter(|_| attempt.change.action == Action::DeleteThenCreate),
-            );
-            found.retain(|&op| self.is_delete(op));
-            if !found.is_empty() && self.may_retry(judged) {
-                let mut refusal = judged.refusal().unwrap_or_else(|| Refusal::new(Reason::Blocked));
-                (refusal.needs_suspect, refusal.suspects) = (true, listed(found));
-                return Outcome::NotReadyYet(refusal);
-            }
-            // Only a rule that needs no suspect, such as for a name that is still being freed, says to wait anyway.
-            return judged
-                .refusal()
-                .filter(|refusal| !refusal.needs_suspect)
-                .map_or(Outcome::Failed, Outcome::NotReadyYet);
-        }
-        if judged.ruling.class == Class::Permanent {
-            return Outcome::Failed;
-        }
-        let mut look_up = |name: Token| {
-            // An error names its own object, which explains nothing.
-            if !own.contains(&name) {
-                self.gather(name, &mut found);
-                is_recent |= self.world.engine.recent.contains(name);
-            }
-        };
-        self.world.engine.setup.rules.mentioned_in_error(
-            &attempt.change.provider.config.source,
-            &judged.message,
-            &mut look_up,
-        );
-        let Some(mut refusal) = judged.refusal() else { return Outcome::Unexplained(listed(found)) };
-        mentioned_in_value(&inputs, &mut look_up);
-        if self.is_delete(attempt.op) {
-            found.extend(self.holders(attempt.op).iter().take(MOST_SUSPECTS));
-        }
-        refusal.suspects = listed(found);
-        refusal.outside_suspect = progress || is_recent || self.follows_a_change(attempt);
-        Outcome::NotReadyYet(refusal)
+        &self.plan.changes[index]
     }
 
-    fn may_retry(&self, judged: &Judged) -> bool {
-        judged.ruling.pacing.max_attempts != Some(1)
+    fn add_mention(&self, found: &mut Suspects, own: &[Token], name: Token) {
+        // An error names its own object, which explains nothing.
+        if !own.contains(&name) {
+            found.ops.extend(self.named(name));
+            found.names_recent_write |= self.run.recent.contains(name);
+        }
+    }
+
+    /// The operations whose objects have this name.
+    fn named(&self, name: Token) -> Vec<OpId> {
+        let mut by_name = self.by_name.get_or_init(|| RefCell::new(self.index_planned_names())).borrow_mut();
+        for (op, object) in self.newly_written.take() {
+            self.index_names(&mut by_name, op, &object);
+        }
+        by_name.get(&name).filter(|ops| ops.len() <= MOST_NAMESAKES).cloned().unwrap_or_default()
+    }
+
+    fn index_planned_names(&self) -> ByName {
+        let mut by_name = ByName::new();
+        for op in self.mutations() {
+            let change = self.change(op);
+            self.index_names(&mut by_name, op, if self.is_delete(op) { &change.before } else { &change.after });
+        }
+        by_name
+    }
+
+    fn index_names(&self, by_name: &mut ByName, op: OpId, object: &Value) {
+        for name in self.names_of(self.change(op), object) {
+            // One more than the limit is kept, which marks the name as too common.
+            let ops = by_name.entry(name).or_default();
+            if ops.len() <= MOST_NAMESAKES && !ops.contains(&op) {
+                ops.push(op);
+            }
+        }
+    }
+
+    fn holders(&self) -> &HashMap<OpId, Vec<OpId>> {
+        self.holders.get_or_init(|| {
+            let mut holders: HashMap<OpId, Vec<OpId>> = HashMap::new();
+            for holder in self.letting_go() {
+                let change = self.change(holder);
+                let own = self.names_of(change, &change.before);
+                let mut mentioned = Suspects::default();
+                mentioned_in_value(&change.before, &mut |name| self.add_mention(&mut mentioned, &own, name));
+                for held in mentioned.ops.into_iter().filter(|&op| self.is_delete(op)) {
+                    holders.entry(held).or_default().push(holder);
+                }
+            }
+            holders
+        })
+    }
+
+    fn released(&self) -> &BTreeSet<NodeId> {
+        self.released.get_or_init(|| {
+            let dependencies = self.letting_go().flat_map(|op| self.change(op).dependencies.iter());
+            dependencies.filter_map(|name| self.references.named(name)).collect()
+        })
+    }
+
+    /// Each create, update and delete, in the order of the plan.
+    fn mutations(&self) -> impl Iterator<Item = OpId> {
+        let mutating = (0..self.plan.changes.len()).filter(|&index| self.plan.changes[index].action != Action::Read);
+        mutating.flat_map(|index| [Op::Write(index), Op::Delete(index)]).filter_map(|op| self.ops.id(op))
+    }
+
+    /// The deletes, and the updates in place, which are what can let go of an object.
+    fn letting_go(&self) -> impl Iterator<Item = OpId> {
+        self.mutations().filter(|&op| self.is_delete(op) || self.change(op).action == Action::Update)
+    }
+
+    fn names_of(&self, change: &Change, object: &Value) -> Vec<Token> {
+        self.run.rules().names_of(&change.provider.config.source, change.address.type_name(), object)
     }
 }

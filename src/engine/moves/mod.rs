@@ -5,7 +5,7 @@ mod statements;
 use std::collections::BTreeMap;
 
 use self::statements::{Statement, Statements, Steps};
-use super::world::World;
+use super::scope::Namespace;
 use crate::address::{InstanceAddr, InstanceKey, Mode, ModuleAddr, Target};
 use crate::config::{Config, Moved, Repetition};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -94,29 +94,32 @@ fn implied(config: &Config, statements: &Statements, address: &InstanceAddr) -> 
 }
 
 /// Nothing may move away from an address that the configuration still has. Needs the instances, so it comes last.
-pub fn check_vacated(world: &World) -> Diagnostics {
-    let declared = |statement: &Statement, holder: &ModuleAddr| -> Result<bool> {
-        let inside = |steps: &Steps| world.frame(&ModuleAddr([&holder.0, steps].concat().into()));
-        Ok(match &statement.moved.from {
-            Target::Module(from) => match from.0.split_last().filter(|_| statement.is_whole()) {
-                Some(((call, _), way)) => inside(way)?.is_some_and(|frame| frame.module.calls.contains_key(call)),
-                None => inside(&from.0)?.is_some(),
-            },
-            Target::Resource(from) => {
-                let Some(frame) = inside(&from.resource.module.0)? else { return Ok(false) };
-                let Some(resource) = frame.module.resources.get(&from.resource.name) else { return Ok(false) };
-                statement.is_whole() || world.expansion(&frame, resource)?.contains(&from.key)
-            }
-        })
-    };
-    let offends = |statement: &&Statement| {
-        let holders = world.instances_of(statement.module);
-        holders.is_ok_and(|it| it.frames.iter().any(|frame| declared(statement, &frame.address).unwrap_or(false)))
-    };
-    let refuse = |statement: &Statement| {
-        let Moved { from, to, span } = statement.moved;
-        let detail = format!("{from} is moved to {to}, but is still declared. Remove or rename its block.");
-        Diagnostic::error("Moved object still exists", detail).at(span)
-    };
-    Statements::of(world.config).all.iter().filter(offends).map(refuse).collect()
+pub fn check_vacated(config: &Config, names: &Namespace) -> Diagnostics {
+    let mut errors = Diagnostics::default();
+    for statement in &Statements::of(config).all {
+        // Whatever cannot be expanded has been reported already.
+        let Ok(holders) = names.instances_of(statement.module) else { continue };
+        if holders.known.iter().any(|holder| is_declared(names, statement, &holder.address) == Some(true)) {
+            let Moved { from, to, span } = statement.moved;
+            let detail = format!("{from} is moved to {to}, but is still declared. Remove or rename its block.");
+            errors.push(Diagnostic::error("Moved object still exists", detail).at(span));
+        }
+    }
+    errors
+}
+
+/// Whether the configuration has what `statement` moves away, within one instance of the statement's module.
+fn is_declared(names: &Namespace, statement: &Statement, holder: &ModuleAddr) -> Option<bool> {
+    let inside = |steps: &Steps| names.module_instance(&ModuleAddr([&holder.0, steps].concat().into())).ok().flatten();
+    match &statement.moved.from {
+        Target::Module(from) => match from.0.split_last().filter(|_| statement.is_whole()) {
+            Some(((call, _), way)) => Some(inside(way)?.module.calls.contains_key(call)),
+            None => Some(inside(&from.0).is_some()),
+        },
+        Target::Resource(from) => {
+            let within = inside(&from.resource.module.0)?;
+            let resource = within.module.resources.get(&from.resource.name)?;
+            Some(statement.is_whole() || names.expansion(&within, resource).ok()?.contains(&from.key))
+        }
+    }
 }

@@ -2,160 +2,172 @@
 
 use std::collections::BTreeSet;
 
-use super::managed::Stop;
-use super::{Desired, Planner};
+use super::context::PlanContext;
+use super::draft::no_change;
+use super::jobs::Desired;
 use crate::address::{Mode, ProviderInstanceAddr};
-use crate::config::Reference;
-use crate::diagnostic::{Result, Severity};
-use crate::engine::conditions::Stage;
-use crate::engine::connections::Timing;
-use crate::engine::drive::Setback;
-use crate::engine::event::{Event, Task, Verb};
-use crate::engine::visit::Visit;
-use crate::engine::world::Site;
-use crate::lifecycle::{Placement, Trouble};
+use crate::config::{Module, Reference};
+use crate::diagnostic::Severity;
+use crate::engine::checks::Conditions;
+use crate::engine::error::{Cause, Error, Result};
+use crate::engine::providers::{ResourceClient, Timing};
+use crate::engine::scope::EvalScope;
+use crate::lifecycle::Placement;
 use crate::order::{Node, NodeId};
 use crate::plan::{Action, Change, PlanMode, Why};
+use crate::rules::Activity;
 use crate::value::Value;
 
-impl<'e> Planner<'_, 'e> {
-    pub(super) async fn plan_data(&self, desired: &Desired<'e>, attempt: u32) -> Result<(), Setback> {
-        let Desired { resource, address, block, .. } = desired;
-        let site = self.world.site(&desired.frame).with_each(desired.each.clone());
-        let Some(provider) = self.provider_for(desired, &site)? else { return Ok(()) };
-        site.require(Stage::Precondition, &resource.preconditions, address, self.severity())?;
-        let config = site.fill(&self.world.engine.prepared.resources[self.block(*block)].form)?;
-        if self.mode() != PlanMode::Normal && !self.can_observe(desired, &config, &provider)? {
-            return Ok(());
+pub async fn plan<'e>(context: &PlanContext<'_, 'e>, desired: &Desired<'e>, attempt: u32) -> Result<()> {
+    let (walk, Desired { resource, address, block, .. }) = (context.walk, desired);
+    let scope = desired.scope(&walk.names);
+    let Some(provider) = context.deferrals.provider_of(&context.draft, desired, &scope)? else { return Ok(()) };
+    walk.checks.require(&scope, Conditions::before(resource), address, context.severity())?;
+    let config = scope.evaluate_body(&walk.run.prepared.resources[context.block(*block)].body)?;
+    if context.mode() != PlanMode::Normal && !can_read_now(context, desired, &config, &provider)? {
+        return Ok(());
+    }
+    let client = walk.providers.client(address, &provider, Timing::AsPlanned, Activity::Read)?;
+
+    match read_or_postpone(context, desired, scope, &client, &config, attempt).await {
+        Err(Error::Provider(error)) if matches!(error.cause, Cause::Deferral(_)) => Err(error.into()),
+        // What a check block reads may fail without stopping anything.
+        Err(error) if resource.check.is_some() => {
+            walk.reporter.report_as_warnings(error);
+            Ok(())
         }
-        let visit = self.world.visit(address, &provider, Timing::AsPlanned).await?;
-        let planned = self.read_or_postpone(desired, site, &visit, &config, attempt).await;
-        match self.conclude(*block, &visit, planned) {
-            // What a check block reads may fail without stopping anything.
-            Err(setback) if resource.check.is_some() => {
-                self.world.report_as_warnings(setback.diagnostics);
-                Ok(())
+        result => result,
+    }
+}
+
+/// Outside a normal plan nothing can be postponed, so a read that is not ready keeps its stored value.
+fn can_read_now(
+    context: &PlanContext,
+    desired: &Desired,
+    config: &Value,
+    provider: &ProviderInstanceAddr,
+) -> Result<bool> {
+    let walk = context.walk;
+    let is_needless = context.inputs.request.skip_refresh || desired.resource.check.is_some();
+    if context.mode() == PlanMode::Destroy && is_needless {
+        return Ok(false);
+    }
+    // It has never been read, and what it would look for has never been made.
+    let was_never_made = |id: &NodeId| is_managed(context, *id) && !context.stored.contains_key(id);
+    let was_never_read = walk.state.borrow().instance(&desired.address).is_none();
+    if was_never_read && watched_blocks(context, desired).iter().any(was_never_made) {
+        return Ok(false);
+    }
+    Ok(config.is_wholly_known() && walk.providers.is_known(provider)?)
+}
+
+async fn read_or_postpone<'e>(
+    context: &PlanContext<'_, 'e>,
+    desired: &Desired<'e>,
+    scope: EvalScope<'_, 'e>,
+    client: &ResourceClient<'_>,
+    config: &Value,
+    attempt: u32,
+) -> Result<()> {
+    let (walk, Desired { resource, address, .. }) = (context.walk, desired);
+    client.validate(config).await?;
+    let awaited = awaited_blocks(context, desired);
+    let why_later = if !config.is_wholly_known() {
+        Some(Why::ConfigUnknown)
+    } else if !awaited.is_empty() {
+        Some(Why::DependencyPending)
+    } else if resource.check.is_some() && context.mode() == PlanMode::Normal {
+        Some(Why::InCheckBlock)
+    } else {
+        None
+    };
+
+    // A check block reads now, and again after the apply.
+    let mut found = None;
+    if matches!(why_later, None | Some(Why::InCheckBlock)) {
+        match context.refresher.read_data(client, config, attempt).await {
+            // What it looks for may be there once the plan has been applied.
+            Err(Error::Provider(error)) if error.cause == Cause::Answer && why_later.is_some() => {
+                walk.reporter.report_as_warnings(error.into());
             }
-            concluded => concluded,
+            read => found = Some(read?),
         }
     }
+    let value = if let Some(value) = found {
+        context.refresher.keep(client, &value.clone().into(), Placement::default(), None)?;
+        value
+    } else {
+        walk.state.borrow_mut().take(address);
+        client.calls.marked_like(&client.schema().block.propose_read(&config.unmarked_deep()), config)
+    };
+    walk.names.objects.set(address, value.clone());
+    let severity = if resource.check.is_some() { Severity::Warning } else { context.severity() };
+    walk.checks.require(&scope.with_self(value.clone()), Conditions::after(resource), address, severity)?;
 
-    /// Outside a normal plan nothing can be postponed, so a read that is not ready keeps its stored value.
-    fn can_observe(&self, desired: &Desired<'e>, config: &Value, provider: &ProviderInstanceAddr) -> Result<bool> {
-        let destroying = self.mode() == PlanMode::Destroy;
-        if destroying && (self.brief.request.skip_refresh || desired.resource.check.is_some()) {
-            return Ok(false);
-        }
-        let never_made =
-            |&id: &NodeId| self.world.references.mode(id) == Some(Mode::Managed) && !self.stored.contains_key(&id);
-        let was_never_read = self.world.state.borrow().instance(&desired.address).is_none();
-        let premature = was_never_read && self.watched(desired).iter().any(never_made);
-        Ok(config.is_wholly_known() && !premature && self.world.is_provider_known(provider)?)
-    }
-
-    async fn read_or_postpone(
-        &self,
-        desired: &Desired<'e>,
-        site: Site<'_, 'e>,
-        visit: &Visit<'_, 'e>,
-        config: &Value,
-        attempt: u32,
-    ) -> Result<Option<Change>, Stop> {
-        let Desired { resource, address, .. } = desired;
-        visit.refuse_ephemeral(config)?;
-        visit.validate_once(config).await?;
-        let awaited = self.awaited(desired);
-        let reads_again = resource.check.is_some() && self.mode() == PlanMode::Normal;
-        let (why, found) = match () {
-            () if !config.is_wholly_known() => (Some(Why::ConfigUnknown), None),
-            () if !awaited.is_empty() => (Some(Why::DependencyPending), None),
-            () => match self.read(visit, config, attempt).await {
-                // What a check block looks for may be there once the plan has been applied.
-                Err(Stop::Provider(trouble @ Trouble::Refused(_))) if reads_again => {
-                    self.world.report_as_warnings(self.setback(visit, trouble).diagnostics);
-                    (Some(Why::InCheckBlock), None)
-                }
-                read => (reads_again.then_some(Why::InCheckBlock), Some(read?)),
-            },
+    if why_later.is_some() {
+        let read = Change {
+            action: Action::Read,
+            why: why_later,
+            after: value,
+            dependencies: awaited.iter().map(|&id| context.block(id).to_string().into()).collect(),
+            ..no_change(client, context.inputs.moves, None, &client.calls.nothing().value)
         };
-        let value = if let Some(value) = found {
-            self.keep(visit, None, &value.clone().into(), Placement::default(), None)?;
-            value
+        context.draft.add(desired.block, read);
+    }
+    Ok(())
+}
+
+/// The watched blocks that have changes pending. Other instances of the reader's own module do not count.
+pub fn awaited_blocks(context: &PlanContext, desired: &Desired) -> Vec<NodeId> {
+    if context.mode() != PlanMode::Normal || !context.draft.has_pending() {
+        return Vec::new();
+    }
+    let is_pending = |&id: &NodeId| {
+        if context.block(id).module == desired.module.module.path {
+            context.draft.is_pending_in(id, &desired.module.address)
         } else {
-            self.world.state.borrow_mut().take(address);
-            visit.marked_like(&visit.schema.block.propose_read(&config.unmarked_deep()), config)
-        };
-        self.world.set_instance(address, value.clone());
-        let severity = if resource.check.is_some() { Severity::Warning } else { self.severity() };
-        site.with_self(value.clone()).require(Stage::Postcondition, &resource.postconditions, address, severity)?;
-        Ok(why.map(|why| {
-            let dependencies = awaited.iter().map(|&id| self.block(id).to_string().into()).collect();
-            Change {
-                action: Action::Read,
-                why: Some(why),
-                after: value,
-                dependencies,
-                ..self.no_change(visit, None, &visit.nothing().value)
-            }
-        }))
-    }
+            context.draft.is_pending(id)
+        }
+    };
+    watched_blocks(context, desired).into_iter().filter(is_pending).collect()
+}
 
-    async fn read(&self, visit: &Visit<'_, 'e>, config: &Value, attempt: u32) -> Result<Value, Stop> {
-        let observed = &self.brief.observed.data;
-        if let Some((_, value)) = observed.borrow().get(visit.address).filter(|(asked, _)| asked == config) {
-            return Ok(value.clone());
-        }
-        let (task, began) = (Task::new(visit.address, Verb::Read), tokio::time::Instant::now());
-        self.world.engine.emit(Event::Started { task: task.clone(), attempt, label: None });
-        let value = visit.read_data(config).await?;
-        self.world.engine.emit(Event::Done { task, label: self.world.label(&value), took: began.elapsed() });
-        observed.borrow_mut().insert(visit.address.clone(), (config.clone(), value.clone()));
-        Ok(value)
+/// The blocks whose changes postpone a read.
+fn watched_blocks(context: &PlanContext, desired: &Desired) -> BTreeSet<NodeId> {
+    let (references, resource) = (&context.walk.references, desired.resource);
+    // Those that it names itself.
+    let mut watched: BTreeSet<NodeId> =
+        references.inputs(desired.block).iter().copied().filter(|&id| is_managed(context, id)).collect();
+    // With conditions, all that it reaches, since they must not be checked against a world that is about to change.
+    if !(resource.preconditions.is_empty() && resource.postconditions.is_empty()) {
+        watched.extend(references.reached(desired.block).filter(|&id| is_managed(context, id)));
     }
+    // All that is behind its own `depends_on`, or that of any module call over it.
+    add_depends_on(context, desired.module.module, &resource.depends_on, &mut watched);
+    for called in desired.module.ancestry() {
+        if let (Some(caller), Some((call, _))) = (&called.parent, called.address.0.last()) {
+            add_depends_on(context, caller.module, &caller.module.calls[call].depends_on, &mut watched);
+        }
+    }
+    watched
+}
 
-    /// The watched blocks that have changes pending. Other instances of the reader's own module do not count.
-    pub(super) fn awaited(&self, desired: &Desired<'e>) -> Vec<NodeId> {
-        let pending = self.pending.borrow();
-        if pending.is_empty() || self.mode() != PlanMode::Normal {
-            return Vec::new();
+fn add_depends_on(context: &PlanContext, module: &Module, depends_on: &[Reference], watched: &mut BTreeSet<NodeId>) {
+    let references = &context.walk.references;
+    for reference in depends_on {
+        let Some(id) = references.referent(context.walk.run.config(), module, &reference.subject) else { continue };
+        let node = references.node(id);
+        if let Node::Resource(_) = node {
+            watched.insert(id);
+            continue;
         }
-        let is_pending = |id: &NodeId| {
-            pending.get(id).is_some_and(|modules| {
-                self.block(*id).module != desired.frame.module.path
-                    || modules.contains(&desired.frame.address)
-                    || modules.contains(&Default::default())
-            })
-        };
-        self.watched(desired).into_iter().filter(is_pending).collect()
+        watched.extend(references.reached(id).filter(|&id| is_managed(context, id)));
+        if let Node::Module(path) = node {
+            watched.extend(references.within(path).filter(|&id| is_managed(context, id)));
+        }
     }
+}
 
-    /// The blocks whose changes postpone a read: those that it names, and all behind any `depends_on` over it.
-    fn watched(&self, desired: &Desired<'e>) -> BTreeSet<NodeId> {
-        let (references, config, resource) = (&self.world.references, self.world.config, desired.resource);
-        let is_managed = |id: &NodeId| references.mode(*id) == Some(Mode::Managed);
-        let mut watched: BTreeSet<NodeId> =
-            references.inputs(desired.block).iter().copied().filter(is_managed).collect();
-        if !(resource.preconditions.is_empty() && resource.postconditions.is_empty()) {
-            watched.extend(references.reached(desired.block).filter(is_managed));
-        }
-        let mut add = |module, depends_on: &[Reference]| {
-            for id in depends_on.iter().filter_map(|reference| references.referent(config, module, &reference.subject))
-            {
-                match references.node(id) {
-                    Node::Resource(_) => watched.extend([id]),
-                    Node::Module(path) => {
-                        watched.extend(references.within(path).chain(references.reached(id)).filter(is_managed))
-                    }
-                    _ => watched.extend(references.reached(id).filter(is_managed)),
-                }
-            }
-        };
-        add(desired.frame.module, &resource.depends_on);
-        for frame in std::iter::successors(Some(&desired.frame), |frame| frame.parent.as_ref()) {
-            if let Some((caller, (call, _))) = frame.parent.as_ref().zip(frame.address.0.last()) {
-                add(caller.module, &caller.module.calls[call].depends_on);
-            }
-        }
-        watched
-    }
+fn is_managed(context: &PlanContext, id: NodeId) -> bool {
+    context.walk.references.mode(id) == Some(Mode::Managed)
 }

@@ -1,125 +1,138 @@
 //! Turns a resource block into one job for each instance that is wanted, and one for each that is only stored.
 
-use std::collections::BTreeMap;
-use std::rc::Rc;
-
-use super::{Desired, Job, Planner, Stored};
-use crate::address::{InstanceAddr, InstanceKey, Mode, ModuleAddr};
+use super::context::PlanContext;
+use super::import_blocks::{BlockInstances, import_ids};
+use super::jobs::{Desired, Job, Orphan};
+use crate::address::{InstanceAddr, InstanceKey, Mode};
 use crate::config::Resource;
-use crate::diagnostic::Result;
-use crate::engine::world::{Each, Frame};
+use crate::engine::error::Result;
+use crate::engine::scope::RepetitionData;
 use crate::eval::Expansion;
 use crate::order::NodeId;
 use crate::plan::{PlanMode, Why};
 use crate::state::CheckKind;
 
-/// A block's instances in each instance of its module.
-pub type Expansions<'e> = BTreeMap<ModuleAddr, (Rc<Frame<'e>>, Rc<Expansion>)>;
-
-impl<'e> Planner<'_, 'e> {
-    pub(super) fn expand(&self, id: NodeId) -> Result<()> {
-        let block = self.block(id);
-        let resource = self.world.config.resource(block);
-        // Outside a normal plan, managed objects come from the state alone.
-        let resource = resource.filter(|_| self.mode() == PlanMode::Normal || block.name.mode != Mode::Managed);
-        let mut expansions = Expansions::new();
-        if let Some(resource) = resource {
-            if self.defer_before_expanding(id)? {
-                return Ok(());
-            }
-            for frame in &self.world.instances_of(&block.module)?.frames {
-                expansions.insert(frame.address.clone(), (frame.clone(), self.world.expansion(frame, resource)?));
-            }
-            if expansions.values().any(|(_, expansion)| matches!(**expansion, Expansion::Unknown)) {
-                return self.defer_unknown_instances(id, resource);
-            }
-            self.spawn_desired(id, resource, &expansions)?;
+/// There are none if the block is deferred.
+pub fn jobs<'e>(context: &PlanContext<'_, 'e>, id: NodeId) -> Result<Vec<Job<'e>>> {
+    let (walk, block) = (context.walk, context.block(id));
+    // Outside a normal plan, managed objects come from the state alone.
+    let is_expanded = context.mode() == PlanMode::Normal || block.name.mode != Mode::Managed;
+    let mut instances = BlockInstances::new();
+    let mut jobs = Vec::new();
+    if let Some(resource) = walk.run.config().resource(block).filter(|_| is_expanded) {
+        if context.deferrals.defer_before_expanding(id)? {
+            return Ok(jobs);
         }
-        self.spawn_stored(id, &expansions);
-        Ok(())
-    }
-
-    /// Whether this round of this run looks at the instance. A targeted destroy looks at all, for its providers' sake.
-    pub(super) fn covers(&self, id: NodeId, address: &InstanceAddr) -> bool {
-        address.mode() == Mode::Ephemeral
-            || (self.brief.earlier.leaves(address)
-                && (self.mode() == PlanMode::Destroy || self.selection.includes(id, address)))
-    }
-
-    fn spawn_desired(&self, id: NodeId, resource: &'e Resource, expansions: &Expansions<'e>) -> Result<()> {
-        if !(resource.preconditions.is_empty() && resource.postconditions.is_empty()) {
-            self.world.ledger.declare(CheckKind::Resource, self.block(id).to_string());
+        for module in &walk.names.instances_of(&block.module)?.known {
+            instances.insert(module.address.clone(), (module.clone(), walk.names.expansion(module, resource)?));
         }
-        let mut imports = self.imports_into(id, expansions)?;
-        for (frame, expansion) in expansions.values() {
-            let resource_address = frame.address.resource(&resource.name);
-            for key in expansion.keys() {
-                let (each, address) = (Each::of(expansion, &key), resource_address.instance(key));
-                if self.covers(id, &address) && !self.brief.earlier.has_planned(&address) {
-                    let import_id = imports.remove(&address);
-                    self.spawn(
-                        id,
-                        Job::Desired(Desired { block: id, resource, frame: frame.clone(), address, each, import_id }),
-                    );
+        if instances.values().any(|(_, expansion)| matches!(**expansion, Expansion::Unknown)) {
+            context.deferrals.defer_unknown_instances(&context.draft, id, resource)?;
+            return Ok(jobs);
+        }
+        add_desired(context, id, resource, &instances, &mut jobs)?;
+    }
+    add_orphans(context, id, &instances, &mut jobs);
+    Ok(jobs)
+}
+
+/// Nothing refers to a block that has left the configuration, so no order says when its deletes are known.
+pub fn note_removed_blocks(context: &PlanContext) {
+    if context.mode() != PlanMode::Normal {
+        return;
+    }
+    for (&id, resources) in &context.stored {
+        let block = context.block(id);
+        if block.name.mode == Mode::Managed && context.walk.run.config().resource(block).is_none() {
+            for resource in resources {
+                context.draft.note_pending(id, &resource.module);
+            }
+        }
+    }
+}
+
+/// Whether this round of this run looks at the instance.
+fn is_covered(context: &PlanContext, id: NodeId, address: &InstanceAddr) -> bool {
+    // Each round opens its ephemeral resources afresh.
+    if address.mode() == Mode::Ephemeral {
+        return true;
+    }
+    // A targeted destroy looks at all, for its providers' sake.
+    let is_selected = context.mode() == PlanMode::Destroy || context.selection.includes(id, address);
+    is_selected && context.inputs.earlier.has_left(address)
+}
+
+fn add_desired<'e>(
+    context: &PlanContext<'_, 'e>,
+    block: NodeId,
+    resource: &'e Resource,
+    instances: &BlockInstances<'e>,
+    jobs: &mut Vec<Job<'e>>,
+) -> Result<()> {
+    let walk = context.walk;
+    if !(resource.preconditions.is_empty() && resource.postconditions.is_empty()) {
+        walk.checks.declare(CheckKind::Resource, context.block(block).to_string());
+    }
+    let mut import_ids = import_ids(&walk.names, walk.run.config(), context.block(block), instances)?;
+    for (module, expansion) in instances.values() {
+        let resource_address = module.address.resource(&resource.name);
+        for key in expansion.keys() {
+            let repetition = RepetitionData::of(expansion, &key);
+            let address = resource_address.instance(key);
+            if is_covered(context, block, &address) && !context.inputs.earlier.has_planned(&address) {
+                let import_id = import_ids.remove(&address);
+                let module = module.clone();
+                jobs.push(Job::Desired(Desired { block, resource, module, address, repetition, import_id }));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn add_orphans(context: &PlanContext, block: NodeId, instances: &BlockInstances, jobs: &mut Vec<Job>) {
+    let mut state = context.walk.state.borrow_mut();
+    for resource in context.stored.get(&block).into_iter().flatten() {
+        let Some(stored) = state.resources.get(resource) else { continue };
+        let addresses: Vec<InstanceAddr> = stored.instances.keys().map(|key| resource.instance(key.clone())).collect();
+        let expansion = instances.get(&resource.module).map(|(_, expansion)| &**expansion);
+        for address in addresses.into_iter().filter(|address| is_covered(context, block, address)) {
+            let is_desired = expansion.is_some_and(|expansion| expansion.contains(&address.key));
+            if address.mode() != Mode::Managed {
+                // What a data source read is simply dropped. A destroy does that at its end.
+                if !is_desired && context.mode() != PlanMode::Destroy {
+                    state.take(&address);
                 }
+                continue;
             }
-        }
-        Ok(())
-    }
-
-    fn spawn_stored(&self, id: NodeId, expansions: &Expansions<'e>) {
-        let mut state = self.world.state.borrow_mut();
-        for resource in self.stored.get(&id).into_iter().flatten() {
-            let expansion = expansions.get(&resource.module).map(|(_, expansion)| &**expansion);
-            let keys: Vec<InstanceKey> =
-                state.resources.get(resource).into_iter().flat_map(|it| it.instances.keys().cloned()).collect();
-            for address in keys.into_iter().map(|key| resource.instance(key)).filter(|address| self.covers(id, address))
-            {
-                let is_desired = expansion.is_some_and(|expansion| expansion.contains(&address.key));
-                if address.mode() != Mode::Managed {
-                    if !is_desired && self.mode() != PlanMode::Destroy {
-                        state.take(&address);
-                    }
-                    continue;
-                }
-                let instance = state.instance(&address).expect("its key was just listed");
-                let current =
-                    (instance.current.is_some() && !is_desired).then(|| (None, self.why_gone(&address, expansion)));
-                for (deposed, why) in
-                    current.into_iter().chain(instance.deposed.keys().map(|key| (Some(key.clone()), None)))
-                {
-                    self.spawn(id, Job::Stored(Stored { block: id, address: address.clone(), deposed, why }));
-                }
+            let instance = state.instance(&address).expect("its key was just listed");
+            if instance.current.is_some() && !is_desired {
+                let why = why_gone(context, &address, expansion);
+                jobs.push(Job::Orphan(Orphan { block, address: address.clone(), deposed: None, why }));
+            }
+            for key in instance.deposed.keys() {
+                jobs.push(Job::Orphan(Orphan {
+                    block,
+                    address: address.clone(),
+                    deposed: Some(key.clone()),
+                    why: None,
+                }));
             }
         }
     }
+}
 
-    fn why_gone(&self, address: &InstanceAddr, expansion: Option<&Expansion>) -> Option<Why> {
-        if self.mode() != PlanMode::Normal {
-            return None;
-        }
-        let is_configured = self.world.config.resource(&address.resource.block()).is_some();
-        Some(match (expansion, &address.key) {
-            (None, _) if is_configured => Why::NoModule,
-            (None, _) if self.moves.origins.contains_key(address) => Why::NoMoveTarget,
-            (None, _) => Why::NoResourceConfig,
-            (Some(Expansion::Single(false)), InstanceKey::None) => Why::Disabled,
-            (Some(Expansion::Count(_)), InstanceKey::Int(_)) => Why::CountIndex,
-            (Some(Expansion::Each(_)), InstanceKey::Str(_)) => Why::EachKey,
-            (Some(_), _) => Why::WrongRepetition,
-        })
+fn why_gone(context: &PlanContext, address: &InstanceAddr, expansion: Option<&Expansion>) -> Option<Why> {
+    if context.mode() != PlanMode::Normal {
+        return None;
     }
-
-    /// Nothing refers to a block that has left the configuration, so no walk order says when its deletes are known.
-    pub(super) fn note_removed_blocks(&self) {
-        for (&id, resources) in &self.stored {
-            let block = self.block(id);
-            if self.mode() == PlanMode::Normal
-                && block.name.mode == Mode::Managed
-                && self.world.config.resource(block).is_none()
-            {
-                resources.iter().for_each(|resource| self.note_pending(id, &resource.module));
-            }
-        }
-    }
+    let is_configured = context.walk.run.config().resource(&address.resource.block()).is_some();
+    Some(match (expansion, &address.key) {
+        (None, _) if is_configured => Why::NoModule,
+        (None, _) if context.inputs.moves.origins.contains_key(address) => Why::NoMoveTarget,
+        (None, _) => Why::NoResourceConfig,
+        (Some(Expansion::Single(false)), InstanceKey::None) => Why::Disabled,
+        (Some(Expansion::Count(_)), InstanceKey::Int(_)) => Why::CountIndex,
+        (Some(Expansion::Each(_)), InstanceKey::Str(_)) => Why::EachKey,
+        (Some(_), _) => Why::WrongRepetition,
+    })
 }

@@ -3,38 +3,38 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::findings::{Findings, listed};
-use super::web::{Member, Web};
+use super::graph::{ManagedObject, RelationGraph};
 use crate::plan::{Action, Change, Why};
 use crate::rules::Check;
 
 /// The members whose delete would take an object that another member keeps, each with that other member.
-pub fn shared_deletes(web: &Web<'_>, findings: &Findings<'_>) -> Vec<(usize, usize)> {
+pub fn shared_deletes(graph: &RelationGraph<'_>, findings: &Findings<'_>) -> Vec<(usize, usize)> {
     let mut keepers: HashMap<&str, usize> = HashMap::new();
-    for (index, member) in web.members.iter().enumerate().rev() {
+    for (index, member) in graph.members.iter().enumerate().rev() {
         if member.deposed.is_none() && !member.action.deletes() {
             keepers.extend(member.before.ids.iter().map(|id| (&*id.text, index)));
         }
     }
-    let going = web.members.iter().enumerate().filter(|(_, member)| member.goes());
-    let keeper_of = |(index, member): (usize, &Member<'_>)| {
+    let going = graph.members.iter().enumerate().filter(|(_, member)| member.goes());
+    let keeper_of = |(index, member): (usize, &ManagedObject<'_>)| {
         let mut keepers = member.before.ids.iter().filter_map(|id| keepers.get(&*id.text).copied());
-        let keeper = keepers.find(|&keeper| web.members[keeper].before.is_same_as(&member.before))?;
+        let keeper = keepers.find(|&keeper| graph.members[keeper].before.is_same_as(&member.before))?;
         findings.is_on(Check::Collision, &[member]).then_some((index, keeper))
     };
     going.filter_map(keeper_of).collect()
 }
 
-pub fn check(web: &Web<'_>, changes: &[Change], findings: &mut Findings<'_>) {
+pub fn check(graph: &RelationGraph<'_>, changes: &[Change], findings: &mut Findings<'_>) {
     let mut first_owners: HashMap<&str, usize> = HashMap::new();
     let mut groups: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-    for (index, member) in web.members.iter().enumerate() {
+    for (index, member) in graph.members.iter().enumerate() {
         if member.deferred || member.after.may_share || !findings.is_on(Check::Collision, &[member]) {
             continue;
         }
         let mut rival = None;
         for id in &member.after.ids {
             let first = *first_owners.entry(&id.text).or_insert(index);
-            if first != index && collide(&web.members[first], member, &id.text) {
+            if first != index && collide(&graph.members[first], member, &id.text) {
                 rival.get_or_insert(first);
             }
         }
@@ -43,21 +43,21 @@ pub fn check(web: &Web<'_>, changes: &[Change], findings: &mut Findings<'_>) {
         }
     }
     for group in groups.values() {
-        report(&group.iter().map(|&index| &web.members[index]).collect::<Vec<_>>(), findings);
+        report(&group.iter().map(|&index| &graph.members[index]).collect::<Vec<_>>(), findings);
     }
-    for member in web.members.iter().filter(|member| member.action == Action::CreateThenDelete) {
+    for member in graph.members.iter().filter(|member| member.action == Action::CreateThenDelete) {
         let is_tainted = member.change.is_some_and(|change| changes[change].why == Some(Why::Tainted));
         check_successor(member, is_tainted, findings);
     }
 }
 
-fn collide(one: &Member<'_>, other: &Member<'_>, id: &str) -> bool {
-    let has_already = |member: &Member<'_>| member.stays() && member.before.has(id);
+fn collide(one: &ManagedObject<'_>, other: &ManagedObject<'_>, id: &str) -> bool {
+    let has_already = |member: &ManagedObject<'_>| member.stays() && member.before.has(id);
     let is_planned = one.change.is_some() || other.change.is_some();
     is_planned && (!(has_already(one) && has_already(other)) || one.before.is_same_as(&other.before))
 }
 
-fn report(owners: &[&Member<'_>], findings: &mut Findings<'_>) {
+fn report(owners: &[&ManagedObject<'_>], findings: &mut Findings<'_>) {
     let [.., last] = owners else { return };
     let verb = if owners.iter().all(|owner| owner.stays()) { "hold" } else { "would own" };
     let name = owners.iter().find(|owner| owner.action != Action::Update && !owner.action.is_replace());
@@ -74,7 +74,7 @@ fn report(owners: &[&Member<'_>], findings: &mut Findings<'_>) {
     findings.report(Check::Collision, owners, "Two resources own one object", detail);
 }
 
-fn check_successor(member: &Member<'_>, is_tainted: bool, findings: &mut Findings<'_>) {
+fn check_successor(member: &ManagedObject<'_>, is_tainted: bool, findings: &mut Findings<'_>) {
     if !member.goes() || !member.after.ids.iter().any(|id| member.before.has(&id.text)) {
         return;
     }
@@ -100,7 +100,7 @@ fn check_successor(member: &Member<'_>, is_tainted: bool, findings: &mut Finding
 }
 
 /// Such as `"role" or "policy_arn"`.
-fn naming_arguments(member: &Member<'_>) -> Option<String> {
+fn naming_arguments(member: &ManagedObject<'_>) -> Option<String> {
     let is_set = |name: &&crate::Str| member.value.get(name).is_some_and(|value| !value.is_null());
     let names: Vec<String> = member.entry?.named_by.iter().filter(is_set).map(|name| format!("{name:?}")).collect();
     (!names.is_empty()).then(|| names.join(" or "))

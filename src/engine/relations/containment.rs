@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::findings::{Findings, listed};
-use super::web::{Bond, Member, Web};
+use super::graph::{ManagedObject, Relation, RelationGraph};
 use crate::plan::{Action, Why};
-use crate::rules::{Check, Tie};
+use crate::rules::{Check, RelationKind};
 
 /// What must happen to a dependent when the object that it is tied to goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum Consequence {
     /// The plan deletes it anyway, so it only has to go first.
     Goes,
     /// Its update ties it to something else, so that has to go first.
@@ -22,59 +22,61 @@ pub enum Fate {
     Untold,
 }
 
-pub fn check_of(tie: Tie) -> Option<Check> {
-    match tie {
-        Tie::Blocks | Tie::Cascades => Some(Check::Containment),
-        Tie::Uses => Some(Check::Attachment),
-        Tie::Needs => None,
+pub fn check_of(kind: RelationKind) -> Option<Check> {
+    match kind {
+        RelationKind::Blocks | RelationKind::Cascades => Some(Check::Containment),
+        RelationKind::Uses => Some(Check::Attachment),
+        RelationKind::Needs => None,
     }
 }
 
-/// Whether a check covers the bond, and `settle.hcl` leaves that check on.
-fn is_checked(web: &Web<'_>, bond: Bond<'_>, findings: &Findings<'_>) -> bool {
-    let (dependent, target) = web.ends(bond);
-    check_of(bond.tie).is_some_and(|check| findings.is_on(check, &[dependent, target]))
+/// Whether a check covers the relation, and `settle.hcl` leaves that check on.
+fn is_checked(graph: &RelationGraph<'_>, relation: Relation<'_>, findings: &Findings<'_>) -> bool {
+    let (dependent, target) = graph.ends(relation);
+    check_of(relation.kind).is_some_and(|check| findings.is_on(check, &[dependent, target]))
 }
 
-/// `bond` is a stored one, and its target goes.
-pub fn fate(web: &Web<'_>, bond: Bond<'_>) -> Fate {
-    let (dependent, target) = web.ends(bond);
+/// `relation` is a stored one, and its target goes.
+pub fn consequence(graph: &RelationGraph<'_>, relation: Relation<'_>) -> Consequence {
+    let (dependent, target) = graph.ends(relation);
     if dependent.action.deletes() {
-        return Fate::Goes;
+        return Consequence::Goes;
     }
     if !dependent.stays() || dependent.deferred || dependent.deposed.is_some() {
-        return Fate::Untold;
+        return Consequence::Untold;
     }
-    let links = || dependent.after.links.iter().filter(|link| link.tie == bond.tie && !link.contains);
+    let links = || dependent.after.links.iter().filter(|link| link.kind == relation.kind && !link.contains);
     let holds_on =
-        bond.id.is_none() || links().any(|link| link.other.as_ref().is_some_and(|id| target.before.has(&id.text)));
+        relation.id.is_none() || links().any(|link| link.other.as_ref().is_some_and(|id| target.before.has(&id.text)));
     if holds_on {
-        return if comes_back(web, bond) { Fate::Replaced } else { Fate::Stranded };
+        return if comes_back(graph, relation) { Consequence::Replaced } else { Consequence::Stranded };
     }
     // A successor that cannot be made until the target has gone cannot be moved to before that either.
     let is_succeeded = target.action == Action::DeleteThenCreate
-        || target.before.ids.iter().any(|id| web.maker_of(&id.text).is_some());
+        || target.before.ids.iter().any(|id| graph.maker_of(&id.text).is_some());
     let may_name_successor = links().any(|link| link.other.as_ref().is_none_or(|id| target.after.has(&id.text)));
-    if is_succeeded && may_name_successor { Fate::Replaced } else { Fate::LetsGo }
+    if is_succeeded && may_name_successor { Consequence::Replaced } else { Consequence::LetsGo }
 }
 
 /// Whether, after the plan, some object may have the ID by which the dependent knows its target.
-fn comes_back(web: &Web<'_>, bond: Bond<'_>) -> bool {
-    let target = &web.members[bond.target];
-    let Some(id) = bond.id else { return target.action.is_replace() };
+fn comes_back(graph: &RelationGraph<'_>, relation: Relation<'_>) -> bool {
+    let target = &graph.members[relation.target];
+    let Some(id) = relation.id else { return target.action.is_replace() };
     let is_named = target.entry.is_some_and(|entry| !entry.named_by.is_empty());
-    web.maker_of(id).is_some() || (target.action.is_replace() && is_named && target.after.ids.is_empty())
+    graph.maker_of(id).is_some() || (target.action.is_replace() && is_named && target.after.ids.is_empty())
 }
 
 /// The members that the plan keeps but has to replace, with the reason.
-pub fn replacements(web: &Web<'_>, findings: &Findings<'_>) -> BTreeMap<usize, Why> {
+pub fn replacements(graph: &RelationGraph<'_>, findings: &Findings<'_>) -> BTreeMap<usize, Why> {
     let mut replaced = BTreeMap::new();
-    for bond in web.stored_bonds() {
-        let (dependent, target) = web.ends(bond);
-        let must_be_replaced = target.goes() && dependent.change.is_some() && fate(web, bond) == Fate::Replaced;
-        if must_be_replaced && is_checked(web, bond, findings) {
-            let why = if bond.tie == Tie::Uses { Why::AttachmentReplaced } else { Why::ContainerReplaced };
-            replaced.entry(bond.dependent).or_insert_with(|| why(target.address.clone()));
+    for relation in graph.stored_relations() {
+        let (dependent, target) = graph.ends(relation);
+        let must_be_replaced =
+            target.goes() && dependent.change.is_some() && consequence(graph, relation) == Consequence::Replaced;
+        if must_be_replaced && is_checked(graph, relation, findings) {
+            let why =
+                if relation.kind == RelationKind::Uses { Why::AttachmentReplaced } else { Why::ContainerReplaced };
+            replaced.entry(relation.dependent).or_insert_with(|| why(target.address.clone()));
         }
     }
     replaced
@@ -87,34 +89,41 @@ enum Obstacle {
 }
 
 /// Refuses each delete that would take along, or be blocked by, something that the plan keeps.
-pub fn check(web: &Web<'_>, findings: &mut Findings<'_>) {
-    let is_left_behind = |&bond: &Bond<'_>| match fate(web, bond) {
-        Fate::Stranded => true,
-        Fate::Replaced => web.members[bond.dependent].change.is_none(),
-        Fate::Goes | Fate::LetsGo | Fate::Untold => false,
+pub fn check(graph: &RelationGraph<'_>, findings: &mut Findings<'_>) {
+    let is_left_behind = |&relation: &Relation<'_>| match consequence(graph, relation) {
+        Consequence::Stranded => true,
+        Consequence::Replaced => graph.members[relation.dependent].change.is_none(),
+        Consequence::Goes | Consequence::LetsGo | Consequence::Untold => false,
     };
-    let is_made_in_vain =
-        |&bond: &Bond<'_>| bond.id.is_some() && web.members[bond.dependent].action.creates() && !comes_back(web, bond);
-    let target_goes = |bond: &Bond<'_>| web.members[bond.target].goes();
-    let kept = web.stored_bonds().into_iter().filter(target_goes).filter(is_left_behind);
-    let made = web.lasting_bonds().into_iter().filter(target_goes).filter(is_made_in_vain);
+    let is_made_in_vain = |&relation: &Relation<'_>| {
+        relation.id.is_some() && graph.members[relation.dependent].action.creates() && !comes_back(graph, relation)
+    };
+    let target_goes = |relation: &Relation<'_>| graph.members[relation.target].goes();
+    let kept = graph.stored_relations().into_iter().filter(target_goes).filter(is_left_behind);
+    let made = graph.lasting_relations().into_iter().filter(target_goes).filter(is_made_in_vain);
 
-    let mut obstacles: BTreeMap<(usize, Tie, Obstacle), Vec<&Member<'_>>> = BTreeMap::new();
-    for bond in kept.chain(made).filter(|&bond| is_checked(web, bond, findings)) {
-        let dependent = &web.members[bond.dependent];
+    let mut obstacles: BTreeMap<(usize, RelationKind, Obstacle), Vec<&ManagedObject<'_>>> = BTreeMap::new();
+    for relation in kept.chain(made).filter(|&relation| is_checked(graph, relation, findings)) {
+        let dependent = &graph.members[relation.dependent];
         let obstacle = if dependent.change.is_some() { Obstacle::StaysConfigured } else { Obstacle::OutsideThePlan };
-        obstacles.entry((bond.target, bond.tie, obstacle)).or_default().push(dependent);
+        obstacles.entry((relation.target, relation.kind, obstacle)).or_default().push(dependent);
     }
-    for ((target, tie, obstacle), dependents) in obstacles {
-        report(&web.members[target], tie, obstacle, &dependents, findings);
+    for ((target, kind, obstacle), dependents) in obstacles {
+        report(&graph.members[target], kind, obstacle, &dependents, findings);
     }
 }
 
-fn report(target: &Member<'_>, tie: Tie, obstacle: Obstacle, dependents: &[&Member<'_>], findings: &mut Findings<'_>) {
-    let (check, summary, consequence) = match tie {
-        Tie::Cascades => (Check::Containment, "Delete would take other objects along", "which would delete"),
-        Tie::Blocks => (Check::Containment, "Container still holds objects", "but it holds"),
-        Tie::Uses | Tie::Needs => (Check::Attachment, "Object is still in use", "but it is used by"),
+fn report(
+    target: &ManagedObject<'_>,
+    kind: RelationKind,
+    obstacle: Obstacle,
+    dependents: &[&ManagedObject<'_>],
+    findings: &mut Findings<'_>,
+) {
+    let (check, summary, consequence) = match kind {
+        RelationKind::Cascades => (Check::Containment, "Delete would take other objects along", "which would delete"),
+        RelationKind::Blocks => (Check::Containment, "Container still holds objects", "but it holds"),
+        RelationKind::Uses | RelationKind::Needs => (Check::Attachment, "Object is still in use", "but it is used by"),
     };
     let mut detail = format!("{}, {consequence}:\n{}", target.removal(), listed(dependents.iter()));
     detail += match obstacle {

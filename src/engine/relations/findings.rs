@@ -1,6 +1,6 @@
 //! Collects what the checks find, each at the level that `settle.hcl` gives it.
 
-use super::web::Member;
+use super::graph::ManagedObject;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::rules::{Check, Level, Rules};
@@ -17,17 +17,18 @@ impl<'e> Findings<'e> {
     }
 
     /// Lowering a check for any one of the instances that it concerns lowers it for all.
-    fn level(&self, check: Check, concerned: &[&Member<'_>]) -> Level {
-        let level = |member: &&Member<'_>| self.rules.level(check, &member.provider.config.source, &member.address);
+    fn level(&self, check: Check, concerned: &[&ManagedObject<'_>]) -> Level {
+        let level =
+            |member: &&ManagedObject<'_>| self.rules.level(check, &member.provider.config.source, &member.address);
         concerned.iter().map(level).min().unwrap_or(Level::Error)
     }
 
-    pub fn is_on(&self, check: Check, concerned: &[&Member<'_>]) -> bool {
+    pub fn is_on(&self, check: Check, concerned: &[&ManagedObject<'_>]) -> bool {
         self.level(check, concerned) != Level::Off
     }
 
     /// Points at the last of `concerned` that has a block in the configuration.
-    pub fn report(&mut self, check: Check, concerned: &[&Member<'_>], summary: &str, detail: String) {
+    pub fn report(&mut self, check: Check, concerned: &[&ManagedObject<'_>], summary: &str, detail: String) {
         let finding = match (self.level(check, concerned), concerned.last()) {
             (Level::Off, _) | (_, None) => return,
             (Level::Warn, _) => Diagnostic::warning(summary, detail),
@@ -43,8 +44,8 @@ impl<'e> Findings<'e> {
         self.push(finding, concerned);
     }
 
-    pub fn push(&mut self, mut finding: Diagnostic, concerned: &[&Member<'_>]) {
-        let block = |member: &&Member<'_>| self.config.resource(&member.address.resource.block());
+    pub fn push(&mut self, mut finding: Diagnostic, concerned: &[&ManagedObject<'_>]) {
+        let block = |member: &&ManagedObject<'_>| self.config.resource(&member.address.resource.block());
         finding.span = concerned.iter().rev().find_map(block).map(|block| block.body.span.clone());
         self.diagnostics.push(finding);
     }

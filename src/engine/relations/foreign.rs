@@ -1,22 +1,18 @@
 //! Looks into each container that is about to go, for contents that are not ours.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
 use super::findings::{Findings, listed};
-use super::sites::{ReadError, Sites, read};
-use super::web::Web;
+use super::graph::RelationGraph;
+use super::locations::{ProviderLocations, ReadError, read};
 use crate::Str;
 use crate::diagnostic::Diagnostic;
-use crate::engine::world::World;
+use crate::engine::walk::Walk;
 use crate::plan::Change;
 use crate::rules::{Check, GlobalId, Lookup, Rules};
-
-/// How many containers are looked into at once, unless `-parallelism` says.
-const LOOKS_AT_ONCE: usize = 10;
 
 /// A listing may lag behind a delete, so an object counts only if it is in this many, a pause apart.
 const SIGHTINGS: usize = 3;
@@ -24,7 +20,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 
 /// What our own objects account for.
 struct Ours<'w> {
-    web: &'w Web<'w>,
+    graph: &'w RelationGraph<'w>,
     /// What they say that they contain, such as a default security group.
     contained: HashSet<&'w str>,
     /// The strings in the objects that go, by the container that each is tied to. Those may take along what they name.
@@ -34,28 +30,27 @@ struct Ours<'w> {
 }
 
 pub async fn check(
-    world: &World<'_>,
-    web: &Web<'_>,
+    walk: &Walk<'_>,
+    graph: &RelationGraph<'_>,
     changes: &[Change],
-    sites: &Sites<'_>,
+    locations: &ProviderLocations<'_>,
     findings: &mut Findings<'_>,
 ) {
     let is_checked = |&index: &usize| {
-        let member = &web.members[index];
+        let member = &graph.members[index];
         member.goes() && member.has_lookups() && findings.is_on(Check::ForeignContents, &[member])
     };
-    let containers: Vec<usize> = (0..web.members.len()).filter(is_checked).collect();
+    let containers: Vec<usize> = (0..graph.members.len()).filter(is_checked).collect();
     if containers.is_empty() {
         return;
     }
-    let ours = &Ours::new(web, changes, sites.rules);
-    let scripted = scripted_blocks(world, changes);
-    let at_once = world.engine.setup.policy.parallelism.map_or(LOOKS_AT_ONCE, NonZeroUsize::get);
-    let looks = stream::iter(&containers).map(|&container| strangers_in(world, sites, ours, container));
-    let outcomes: Vec<_> = looks.buffered(at_once).collect().await;
+    let ours = &Ours::new(graph, changes, locations.rules);
+    let scripted = scripted_blocks(walk, changes);
+    let looks = stream::iter(&containers).map(|&container| strangers_in(walk, locations, ours, container));
+    let outcomes: Vec<_> = looks.buffered(walk.run.reads_at_once()).collect().await;
 
     let mut unseen = Vec::new();
-    for (container, outcome) in containers.iter().map(|&index| &web.members[index]).zip(outcomes) {
+    for (container, outcome) in containers.iter().map(|&index| &graph.members[index]).zip(outcomes) {
         match outcome {
             Ok(strangers) if strangers.is_empty() => {}
             Ok(strangers) => {
@@ -84,41 +79,40 @@ pub async fn check(
 }
 
 /// The blocks whose delete comes after a destroy-time provisioner, which may be there to empty them.
-fn scripted_blocks(world: &World<'_>, changes: &[Change]) -> HashSet<Str> {
+fn scripted_blocks(walk: &Walk<'_>, changes: &[Change]) -> HashSet<Str> {
     let deleted: BTreeMap<_, _> = changes
         .iter()
         .filter(|it| it.action.deletes())
         .map(|it| (it.address.resource.block(), &it.dependencies))
         .collect();
     let has_script =
-        |block: &_| world.config.resource(block).is_some_and(|it| it.provisioners.iter().any(|it| it.on_destroy));
+        |block: &_| walk.run.config().resource(block).is_some_and(|it| it.provisioners.iter().any(|it| it.on_destroy));
     let scripted = deleted.into_iter().filter(|(block, _)| has_script(block));
     scripted.flat_map(|(block, dependencies)| dependencies.iter().cloned().chain([block.to_string().into()])).collect()
 }
 
 async fn strangers_in(
-    world: &World<'_>,
-    sites: &Sites<'_>,
+    walk: &Walk<'_>,
+    locations: &ProviderLocations<'_>,
     ours: &Ours<'_>,
     container: usize,
 ) -> Result<BTreeSet<Str>, ReadError> {
-    let member = &ours.web.members[container];
-    let (site, connection) = (sites.get(&member.provider), world.links.as_planned(&member.provider));
-    let (Some(site), Some(connection), Some(entry)) = (site, connection, member.entry) else {
+    let member = &ours.graph.members[container];
+    let (location, connection) = (locations.get(&member.provider), walk.providers.as_planned(&member.provider));
+    let (Some(location), Some(connection), Some(entry)) = (location, connection, member.entry) else {
         return Ok(BTreeSet::new());
     };
-    let view = site.view(entry, &member.value);
+    let view = location.view(entry, &member.value);
     if view.force_destroy() {
         return Ok(BTreeSet::new());
     }
     let list = async |lookups: Vec<&Lookup>| {
         let mut names = BTreeSet::new();
         for lookup in lookups {
-            let result =
-                read(world, &member.provider, &connection, &lookup.data_source, |block| view.arguments(lookup, block));
+            let result = read(walk.run, &connection, &lookup.data_source, |block| view.arguments(lookup, block));
             let found = result.await?.map(|result| view.found(lookup, &result)).unwrap_or_default();
             let is_stranger = |(name, ids): &(Str, Vec<GlobalId>)| {
-                !ours.accounts_for(container, name, ids) && !world.engine.recent.has_deleted(name)
+                !ours.accounts_for(container, name, ids) && !walk.run.recent.has_deleted(name)
             };
             names.extend(found.into_iter().filter(is_stranger).map(|(name, _)| name));
         }
@@ -139,15 +133,15 @@ async fn strangers_in(
 }
 
 impl<'w> Ours<'w> {
-    fn new(web: &'w Web<'w>, changes: &'w [Change], rules: &Rules) -> Self {
-        let links = web.members.iter().flat_map(|member| &member.before.links);
+    fn new(graph: &'w RelationGraph<'w>, changes: &'w [Change], rules: &Rules) -> Self {
+        let links = graph.members.iter().flat_map(|member| &member.before.links);
         let contained =
             links.filter(|link| link.contains).filter_map(|link| Some(&*link.other.as_ref()?.text)).collect();
         let (mut mentioned, mut mentioned_loosely) = (HashSet::new(), HashSet::new());
-        for bond in web.stored_bonds() {
-            let (dependent, target) = web.ends(bond);
+        for relation in graph.stored_relations() {
+            let (dependent, target) = graph.ends(relation);
             if target.has_lookups() && dependent.goes() {
-                dependent.value.each_string(&mut |text| _ = mentioned.insert((bond.target, text)));
+                dependent.value.each_string(&mut |text| _ = mentioned.insert((relation.target, text)));
             }
         }
         for change in changes.iter().filter(|change| change.action.deletes()) {
@@ -155,12 +149,12 @@ impl<'w> Ours<'w> {
                 change.before.each_string(&mut |text| _ = mentioned_loosely.insert(text));
             }
         }
-        Self { web, contained, mentioned, mentioned_loosely }
+        Self { graph, contained, mentioned, mentioned_loosely }
     }
 
     fn accounts_for(&self, container: usize, name: &str, ids: &[GlobalId]) -> bool {
         ids.is_empty()
-            || ids.iter().any(|id| !self.web.stored.get(&id.text).is_empty() || self.contained.contains(&*id.text))
+            || ids.iter().any(|id| !self.graph.stored.get(&id.text).is_empty() || self.contained.contains(&*id.text))
             || self.mentioned.contains(&(container, name))
             || self.mentioned_loosely.contains(name)
     }

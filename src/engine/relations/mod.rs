@@ -7,71 +7,74 @@
 
 mod collisions;
 mod containment;
-mod doubtful;
 mod findings;
 mod foreign;
+mod graph;
+mod locations;
+mod naming;
 mod ordering;
-mod sites;
-mod web;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use doubtful::{Clues, clues, import_suffix, predates};
+pub use naming::{Naming, import_suffix, naming, predates};
 
 use self::findings::Findings;
-use self::sites::Sites;
-use self::web::Web;
-use super::world::World;
+use self::graph::RelationGraph;
+use self::locations::ProviderLocations;
+use super::walk::Walk;
 use crate::Str;
 use crate::address::{BlockAddr, InstanceAddr};
 use crate::plan::{Action, Change, Plan, PlanMode, Why};
-use crate::rules::{Rules, Tie};
+use crate::rules::{RelationKind, Rules};
 use crate::state::State;
 use crate::value::Value;
 
 /// Checks and completes the plan, or else gives the instances that it must also replace.
-pub async fn review(world: &World<'_>, plan: &mut Plan) -> BTreeMap<InstanceAddr, Why> {
-    let configurations = world.config.modules.values().flat_map(|module| module.providers.keys());
-    world.report(world.engine.setup.rules.unused_locations(configurations));
-    let sites = Sites::of_plan(world, plan).await;
-    if sites.is_empty() {
+pub async fn review(walk: &Walk<'_>, plan: &mut Plan) -> BTreeMap<InstanceAddr, Why> {
+    let configurations = walk.run.config().modules.values().flat_map(|module| module.providers.keys());
+    walk.reporter.report(walk.run.rules().unused_locations(configurations));
+    let locations = ProviderLocations::of_plan(walk, plan).await;
+    if locations.is_empty() {
         return BTreeMap::new();
     }
-    let mut findings = Findings::new(sites.rules, world.config);
-    let mut web = Web::of_plan(plan, &world.state.borrow(), &sites);
-    findings.diagnostics.extend(web.misspelt_attributes());
+    let mut findings = Findings::new(locations.rules, walk.run.config());
+    let mut graph = RelationGraph::of_plan(plan, &walk.state.borrow(), &locations);
+    findings.diagnostics.extend(graph.misspelt_attributes());
 
     if plan.request.mode != PlanMode::RefreshOnly {
-        let shared = collisions::shared_deletes(&web, &findings);
+        let shared = collisions::shared_deletes(&graph, &findings);
         for &(leaver, keeper) in &shared {
-            let change = web.members[leaver].change.expect("only a planned change deletes");
-            leave_to(&mut plan.changes[change], &web.members[keeper].address);
+            let change = graph.members[leaver].change.expect("only a planned change deletes");
+            leave_to(&mut plan.changes[change], &graph.members[keeper].address);
         }
         if !shared.is_empty() {
-            web = Web::of_plan(plan, &world.state.borrow(), &sites);
+            graph = RelationGraph::of_plan(plan, &walk.state.borrow(), &locations);
         }
-        let replacements = containment::replacements(&web, &findings);
+        let replacements = containment::replacements(&graph, &findings);
         if !replacements.is_empty() {
-            return replacements.into_iter().map(|(member, why)| (web.members[member].address.clone(), why)).collect();
+            return replacements
+                .into_iter()
+                .map(|(member, why)| (graph.members[member].address.clone(), why))
+                .collect();
         }
-        collisions::check(&web, &plan.changes, &mut findings);
-        containment::check(&web, &mut findings);
+        collisions::check(&graph, &plan.changes, &mut findings);
+        containment::check(&graph, &mut findings);
         if !findings.diagnostics.has_errors() {
-            foreign::check(world, &web, &plan.changes, &sites, &mut findings).await;
+            foreign::check(walk, &graph, &plan.changes, &locations, &mut findings).await;
         }
-        plan.inferred = ordering::infer(&web, &plan.changes, &findings);
+        plan.inferred = ordering::infer(&graph, &plan.changes, &findings);
     }
 
     // Providers are configured without marks, so a secret may have got into a location unmarked.
-    let is_public = |id: &Str| *world.engine.secrets.redact(id) == **id;
-    for member in &web.members {
+    let is_public = |id: &Str| *walk.run.secrets.redact(id) == **id;
+    for member in &graph.members {
         let profile =
             if member.after.ids.is_empty() && !member.action.creates() { &member.before } else { &member.after };
         if let Some(change) = member.change {
             plan.changes[change].global_ids = profile.shown_ids().filter(is_public).collect();
         }
     }
-    world.report(findings.diagnostics);
+    walk.reporter.report(findings.diagnostics);
     BTreeMap::new()
 }
 
@@ -89,14 +92,18 @@ fn leave_to(change: &mut Change, keeper: &InstanceAddr) {
 
 /// The IDs of an instance's current object, as far as the state alone can tell.
 pub fn stored_ids(rules: &Rules, state: &State, address: &InstanceAddr) -> Vec<Str> {
-    let web = Web::of_state(state, &Sites::of_state(rules, state));
-    let current = web.members.iter().find(|member| member.address == *address && member.deposed.is_none());
+    let graph = RelationGraph::of_state(state, &ProviderLocations::of_state(rules, state));
+    let current = graph.members.iter().find(|member| member.address == *address && member.deposed.is_none());
     current.into_iter().flat_map(|member| member.before.shown_ids()).collect()
 }
 
 /// The relations among the stored objects, by block: the dependent, how it is tied, and to what.
-pub fn stored_relations(rules: &Rules, state: &State) -> BTreeSet<(BlockAddr, Tie, BlockAddr)> {
-    let web = Web::of_state(state, &Sites::of_state(rules, state));
-    let block = |member: usize| web.members[member].address.resource.block();
-    web.stored_bonds().into_iter().map(|bond| (block(bond.dependent), bond.tie, block(bond.target))).collect()
+pub fn stored_relations(rules: &Rules, state: &State) -> BTreeSet<(BlockAddr, RelationKind, BlockAddr)> {
+    let graph = RelationGraph::of_state(state, &ProviderLocations::of_state(rules, state));
+    let block = |member: usize| graph.members[member].address.resource.block();
+    graph
+        .stored_relations()
+        .into_iter()
+        .map(|relation| (block(relation.dependent), relation.kind, block(relation.target)))
+        .collect()
 }

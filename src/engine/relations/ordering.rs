@@ -5,62 +5,65 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::containment::{Fate, check_of, fate};
+use super::containment::{Consequence, check_of, consequence};
 use super::findings::Findings;
-use super::web::{MOST_OWNERS, Member, Web};
-use crate::plan::{Action, Change, Inferred, Step};
-use crate::rules::{Rules, Tie};
+use super::graph::{MOST_OWNERS, ManagedObject, RelationGraph};
+use crate::plan::{Action, Change, ChangeHalf, Inferred};
+use crate::rules::{RelationKind, Rules};
 use crate::value::Value;
 
-pub fn infer(web: &Web<'_>, changes: &[Change], findings: &Findings<'_>) -> Inferred {
+pub fn infer(graph: &RelationGraph<'_>, changes: &[Change], findings: &Findings<'_>) -> Inferred {
     let mut inferred = Inferred::default();
-    order_deletes(web, findings, &mut inferred);
-    order_writes(web, &mut inferred);
-    order_handovers(web, &mut inferred);
-    hint_from_names(findings.rules, web, changes, &mut inferred);
+    order_deletes(graph, findings, &mut inferred);
+    order_writes(graph, &mut inferred);
+    order_handovers(graph, &mut inferred);
+    hint_from_names(findings.rules, graph, changes, &mut inferred);
     inferred
 }
 
-fn order_deletes(web: &Web<'_>, findings: &Findings<'_>, inferred: &mut Inferred) {
-    for bond in web.stored_bonds() {
-        let (dependent, target) = web.ends(bond);
+fn order_deletes(graph: &RelationGraph<'_>, findings: &Findings<'_>, inferred: &mut Inferred) {
+    for relation in graph.stored_relations() {
+        let (dependent, target) = graph.ends(relation);
         let Some((first, then)) = dependent.change.zip(target.change).filter(|_| target.goes()) else { continue };
-        let check = check_of(bond.tie);
+        let check = check_of(relation.kind);
         if check.is_some_and(|check| !findings.is_on(check, &[dependent, target])) {
             continue;
         }
-        match fate(web, bond) {
-            Fate::Goes if check.is_some() => inferred.order.push((Step::Delete(first), Step::Delete(then))),
-            Fate::Goes => inferred.hints.push((Step::Delete(first), Step::Delete(then))),
-            Fate::LetsGo => inferred.releases.push((first, then)),
-            Fate::Replaced | Fate::Stranded | Fate::Untold => {}
+        match consequence(graph, relation) {
+            Consequence::Goes if check.is_some() => {
+                inferred.order.push((ChangeHalf::Delete(first), ChangeHalf::Delete(then)))
+            }
+            Consequence::Goes => inferred.hints.push((ChangeHalf::Delete(first), ChangeHalf::Delete(then))),
+            Consequence::LetsGo => inferred.releases.push((first, then)),
+            Consequence::Replaced | Consequence::Stranded | Consequence::Untold => {}
         }
     }
 }
 
-fn order_writes(web: &Web<'_>, inferred: &mut Inferred) {
-    for bond in web.planned_bonds() {
-        let (dependent, target) = web.ends(bond);
+fn order_writes(graph: &RelationGraph<'_>, inferred: &mut Inferred) {
+    for relation in graph.planned_relations() {
+        let (dependent, target) = graph.ends(relation);
         let Some((first, then)) = target.change.zip(dependent.change) else { continue };
         if target.action.creates() && dependent.action != Action::NoOp {
             // Written too early, it would land in the old container of that name, and go with it.
-            let reuses_name = bond.tie != Tie::Needs && bond.id.is_some_and(|id| !web.stored.get(id).is_empty());
+            let reuses_name =
+                relation.kind != RelationKind::Needs && relation.id.is_some_and(|id| !graph.stored.get(id).is_empty());
             let edges = if reuses_name { &mut inferred.order } else { &mut inferred.hints };
-            edges.push((Step::Write(first), Step::Write(then)));
+            edges.push((ChangeHalf::Write(first), ChangeHalf::Write(then)));
         }
     }
 }
 
 /// Many creates succeed on a name that is taken, and the delete after them would then remove the new object.
-fn order_handovers(web: &Web<'_>, inferred: &mut Inferred) {
-    for taker in web.members.iter().filter(|member| member.action != Action::NoOp) {
+fn order_handovers(graph: &RelationGraph<'_>, inferred: &mut Inferred) {
+    for taker in graph.members.iter().filter(|member| member.action != Action::NoOp) {
         for id in &taker.after.ids {
-            for giver in web.stored.get(&id.text).iter().take(MOST_OWNERS).map(|&giver| &web.members[giver]) {
+            for giver in graph.stored.get(&id.text).iter().take(MOST_OWNERS).map(|&giver| &graph.members[giver]) {
                 let Some((first, then)) = giver.change.zip(taker.change).filter(|(a, b)| a != b) else { continue };
                 if giver.action.deletes() {
-                    inferred.order.push((Step::Delete(first), Step::Write(then)));
+                    inferred.order.push((ChangeHalf::Delete(first), ChangeHalf::Write(then)));
                 } else if giver.action == Action::Update && !giver.after.has(&id.text) {
-                    inferred.hints.push((Step::Write(first), Step::Write(then)));
+                    inferred.hints.push((ChangeHalf::Write(first), ChangeHalf::Write(then)));
                 }
             }
         }
@@ -68,10 +71,10 @@ fn order_handovers(web: &Web<'_>, inferred: &mut Inferred) {
 }
 
 /// An argument that is exactly the name or the ID of one new object waits for that object.
-fn hint_from_names(rules: &Rules, web: &Web<'_>, changes: &[Change], inferred: &mut Inferred) {
+fn hint_from_names(rules: &Rules, graph: &RelationGraph<'_>, changes: &[Change], inferred: &mut Inferred) {
     // `None` for a name that several new objects have.
     let mut makers: HashMap<&str, Option<usize>> = HashMap::new();
-    for member in web.members.iter().filter(|member| member.action.creates()) {
+    for member in graph.members.iter().filter(|member| member.action.creates()) {
         let Some(index) = member.change else { continue };
         let ids = member.after.ids.iter().filter_map(|id| Some(id.shown()?.split_once(':')?.1));
         for name in own_name(member, &changes[index].after).into_iter().chain(ids) {
@@ -90,14 +93,17 @@ fn hint_from_names(rules: &Rules, web: &Web<'_>, changes: &[Change], inferred: &
         }
         let source = &change.provider.config.source;
         mentioned.retain(|&maker| maker != index && changes[maker].provider.config.source == *source);
-        inferred.hints.extend(mentioned.into_iter().map(|maker| (Step::Write(maker), Step::Write(index))));
+        inferred.hints.extend(mentioned.into_iter().map(|maker| (ChangeHalf::Write(maker), ChangeHalf::Write(index))));
     }
 }
 
 /// The name of a part, such as a bucket's policy, is its container's.
-fn own_name<'v>(member: &Member<'_>, planned: &'v Value) -> Option<&'v str> {
+fn own_name<'v>(member: &ManagedObject<'_>, planned: &'v Value) -> Option<&'v str> {
     let [argument] = &member.entry?.named_by[..] else { return None };
-    let is_part =
-        member.after.links.iter().any(|link| !link.contains && matches!(link.tie, Tie::Blocks | Tie::Cascades));
+    let is_part = member
+        .after
+        .links
+        .iter()
+        .any(|link| !link.contains && matches!(link.kind, RelationKind::Blocks | RelationKind::Cascades));
     planned.get(argument).filter(|_| !is_part || &**argument == "name")?.as_str().map(|name| &**name)
 }

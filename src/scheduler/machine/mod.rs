@@ -2,6 +2,7 @@
 //!
 //! Invariant: only `transition` changes a state, and it keeps the queues, timers and sets in step.
 
+mod prerequisite;
 mod refusal;
 mod release;
 
@@ -15,7 +16,7 @@ use rand::{RngExt, SeedableRng};
 use super::graph::Hold;
 use super::links::Links;
 use super::patience::Retry;
-use super::pool::{Attempt, Pool};
+use super::pool::{InFlight, Pool};
 use super::queue::{Priority, Queues};
 use super::reach::Reach;
 use super::timings::Timings;
@@ -114,6 +115,9 @@ pub struct Scheduler {
     /// Nodes that are over, whose followers and watchers have not been told yet.
     over: Vec<OpId>,
 
+    /// For each prerequisite that was added during the run, the operations that were put behind it.
+    behind: BTreeMap<OpId, Vec<OpId>>,
+
     retries: BTreeMap<OpId, Retry>,
     watches: Watches,
     reach: Reach,
@@ -136,6 +140,7 @@ impl Scheduler {
             timers: BTreeSet::new(),
             spent: BTreeSet::new(),
             over: Vec::new(),
+            behind: BTreeMap::new(),
             retries: BTreeMap::new(),
             watches: Watches::default(),
             reach: Reach::new(&links),
@@ -241,7 +246,8 @@ impl Scheduler {
         debug_assert!(
             matches!(
                 (from, to),
-                (Waiting, Ready | Done { .. } | Skipped { .. })
+                (Waiting, Ready | Done { .. } | Skipped { .. } | Failed | Stuck)
+                    | (Running { .. }, Waiting)
                     | (Ready, Running { .. } | Failed | Stuck)
                     | (Running { .. }, Running { .. } | Parked { .. } | Spent | Done { .. } | Failed | Stuck)
                     | (Parked { .. }, Parked { .. } | Ready | Failed | Stuck)
@@ -298,7 +304,7 @@ impl Scheduler {
         let op = self.queues.pop(self.now).expect("the queues said that an operation could start");
         let node = &mut self.nodes[op.index()];
         node.attempts = node.attempts.saturating_add(1);
-        self.pool.start(op, Attempt { number: node.attempts, began: self.now, progress: self.progress });
+        self.pool.start(op, InFlight { number: node.attempts, began: self.now, progress: self.progress });
         self.watches.cancel(op);
         let timer = self.links.has_hints.then(|| self.now.saturating_add(HINT_PATIENCE));
         self.transition(op, State::Running { timer });

@@ -1,12 +1,12 @@
 //! Sets refused operations aside, and brings them back: by a suspect's progress, or in the last pass.
 
-use super::{Attempt, Hold, OpId, Scheduler, State, Verdict};
+use super::{Hold, InFlight, OpId, Scheduler, State, Verdict};
 use crate::scheduler::patience::{Next, Suspects};
 use crate::scheduler::watch::News;
 use crate::scheduler::{Reason, Refusal, Time};
 
 impl Scheduler {
-    pub(super) fn refused(&mut self, op: OpId, attempt: &Attempt, mut refusal: Refusal) -> Verdict {
+    pub(super) fn refused(&mut self, op: OpId, attempt: &InFlight, mut refusal: Refusal) -> Verdict {
         // Edges give way first, since a suspect behind one that does is no longer ordered after this operation.
         match refusal.reason {
             Reason::Blocked => self.give_way(op, Hold::Yielding),
@@ -48,7 +48,7 @@ impl Scheduler {
         if until.is_some() { Verdict::Parked { until, on: None } } else { Verdict::Spent }
     }
 
-    pub(super) fn unexplained(&mut self, op: OpId, attempt: &Attempt, suspects: Vec<OpId>) -> Verdict {
+    pub(super) fn unexplained(&mut self, op: OpId, attempt: &InFlight, suspects: Vec<OpId>) -> Verdict {
         let suspects = self.weigh(op, attempt, suspects);
         if !suspects.may_bring_news() {
             self.transition(op, State::Failed);
@@ -61,7 +61,7 @@ impl Scheduler {
     }
 
     /// Sorts out which of `named` can explain what happened to `op`.
-    fn weigh(&mut self, op: OpId, attempt: &Attempt, mut named: Vec<OpId>) -> Suspects {
+    fn weigh(&mut self, op: OpId, attempt: &InFlight, mut named: Vec<OpId>) -> Suspects {
         named.sort_unstable();
         named.dedup();
         let nodes = &self.nodes;

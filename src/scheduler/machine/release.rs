@@ -56,6 +56,7 @@ impl Scheduler {
                     }
                 }
             }
+            self.release_behind(op, succeeded);
             for (watcher, news) in self.watches.ended(op, succeeded, self.progress) {
                 self.wake(watcher, news);
             }

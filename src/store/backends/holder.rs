@@ -1,14 +1,14 @@
 //! Why a lock that outlives its holder is not released.
 
 use crate::store::lock::Lock;
-use crate::store::slot::{Attempt, Failure};
+use crate::store::slot::{BackendResult, Failure};
 
 pub fn not_locked() -> Failure {
     Failure::Backend("it is not locked".into())
 }
 
 /// `holder` is what the stored lock says of itself.
-pub fn expect_id(holder: Option<&Lock>, id: &str) -> Attempt<()> {
+pub fn expect_id(holder: Option<&Lock>, id: &str) -> BackendResult<()> {
     match holder {
         Some(holder) if holder.id == id => Ok(()),
         Some(holder) => Err(Failure::Backend(format!(

@@ -16,7 +16,7 @@ use super::web::{self, Reply, Retries};
 use crate::DEFAULT_WORKSPACE;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::store::lock::Lock;
-use crate::store::slot::{Attempt, Failure, LockKind, Slot, Storage};
+use crate::store::slot::{BackendResult, Failure, LockKind, Slot, Storage};
 use crate::tls::{Identity, Tls, Trust};
 
 const CONTENT_MD5: &str = "content-md5";
@@ -69,7 +69,7 @@ impl Http {
         })
     }
 
-    async fn send(&self, (method, url): &(Method, Url), json: Bytes) -> Attempt<Reply> {
+    async fn send(&self, (method, url): &(Method, Url), json: Bytes) -> BackendResult<Reply> {
         let request = self.writer.request(method.clone(), url.clone()).header(CONTENT_TYPE, "application/json");
         self.retries.send(request.header(CONTENT_MD5, BASE64_STANDARD.encode(Md5::digest(&json))).body(json)).await
     }
@@ -146,15 +146,15 @@ fn no_workspaces() -> Failure {
 
 #[async_trait]
 impl Storage for Http {
-    async fn workspaces(&self) -> Attempt<Vec<String>> {
+    async fn workspaces(&self) -> BackendResult<Vec<String>> {
         Ok(Vec::new())
     }
 
-    async fn delete_workspace(&self, _: &str) -> Attempt<()> {
+    async fn delete_workspace(&self, _: &str) -> BackendResult<()> {
         Err(no_workspaces())
     }
 
-    async fn slot(&self, workspace: &str) -> Attempt<Box<dyn Slot>> {
+    async fn slot(&self, workspace: &str) -> BackendResult<Box<dyn Slot>> {
         if workspace == DEFAULT_WORKSPACE { Ok(Box::new(self.clone())) } else { Err(no_workspaces()) }
     }
 }
@@ -171,7 +171,7 @@ impl Slot for Http {
         if self.lock.is_some() { LockKind::OutlivesHolder } else { LockKind::Absent }
     }
 
-    async fn lock(&mut self, lock: &Lock) -> Attempt<()> {
+    async fn lock(&mut self, lock: &Lock) -> BackendResult<()> {
         let Some(endpoint) = &self.lock else { return Ok(()) };
         let response = self.send(endpoint, lock.to_json("").into()).await?;
         match response.status {
@@ -183,7 +183,7 @@ impl Slot for Http {
         Ok(())
     }
 
-    async fn unlock(&mut self, lock: &Lock) -> Attempt<()> {
+    async fn unlock(&mut self, lock: &Lock) -> BackendResult<()> {
         let Some(endpoint) = &self.unlock else { return Ok(()) };
         match self.send(endpoint, lock.to_json("").into()).await?.status {
             status if status.is_success() => Ok(()),
@@ -191,14 +191,14 @@ impl Slot for Http {
         }
     }
 
-    async fn force_unlock(&mut self, id: &str) -> Attempt<()> {
+    async fn force_unlock(&mut self, id: &str) -> BackendResult<()> {
         if self.unlock.is_none() {
             return Err(Failure::Backend("the backend has no \"unlock_address\"".into()));
         }
         self.unlock(&Lock { id: id.into(), ..Lock::new("") }).await
     }
 
-    async fn read(&mut self, _: &mut Diagnostics) -> Attempt<Bytes> {
+    async fn read(&mut self, _: &mut Diagnostics) -> BackendResult<Bytes> {
         let response = self.retries.send(self.reader.get(self.update.1.clone())).await?;
         match response.status {
             StatusCode::OK => Ok(response.body),
@@ -207,7 +207,7 @@ impl Slot for Http {
         }
     }
 
-    async fn write(&mut self, snapshot: Bytes) -> Attempt<()> {
+    async fn write(&mut self, snapshot: Bytes) -> BackendResult<()> {
         let mut endpoint = self.update.clone();
         if let Some(id) = &self.lock_id {
             endpoint.1.query_pairs_mut().append_pair("ID", id);

@@ -16,7 +16,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::store::codec::Outline;
 use crate::store::disk::{Disk, DiskFile, RealDisk, if_present};
 use crate::store::lock::Lock;
-use crate::store::slot::{Attempt, Failure, LockKind, Slot, Storage};
+use crate::store::slot::{BackendResult, Failure, LockKind, Slot, Storage};
 
 const FILE_NAME: &str = "terraform.tfstate";
 /// How often a reader without the lock looks again at a file that changed while it was read.
@@ -52,7 +52,7 @@ impl Local {
 
 #[async_trait]
 impl Storage for Local {
-    async fn workspaces(&self) -> Attempt<Vec<String>> {
+    async fn workspaces(&self) -> BackendResult<Vec<String>> {
         let mut names = Vec::new();
         for entry in if_present(self.workspace_dir.read_dir())?.into_iter().flatten() {
             let entry = entry?;
@@ -63,11 +63,11 @@ impl Storage for Local {
         Ok(names)
     }
 
-    async fn delete_workspace(&self, name: &str) -> Attempt<()> {
+    async fn delete_workspace(&self, name: &str) -> BackendResult<()> {
         Ok(if_present(std::fs::remove_dir_all(self.workspace_dir.join(name))).map(drop)?)
     }
 
-    async fn slot(&self, workspace: &str) -> Attempt<Box<dyn Slot>> {
+    async fn slot(&self, workspace: &str) -> BackendResult<Box<dyn Slot>> {
         Ok(Box::new(StateFile::new(Arc::new(RealDisk), self.state_path(workspace))))
     }
 }
@@ -206,7 +206,7 @@ impl Slot for StateFile {
         LockKind::EndsWithHolder
     }
 
-    async fn lock(&mut self, lock: &Lock) -> Attempt<()> {
+    async fn lock(&mut self, lock: &Lock) -> BackendResult<()> {
         self.created |= !self.disk.exists(&self.path);
         self.locked = self.disk.lock(&self.path)?;
         if self.locked.is_none() {
@@ -217,17 +217,17 @@ impl Slot for StateFile {
         Ok(())
     }
 
-    async fn unlock(&mut self, _: &Lock) -> Attempt<()> {
+    async fn unlock(&mut self, _: &Lock) -> BackendResult<()> {
         Ok(self.release()?)
     }
 
-    async fn force_unlock(&mut self, _: &str) -> Attempt<()> {
+    async fn force_unlock(&mut self, _: &str) -> BackendResult<()> {
         let now =
             if self.disk.is_locked(&self.path) { "that process is still running" } else { "it is not locked now" };
         Err(Failure::Backend(format!("the lock on a local state ends with the process that holds it, and {now}")))
     }
 
-    async fn read(&mut self, warnings: &mut Diagnostics) -> Attempt<Bytes> {
+    async fn read(&mut self, warnings: &mut Diagnostics) -> BackendResult<Bytes> {
         if self.locked.is_some() {
             warnings.extend(self.mend()?);
         }
@@ -238,7 +238,7 @@ impl Slot for StateFile {
         Ok(newest.into())
     }
 
-    async fn write(&mut self, snapshot: Bytes) -> Attempt<()> {
+    async fn write(&mut self, snapshot: Bytes) -> BackendResult<()> {
         self.mend()?;
         if self.locked.is_none() {
             self.disk.open(&self.path)?;

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::future::try_join_all;
 
-use crate::store::slot::{Attempt, Segments};
+use crate::store::slot::{BackendResult, Segments};
 
 /// Each takes a connection of its own.
 const DELETES_AT_ONCE: usize = 32;
@@ -14,18 +14,18 @@ const DELETES_AT_ONCE: usize = 32;
 #[async_trait]
 pub trait Objects: Send + Sync {
     /// Protects it as a state is protected.
-    async fn put(&self, key: &str, content: Bytes) -> Attempt<()>;
-    async fn get(&self, key: &str) -> Attempt<Option<Bytes>>;
-    async fn keys_under(&self, prefix: &str) -> Attempt<Vec<String>>;
+    async fn put(&self, key: &str, content: Bytes) -> BackendResult<()>;
+    async fn get(&self, key: &str) -> BackendResult<Option<Bytes>>;
+    async fn keys_under(&self, prefix: &str) -> BackendResult<Vec<String>>;
     /// An absent object is no error.
-    async fn delete(&self, key: &str) -> Attempt<()>;
+    async fn delete(&self, key: &str) -> BackendResult<()>;
 
-    async fn delete_all(&self, keys: &[String]) -> Attempt<()> {
+    async fn delete_all(&self, keys: &[String]) -> BackendResult<()> {
         delete_each(self, keys).await
     }
 }
 
-pub async fn delete_each(objects: &(impl Objects + ?Sized), keys: &[String]) -> Attempt<()> {
+pub async fn delete_each(objects: &(impl Objects + ?Sized), keys: &[String]) -> BackendResult<()> {
     for some in keys.chunks(DELETES_AT_ONCE) {
         try_join_all(some.iter().map(|key| objects.delete(key))).await?;
     }
@@ -58,11 +58,11 @@ impl Segments for Journal {
         format!("{}/{}*", self.root, self.prefix)
     }
 
-    async fn put(&self, name: &str, content: Bytes) -> Attempt<()> {
+    async fn put(&self, name: &str, content: Bytes) -> BackendResult<()> {
         self.objects.put(&format!("{}{name}", self.prefix), content).await
     }
 
-    async fn list(&self) -> Attempt<Vec<String>> {
+    async fn list(&self) -> BackendResult<Vec<String>> {
         let keys = self.objects.keys_under(&self.prefix).await?;
         let names = keys.iter().filter_map(|key| key.strip_prefix(&self.prefix));
         // Anything else under the prefix is another state's, or a person's.
@@ -71,11 +71,11 @@ impl Segments for Journal {
         Ok(names.filter(is_segment).map(String::from).collect())
     }
 
-    async fn get(&self, name: &str) -> Attempt<Option<Bytes>> {
+    async fn get(&self, name: &str) -> BackendResult<Option<Bytes>> {
         self.objects.get(&format!("{}{name}", self.prefix)).await
     }
 
-    async fn remove(&self, names: &[String]) -> Attempt<()> {
+    async fn remove(&self, names: &[String]) -> BackendResult<()> {
         let keys: Vec<_> = names.iter().map(|name| format!("{}{name}", self.prefix)).collect();
         self.objects.delete_all(&keys).await
     }

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use md5::{Digest, Md5};
 
-use crate::store::slot::{Attempt, Failure};
+use crate::store::slot::{BackendResult, Failure};
 
 /// A try fails without another run's doing only if one of this slot's own earlier writes arrives in between.
 const TRIES: usize = 4;
@@ -21,9 +21,9 @@ pub enum Version {
 #[async_trait]
 pub trait Versioned: Sync {
     /// Empty if there is no snapshot.
-    async fn fetch(&self) -> Attempt<(Bytes, Version)>;
+    async fn fetch(&self) -> BackendResult<(Bytes, Version)>;
     /// Gives the new version, or `None` if the service refused the condition.
-    async fn replace(&self, snapshot: Bytes, expected: &Version) -> Attempt<Option<Version>>;
+    async fn replace(&self, snapshot: Bytes, expected: &Version) -> BackendResult<Option<Version>>;
 }
 
 /// What a slot knows of its stored snapshot.
@@ -39,14 +39,14 @@ pub fn digest(bytes: &[u8]) -> String {
 }
 
 impl Seen {
-    pub async fn read(&mut self, object: &impl Versioned) -> Attempt<Bytes> {
+    pub async fn read(&mut self, object: &impl Versioned) -> BackendResult<Bytes> {
         let (bytes, version) = object.fetch().await?;
         *self = Self { version, digests: vec![digest(&bytes)] };
         Ok(bytes)
     }
 
     /// Gives the stored version, unless another run has written it.
-    pub async fn expect_unchanged(&self, object: &impl Versioned) -> Attempt<Version> {
+    pub async fn expect_unchanged(&self, object: &impl Versioned) -> BackendResult<Version> {
         let (bytes, version) = object.fetch().await?;
         if self.digests.contains(&digest(&bytes)) {
             Ok(version)
@@ -55,7 +55,7 @@ impl Seen {
         }
     }
 
-    pub async fn write(&mut self, object: &impl Versioned, snapshot: Bytes) -> Attempt<()> {
+    pub async fn write(&mut self, object: &impl Versioned, snapshot: Bytes) -> BackendResult<()> {
         let written = digest(&snapshot);
         self.digests.push(written.clone());
         let mut expected = self.version.clone();
@@ -87,12 +87,12 @@ mod tests {
 
     #[async_trait]
     impl Versioned for History {
-        async fn fetch(&self) -> Attempt<(Bytes, Version)> {
+        async fn fetch(&self) -> BackendResult<(Bytes, Version)> {
             let snapshots = self.snapshots.lock().unwrap();
             Ok((snapshots.last().cloned().unwrap_or_default(), Version::Is(snapshots.len().to_string())))
         }
 
-        async fn replace(&self, snapshot: Bytes, expected: &Version) -> Attempt<Option<Version>> {
+        async fn replace(&self, snapshot: Bytes, expected: &Version) -> BackendResult<Option<Version>> {
             if *expected != Version::Any && (self.refuses_conditions || *expected != self.fetch().await?.1) {
                 return Ok(None);
             }

@@ -8,7 +8,7 @@ use reqwest::header::{HeaderMap, RETRY_AFTER};
 use reqwest::{ClientBuilder, RequestBuilder, StatusCode, Url};
 use serde::de::DeserializeOwned;
 
-use crate::store::slot::{Attempt, Failure};
+use crate::store::slot::{BackendResult, Failure};
 use crate::store::waits;
 use crate::tls::Tls;
 
@@ -77,7 +77,7 @@ pub struct XmlError {
 }
 
 impl Reply {
-    pub async fn to(request: RequestBuilder) -> Attempt<Self> {
+    pub async fn to(request: RequestBuilder) -> BackendResult<Self> {
         let mut response = request.send().await?;
         let headers = std::mem::take(response.headers_mut());
         Ok(Self { status: response.status(), headers, body: response.bytes().await? })
@@ -92,7 +92,7 @@ impl Reply {
         serde_json::from_slice(&self.body).unwrap_or_default()
     }
 
-    pub fn xml<T: DeserializeOwned>(&self) -> Attempt<T> {
+    pub fn xml<T: DeserializeOwned>(&self) -> BackendResult<T> {
         quick_xml::de::from_str(String::from_utf8_lossy(&self.body).trim_start_matches('\u{feff}'))
             .map_err(|_| Failure::Backend("the server's answer is not the XML that was expected".into()))
     }
@@ -127,7 +127,10 @@ impl Retries {
     }
 
     /// Tries again while the server is unreachable, failing or throttling.
-    pub async fn repeat<F: Future<Output = Attempt<Reply>>>(self, exchange: impl Fn() -> F) -> Attempt<Reply> {
+    pub async fn repeat<F: Future<Output = BackendResult<Reply>>>(
+        self,
+        exchange: impl Fn() -> F,
+    ) -> BackendResult<Reply> {
         for wait in self.waits() {
             let asked = match exchange().await {
                 Ok(reply) if !reply.is_passing() => return Ok(reply),
@@ -139,7 +142,7 @@ impl Retries {
         exchange().await
     }
 
-    pub async fn send(self, request: RequestBuilder) -> Attempt<Reply> {
+    pub async fn send(self, request: RequestBuilder) -> BackendResult<Reply> {
         let (client, request) = request.build_split();
         let request = request?;
         let copy = || request.try_clone().expect("no request has a stream for its body");

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{Counts, Entry, Heading, Version, parse, write_line};
-use crate::store::slot::{Attempt, Failure, Segments};
+use crate::store::slot::{BackendResult, Failure, Segments};
 
 /// Ends the name of the segment that a run keeps for as long as it may go on. Whoever takes over its journal removes it.
 const LEASE: &str = "-live";
@@ -53,7 +53,7 @@ impl Leftovers {
         self.may_grow |= other.may_grow;
     }
 
-    pub async fn remove(&self, segments: &dyn Segments) -> Attempt<()> {
+    pub async fn remove(&self, segments: &dyn Segments) -> BackendResult<()> {
         if self.names.is_empty() {
             return Ok(());
         }
@@ -72,7 +72,7 @@ impl Leftovers {
 }
 
 /// The entries of these segments, each led by its heading. `None` if one has been removed since they were listed.
-pub async fn read(segments: &dyn Segments, names: &[String]) -> Attempt<Option<Vec<Entry>>> {
+pub async fn read(segments: &dyn Segments, names: &[String]) -> BackendResult<Option<Vec<Entry>>> {
     let wanted = names.iter().filter(|name| !name.ends_with(LEASE)).cloned();
     let fetch = |name: String| async move { segments.get(&name).await.map(|content| (name, content)) };
     let fetched: Vec<(String, Option<Bytes>)> = stream::iter(wanted).map(fetch).buffered(READS).try_collect().await?;

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::segments::{self, Leftovers};
 use super::{Entry, Heading, write_line};
-use crate::store::slot::{Attempt, Segments};
+use crate::store::slot::{BackendResult, Segments};
 
 /// How long entries that are in no hurry wait for others to share their write.
 const LINGER: Duration = Duration::from_millis(250);
@@ -154,7 +154,7 @@ impl Sender {
         }
     }
 
-    async fn send_all(&self) -> Attempt<()> {
+    async fn send_all(&self) -> BackendResult<()> {
         self.wait_for_work().await;
         // A journal is of no use to a role that could not read it, and a burden to one that could not remove it.
         let lease = [segments::lease_name(&self.run)];
@@ -173,7 +173,7 @@ impl Sender {
         until(&self.queue, Queue::has_work).await;
     }
 
-    async fn write_segments(&self) -> Attempt<()> {
+    async fn write_segments(&self) -> BackendResult<()> {
         loop {
             let turn = self.turn.lock().await;
             self.wait_for_work().await;
@@ -204,7 +204,7 @@ impl Sender {
         Entry::Run(Heading { run: self.run.clone(), first, shipped: true })
     }
 
-    async fn put(&self, name: &str, content: Bytes) -> Attempt<()> {
+    async fn put(&self, name: &str, content: Bytes) -> BackendResult<()> {
         self.queue.send_modify(|queue| {
             queue.names.push(name.into());
             queue.unanswered += 1;

@@ -15,7 +15,7 @@ use crate::state::State;
 use crate::store::journal::Pace;
 use crate::store::lock::Lock;
 use crate::store::opening::Surroundings;
-use crate::store::slot::{Attempt, Failure, LockKind, Segments, Slot};
+use crate::store::slot::{BackendResult, Failure, LockKind, Segments, Slot};
 use crate::store::{Locking, Simulated, Store};
 
 #[derive(Clone)]
@@ -89,7 +89,7 @@ impl Server {
         contents.writer = 0;
     }
 
-    async fn reach(&self, call: &str) -> Attempt<()> {
+    async fn reach(&self, call: &str) -> BackendResult<()> {
         let delay = self.contents().random.random_range(1..40);
         sleep(Duration::from_millis(delay)).await;
         if self.contents().denied.contains(&call) { Err(Failure::NotAllowed("access denied".into())) } else { Ok(()) }
@@ -99,8 +99,8 @@ impl Server {
     async fn change(
         &self,
         call: &'static str,
-        change: impl FnOnce(&mut Contents) -> Attempt<()> + Send + 'static,
-    ) -> Attempt<()> {
+        change: impl FnOnce(&mut Contents) -> BackendResult<()> + Send + 'static,
+    ) -> BackendResult<()> {
         let (is_lost, fails, delay) = {
             let Contents { random, trouble, .. } = &mut *self.contents();
             let fails = random.random_ratio(*trouble, 100);
@@ -137,21 +137,21 @@ impl Slot for Client {
         LockKind::OutlivesHolder
     }
 
-    async fn lock(&mut self, lock: &Lock) -> Attempt<()> {
+    async fn lock(&mut self, lock: &Lock) -> BackendResult<()> {
         let is_ours = *self.server.contents().lock.get_or_insert(lock.id.clone()) == lock.id;
         if is_ours { Ok(()) } else { Err(Failure::Locked(None)) }
     }
 
-    async fn unlock(&mut self, lock: &Lock) -> Attempt<()> {
+    async fn unlock(&mut self, lock: &Lock) -> BackendResult<()> {
         self.force_unlock(&lock.id).await
     }
 
-    async fn force_unlock(&mut self, id: &str) -> Attempt<()> {
+    async fn force_unlock(&mut self, id: &str) -> BackendResult<()> {
         self.server.contents().lock.take_if(|holder| holder == id);
         Ok(())
     }
 
-    async fn read(&mut self, _: &mut Diagnostics) -> Attempt<Bytes> {
+    async fn read(&mut self, _: &mut Diagnostics) -> BackendResult<Bytes> {
         self.server.reach("read").await?;
         let contents = self.server.contents();
         self.seen = contents.version;
@@ -159,7 +159,7 @@ impl Slot for Client {
     }
 
     /// Lands on the version that was read, or on an earlier write of this slot's own.
-    async fn write(&mut self, snapshot: Bytes) -> Attempt<()> {
+    async fn write(&mut self, snapshot: Bytes) -> BackendResult<()> {
         self.writes += 1;
         let (id, version) = (self.id, self.seen + self.writes);
         let seen = self.seen;
@@ -185,7 +185,7 @@ impl Segments for Server {
         "the server's journal".into()
     }
 
-    async fn put(&self, name: &str, content: Bytes) -> Attempt<()> {
+    async fn put(&self, name: &str, content: Bytes) -> BackendResult<()> {
         assert!(name.len() <= 48 && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')));
         let name = name.to_owned();
         let put = move |contents: &mut Contents| {
@@ -196,18 +196,18 @@ impl Segments for Server {
         self.change("put", put).await
     }
 
-    async fn list(&self) -> Attempt<Vec<String>> {
+    async fn list(&self) -> BackendResult<Vec<String>> {
         self.reach("list").await?;
         Ok(self.contents().segments.keys().cloned().collect())
     }
 
-    async fn get(&self, name: &str) -> Attempt<Option<Bytes>> {
+    async fn get(&self, name: &str) -> BackendResult<Option<Bytes>> {
         self.reach("get").await?;
         Ok(self.contents().segments.get(name).cloned())
     }
 
     /// One at a time, so that it can be cut short anywhere.
-    async fn remove(&self, names: &[String]) -> Attempt<()> {
+    async fn remove(&self, names: &[String]) -> BackendResult<()> {
         for name in names.iter().rev().cloned() {
             let remove = move |contents: &mut Contents| {
                 contents.segments.remove(&name);

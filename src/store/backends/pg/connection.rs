@@ -11,7 +11,7 @@ use super::tls;
 use crate::diagnostic::Result;
 use crate::os;
 use crate::store::backends::settings::invalid;
-use crate::store::slot::{Attempt, Failure};
+use crate::store::slot::{BackendResult, Failure};
 
 pub type Parameters = BTreeMap<String, String>;
 
@@ -83,7 +83,7 @@ impl Server {
     }
 
     /// The session ends when the client is dropped.
-    pub async fn connect(&self) -> Attempt<Client> {
+    pub async fn connect(&self) -> BackendResult<Client> {
         let (client, connection) = self.config.connect(self.tls.clone()).await?;
         tokio::spawn(connection);
         Ok(client)

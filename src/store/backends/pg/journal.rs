@@ -11,7 +11,7 @@ use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Error, Row};
 
 use super::{Pg, quoted};
-use crate::store::slot::{Attempt, Failure, Segments};
+use crate::store::slot::{BackendResult, Failure, Segments};
 
 /// The server cuts a longer name short.
 const LONGEST_NAME_BYTES: usize = 63;
@@ -49,13 +49,13 @@ impl Journal {
     }
 
     /// Asking first keeps an error for each command out of the server's log.
-    async fn has_table(&self) -> Attempt<bool> {
+    async fn has_table(&self) -> BackendResult<bool> {
         let sql = "SELECT to_regclass($1) IS NOT NULL";
         Ok(self.session.query_typed_one(sql, &[(&self.pg.journal_table, Type::TEXT)]).await?.try_get(0)?)
     }
 
     /// Whoever may work on the states must be able to recover from their journals.
-    async fn create_table(&self) -> Attempt<()> {
+    async fn create_table(&self) -> BackendResult<()> {
         let table = &self.pg.journal_table;
         if !self.pg.creates_tables {
             return Err(Failure::NotAllowed(format!("there is no table {table}, and skip_table_creation is set")));
@@ -80,7 +80,7 @@ impl Segments for Journal {
         format!("the rows of workspace {} in {} at {}", self.workspace, self.pg.journal_table, self.pg.server.name())
     }
 
-    async fn put(&self, name: &str, content: Bytes) -> Attempt<()> {
+    async fn put(&self, name: &str, content: Bytes) -> BackendResult<()> {
         let sql = format!("INSERT INTO {} VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", self.pg.journal_table);
         let content = String::from_utf8_lossy(&content);
         let row: [(&(dyn ToSql + Sync), Type); 2] = [(&name, Type::TEXT), (&content, Type::TEXT)];
@@ -91,7 +91,7 @@ impl Segments for Journal {
         Ok(self.query(&sql, &row).await.map(drop)?)
     }
 
-    async fn list(&self) -> Attempt<Vec<String>> {
+    async fn list(&self) -> BackendResult<Vec<String>> {
         if !self.has_table().await? {
             return Ok(Vec::new());
         }
@@ -99,7 +99,7 @@ impl Segments for Journal {
         Ok(rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?)
     }
 
-    async fn get(&self, name: &str) -> Attempt<Option<Bytes>> {
+    async fn get(&self, name: &str) -> BackendResult<Option<Bytes>> {
         let sql = format!("SELECT data FROM {} WHERE workspace = $1 AND name = $2", self.pg.journal_table);
         match self.query(&sql, &[(&name, Type::TEXT)]).await {
             Err(error) if is_missing_table(&error) => Ok(None),
@@ -107,7 +107,7 @@ impl Segments for Journal {
         }
     }
 
-    async fn remove(&self, names: &[String]) -> Attempt<()> {
+    async fn remove(&self, names: &[String]) -> BackendResult<()> {
         let sql = format!("DELETE FROM {} WHERE workspace = $1 AND name = ANY($2)", self.pg.journal_table);
         match self.query(&sql, &[(&names, Type::TEXT_ARRAY)]).await {
             Err(error) if !is_missing_table(&error) => Err(error.into()),

@@ -19,7 +19,7 @@ use tokio_postgres::error::SqlState;
 use super::settings::Settings;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::store::lock::Lock;
-use crate::store::slot::{Attempt, Failure, LockKind, Segments, Slot, Storage};
+use crate::store::slot::{BackendResult, Failure, LockKind, Segments, Slot, Storage};
 
 /// Gives the ids of all rows in a database, which serve as the keys of their locks.
 const SEQUENCE: &str = "public.global_states_id_seq";
@@ -96,7 +96,7 @@ impl Pg {
     }
 
     /// Looks first, because even `IF NOT EXISTS` needs the right to create.
-    async fn create(&self, wanted: &[(&str, String, String)]) -> Attempt<()> {
+    async fn create(&self, wanted: &[(&str, String, String)]) -> BackendResult<()> {
         let client = self.server.connect().await?;
         for (lookup, name, statement) in wanted {
             let query = format!("SELECT {lookup}($1::text) IS NOT NULL");
@@ -115,17 +115,17 @@ impl Pg {
 
 #[async_trait]
 impl Storage for Pg {
-    async fn workspaces(&self) -> Attempt<Vec<String>> {
+    async fn workspaces(&self) -> BackendResult<Vec<String>> {
         let rows = self.server.connect().await?.query(&format!("SELECT name FROM {}", self.table), &[]).await?;
         Ok(rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?)
     }
 
-    async fn delete_workspace(&self, name: &str) -> Attempt<()> {
+    async fn delete_workspace(&self, name: &str) -> BackendResult<()> {
         self.server.connect().await?.execute(&format!("DELETE FROM {} WHERE name = $1", self.table), &[&name]).await?;
         Ok(())
     }
 
-    async fn slot(&self, workspace: &str) -> Attempt<Box<dyn Slot>> {
+    async fn slot(&self, workspace: &str) -> BackendResult<Box<dyn Slot>> {
         let session = Arc::new(self.server.connect().await?);
         Ok(Box::new(Row { pg: self.clone(), session, workspace: workspace.into(), holds_creation_lock: false }))
     }
@@ -139,7 +139,7 @@ struct Row {
 }
 
 impl Row {
-    async fn take_creation_lock(&mut self) -> Attempt<()> {
+    async fn take_creation_lock(&mut self) -> BackendResult<()> {
         for _ in 0..CREATION_TRIES {
             if self.session.query_one("SELECT pg_try_advisory_lock($1)", &[&self.pg.creation_key]).await?.try_get(0)? {
                 self.holds_creation_lock = true;
@@ -152,7 +152,7 @@ impl Row {
 
     /// Trades the creation lock, which keeps every workspace's lockers out, for the row's own, if there is a row.
     /// False if another holds that.
-    async fn narrow_lock(&mut self) -> Attempt<bool> {
+    async fn narrow_lock(&mut self) -> BackendResult<bool> {
         let query = format!("SELECT pg_try_advisory_lock(id) FROM {} WHERE name = $1", self.pg.table);
         let Some(row) = self.session.query_opt(&query, &[&self.workspace]).await? else { return Ok(true) };
         let locked = row.try_get(0)?;
@@ -163,7 +163,7 @@ impl Row {
         Ok(locked)
     }
 
-    async fn release(&mut self) -> Attempt<()> {
+    async fn release(&mut self) -> BackendResult<()> {
         self.holds_creation_lock = false;
         match self.session.batch_execute("SELECT pg_advisory_unlock_all()").await {
             Err(_) if self.session.is_closed() => Ok(()),
@@ -182,7 +182,7 @@ impl Slot for Row {
         LockKind::EndsWithHolder
     }
 
-    async fn lock(&mut self, _: &Lock) -> Attempt<()> {
+    async fn lock(&mut self, _: &Lock) -> BackendResult<()> {
         self.take_creation_lock().await?;
         if self.narrow_lock().await? {
             return Ok(());
@@ -191,11 +191,11 @@ impl Slot for Row {
         Err(Failure::Locked(None))
     }
 
-    async fn unlock(&mut self, _: &Lock) -> Attempt<()> {
+    async fn unlock(&mut self, _: &Lock) -> BackendResult<()> {
         self.release().await
     }
 
-    async fn force_unlock(&mut self, _: &str) -> Attempt<()> {
+    async fn force_unlock(&mut self, _: &str) -> BackendResult<()> {
         match self.lock(&Lock::default()).await {
             Err(Failure::Locked(_)) => Err(Failure::Backend(
                 "its lock ends with the session that holds it, which is still open; see pg_locks".into(),
@@ -204,7 +204,7 @@ impl Slot for Row {
         }
     }
 
-    async fn read(&mut self, _: &mut Diagnostics) -> Attempt<Bytes> {
+    async fn read(&mut self, _: &mut Diagnostics) -> BackendResult<Bytes> {
         let query = format!("SELECT coalesce(data::text, '') FROM {} WHERE name = $1", self.pg.table);
         match self.session.query_opt(&query, &[&self.workspace]).await? {
             Some(row) => Ok(row.try_get::<_, String>(0)?.into()),
@@ -212,7 +212,7 @@ impl Slot for Row {
         }
     }
 
-    async fn write(&mut self, snapshot: Bytes) -> Attempt<()> {
+    async fn write(&mut self, snapshot: Bytes) -> BackendResult<()> {
         let data = String::from_utf8_lossy(&snapshot);
         let table = &self.pg.table;
         let query =

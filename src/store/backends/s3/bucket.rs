@@ -20,7 +20,7 @@ use crate::store::backends::objects::{Objects, delete_each};
 use crate::store::backends::settings::{Settings, customer_key_bytes, invalid};
 use crate::store::backends::versions::Version;
 use crate::store::backends::web::{self, Reply, Retries, XmlError};
-use crate::store::slot::{Attempt, Failure};
+use crate::store::slot::{BackendResult, Failure};
 
 /// S3's limit on the keys in one request to delete.
 const KEYS_PER_DELETE: usize = 1000;
@@ -64,7 +64,7 @@ struct Deletion {
     error: Vec<XmlError>,
 }
 
-fn expect_success(reply: Reply) -> Attempt<Reply> {
+fn expect_success(reply: Reply) -> BackendResult<Reply> {
     if reply.status.is_success() {
         return Ok(reply);
     }
@@ -123,7 +123,7 @@ impl Bucket {
         })
     }
 
-    pub async fn fetch(&self, key: &str) -> Attempt<Option<(Bytes, Version)>> {
+    pub async fn fetch(&self, key: &str) -> BackendResult<Option<(Bytes, Version)>> {
         let reply = self.send(Method::GET, &self.object_url(key), self.on_reads.clone(), Bytes::new()).await?;
         if is_missing(&reply) {
             return Ok(None);
@@ -133,7 +133,7 @@ impl Bucket {
     }
 
     /// `None` if the condition was refused, for whatever reason: stores that only resemble S3 give several.
-    pub async fn replace(&self, key: &str, json: Bytes, expected: &Version) -> Attempt<Option<Version>> {
+    pub async fn replace(&self, key: &str, json: Bytes, expected: &Version) -> BackendResult<Option<Version>> {
         let reply = self.upload(key, json, &self.state_tags, expected).await?;
         if *expected != Version::Any && matches!(reply.status.as_u16(), 400 | 403 | 404 | 409 | 412 | 501) {
             return Ok(None);
@@ -142,7 +142,7 @@ impl Bucket {
     }
 
     /// False if there is one already.
-    pub async fn create_lock(&self, key: &str, json: Bytes) -> Attempt<bool> {
+    pub async fn create_lock(&self, key: &str, json: Bytes) -> BackendResult<bool> {
         let reply = self.upload(key, json, &self.lock_tags, &Version::Absent).await?;
         match reply.status {
             StatusCode::PRECONDITION_FAILED | StatusCode::CONFLICT | StatusCode::NOT_MODIFIED => Ok(false),
@@ -150,7 +150,7 @@ impl Bucket {
         }
     }
 
-    async fn upload(&self, key: &str, json: Bytes, tags: &str, expected: &Version) -> Attempt<Reply> {
+    async fn upload(&self, key: &str, json: Bytes, tags: &str, expected: &Version) -> BackendResult<Reply> {
         let mut headers = self.on_writes.clone();
         headers.push(("content-type", "application/json".into()));
         if self.sends_checksum {
@@ -168,7 +168,7 @@ impl Bucket {
     }
 
     /// Whether one request deleted them all.
-    async fn delete_together(&self, keys: &[String]) -> Attempt<bool> {
+    async fn delete_together(&self, keys: &[String]) -> BackendResult<bool> {
         let mut xml = String::from("<Delete><Quiet>true</Quiet>");
         for key in keys {
             xml += &format!("<Object><Key>{}</Key></Object>", quick_xml::escape::escape(key.as_str()));
@@ -191,7 +191,7 @@ impl Bucket {
         format!("{}{}?{query}", self.url, if has_path { "" } else { "/" })
     }
 
-    async fn send(&self, method: Method, url: &str, headers: Headers, body: Bytes) -> Attempt<Reply> {
+    async fn send(&self, method: Method, url: &str, headers: Headers, body: Bytes) -> BackendResult<Reply> {
         let mut request = http::Request::builder().method(method).uri(url);
         for (name, value) in headers {
             request = request.header(name, value);
@@ -204,15 +204,15 @@ impl Bucket {
 
 #[async_trait]
 impl Objects for Bucket {
-    async fn put(&self, key: &str, content: Bytes) -> Attempt<()> {
+    async fn put(&self, key: &str, content: Bytes) -> BackendResult<()> {
         self.replace(key, content, &Version::Any).await.map(drop)
     }
 
-    async fn get(&self, key: &str) -> Attempt<Option<Bytes>> {
+    async fn get(&self, key: &str) -> BackendResult<Option<Bytes>> {
         Ok(self.fetch(key).await?.map(|(bytes, _)| bytes))
     }
 
-    async fn keys_under(&self, prefix: &str) -> Attempt<Vec<String>> {
+    async fn keys_under(&self, prefix: &str) -> BackendResult<Vec<String>> {
         let (mut keys, mut token) = (Vec::new(), String::new());
         loop {
             let mut query = vec![("list-type", "2"), ("prefix", prefix)];
@@ -229,12 +229,12 @@ impl Objects for Bucket {
         }
     }
 
-    async fn delete(&self, key: &str) -> Attempt<()> {
+    async fn delete(&self, key: &str) -> BackendResult<()> {
         let reply = self.send(Method::DELETE, &self.object_url(key), Vec::new(), Bytes::new()).await?;
         if is_missing(&reply) { Ok(()) } else { expect_success(reply).map(drop) }
     }
 
-    async fn delete_all(&self, keys: &[String]) -> Attempt<()> {
+    async fn delete_all(&self, keys: &[String]) -> BackendResult<()> {
         for some in keys.chunks(KEYS_PER_DELETE) {
             if some.len() <= FEW_KEYS || !self.delete_together(some).await? {
                 delete_each(self, some).await?;

@@ -31,7 +31,7 @@ use crate::diagnostic::Result;
 use crate::os;
 use crate::store::backends::settings::{Settings, expand_home, invalid};
 use crate::store::backends::web;
-use crate::store::slot::{Attempt, Failure};
+use crate::store::slot::{BackendResult, Failure};
 
 /// Credentials with less than this left are renewed, which covers a slow request and a clock that is a little off.
 const MARGIN: Duration = Duration::from_secs(300);
@@ -222,7 +222,7 @@ impl Identity {
         Ok(Self { config, sts: sts.build(), source, role, cached: Mutex::default() })
     }
 
-    pub async fn credentials(&self) -> Attempt<Credentials> {
+    pub async fn credentials(&self) -> BackendResult<Credentials> {
         let mut cached = self.cached.lock().await;
         match &*cached {
             Some(fresh) if fresh.expiry().is_none_or(|expiry| expiry > SystemTime::now() + MARGIN) => Ok(fresh.clone()),
@@ -231,7 +231,7 @@ impl Identity {
     }
 
     /// Adds the headers of Signature Version 4.
-    pub async fn sign(&self, request: &mut http::Request<Bytes>, service: &str, region: &str) -> Attempt<()> {
+    pub async fn sign(&self, request: &mut http::Request<Bytes>, service: &str, region: &str) -> BackendResult<()> {
         let identity = self.credentials().await?.into();
         let mut settings = SigningSettings::default();
         if service == "s3" {
@@ -256,7 +256,7 @@ impl Identity {
         Ok(())
     }
 
-    pub async fn account(&self) -> Attempt<String> {
+    pub async fn account(&self) -> BackendResult<String> {
         let reply = self.sts_as(self.credentials().await?).get_caller_identity().send().await;
         Ok(reply.map_err(|error| sts_failure("find the AWS account", &error))?.account.unwrap_or_default())
     }
@@ -266,7 +266,7 @@ impl Identity {
         aws_sdk_sts::Client::from_conf(config.credentials_provider(credentials).build())
     }
 
-    async fn fetch(&self) -> Attempt<Credentials> {
+    async fn fetch(&self) -> BackendResult<Credentials> {
         let source = match &self.source {
             Source::Provider(provider) => provider.provide_credentials().await.map_err(|error| {
                 Failure::Backend(format!("found no AWS credentials: {}", Failure::with_causes(&error)))
@@ -295,7 +295,7 @@ impl Identity {
         session(request.send().await.map_err(|error| sts_failure(&format!("assume {}", role.arn), &error))?.credentials)
     }
 
-    async fn assume_with_token(&self, role: &Role, token: &str) -> Attempt<Credentials> {
+    async fn assume_with_token(&self, role: &Role, token: &str) -> BackendResult<Credentials> {
         let request = aws_sdk_sts::Client::from_conf(self.sts.clone())
             .assume_role_with_web_identity()
             .web_identity_token(token)
@@ -308,7 +308,7 @@ impl Identity {
     }
 }
 
-fn session(granted: Option<aws_sdk_sts::types::Credentials>) -> Attempt<Credentials> {
+fn session(granted: Option<aws_sdk_sts::types::Credentials>) -> BackendResult<Credentials> {
     let granted = granted.ok_or_else(|| Failure::Backend("STS granted no credentials".into()))?;
     let expiry = granted.expiration.try_into().ok();
     Ok(Credentials::new(granted.access_key_id, granted.secret_access_key, Some(granted.session_token), expiry, "sts"))

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::credentials::Identity;
 use super::transport::Transport;
 use crate::store::backends::web::{self, Reply, Retries};
-use crate::store::slot::{Attempt, Failure};
+use crate::store::slot::{BackendResult, Failure};
 
 pub struct Table {
     pub name: String,
@@ -21,17 +21,17 @@ pub struct Table {
 }
 
 impl Table {
-    pub async fn get(&self, id: &str, attribute: &str) -> Attempt<Option<String>> {
+    pub async fn get(&self, id: &str, attribute: &str) -> BackendResult<Option<String>> {
         let reply = self.call("GetItem", json!({ "Key": { "LockID": { "S": id } }, "ConsistentRead": true })).await?;
         Ok(reply.and_then(|reply| reply["Item"][attribute]["S"].as_str().map(String::from)))
     }
 
-    pub async fn put(&self, id: &str, attribute: &str, value: &str) -> Attempt<()> {
+    pub async fn put(&self, id: &str, attribute: &str, value: &str) -> BackendResult<()> {
         self.call("PutItem", json!({ "Item": { "LockID": { "S": id }, attribute: { "S": value } } })).await.map(drop)
     }
 
     /// False if there is such an item already.
-    pub async fn create(&self, id: &str, attribute: &str, value: &str) -> Attempt<bool> {
+    pub async fn create(&self, id: &str, attribute: &str, value: &str) -> BackendResult<bool> {
         let item = json!({ "LockID": { "S": id }, attribute: { "S": value } });
         Ok(self
             .call("PutItem", json!({ "Item": item, "ConditionExpression": "attribute_not_exists(LockID)" }))
@@ -39,12 +39,12 @@ impl Table {
             .is_some())
     }
 
-    pub async fn delete(&self, id: &str) -> Attempt<()> {
+    pub async fn delete(&self, id: &str) -> BackendResult<()> {
         self.call("DeleteItem", json!({ "Key": { "LockID": { "S": id } } })).await.map(drop)
     }
 
     /// Leaves an item that has come to hold another value.
-    pub async fn delete_if(&self, id: &str, attribute: &str, value: &str) -> Attempt<()> {
+    pub async fn delete_if(&self, id: &str, attribute: &str, value: &str) -> BackendResult<()> {
         let request = json!({
             "Key": { "LockID": { "S": id } },
             "ConditionExpression": format!("{attribute} = :value"),
@@ -54,7 +54,7 @@ impl Table {
     }
 
     /// `None` if the request's condition does not hold.
-    async fn call(&self, action: &str, mut body: Value) -> Attempt<Option<Value>> {
+    async fn call(&self, action: &str, mut body: Value) -> BackendResult<Option<Value>> {
         body["TableName"] = self.name.as_str().into();
         let mut waits = self.retries.waits();
         loop {
@@ -80,7 +80,7 @@ impl Table {
         Failure::Backend(format!("DynamoDB table {}: {failure}", self.name))
     }
 
-    async fn send(&self, action: &str, body: String) -> Attempt<Reply> {
+    async fn send(&self, action: &str, body: String) -> BackendResult<Reply> {
         let mut request = http::Request::post(self.endpoint.as_str())
             .header("content-type", "application/x-amz-json-1.0")
             .header("x-amz-target", format!("DynamoDB_20120810.{action}"))

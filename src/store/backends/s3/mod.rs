@@ -27,7 +27,7 @@ use crate::DEFAULT_WORKSPACE;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::os;
 use crate::store::lock::Lock;
-use crate::store::slot::{Attempt, Failure, LockKind, Segments, Slot, Storage};
+use crate::store::slot::{BackendResult, Failure, LockKind, Segments, Slot, Storage};
 
 /// A state that differs from its digest is read again, in case a write came between the two reads.
 const REREADS: Retries = Retries { count: 4, first_wait: Duration::from_millis(250), ..Retries::USUAL };
@@ -75,7 +75,7 @@ impl S3 {
         if workspace == DEFAULT_WORKSPACE { key.clone() } else { objects::join(&[workspace_prefix, workspace, key]) }
     }
 
-    fn object(&self, workspace: &str) -> Attempt<Object> {
+    fn object(&self, workspace: &str) -> BackendResult<Object> {
         if workspace != DEFAULT_WORKSPACE && objects::join(&[&self.0.key]).starts_with("../") {
             return Err(Failure::Backend(
                 "a \"key\" that starts with \"..\" would give all workspaces one state".into(),
@@ -132,7 +132,7 @@ async fn check_account(settings: &Settings, identity: &Identity) -> Result<()> {
 
 #[async_trait]
 impl Storage for S3 {
-    async fn workspaces(&self) -> Attempt<Vec<String>> {
+    async fn workspaces(&self) -> BackendResult<Vec<String>> {
         let mut prefix = objects::join(&[&self.0.workspace_prefix]);
         if !prefix.is_empty() {
             prefix.push('/');
@@ -149,7 +149,7 @@ impl Storage for S3 {
         Ok(keys.iter().filter_map(workspace).collect())
     }
 
-    async fn delete_workspace(&self, name: &str) -> Attempt<()> {
+    async fn delete_workspace(&self, name: &str) -> BackendResult<()> {
         let object = self.object(name)?;
         if let Some(table) = &self.0.table {
             table.delete(&object.digest_id).await?;
@@ -157,7 +157,7 @@ impl Storage for S3 {
         self.0.bucket.delete(&object.state.key).await
     }
 
-    async fn slot(&self, workspace: &str) -> Attempt<Box<dyn Slot>> {
+    async fn slot(&self, workspace: &str) -> BackendResult<Box<dyn Slot>> {
         Ok(Box::new(self.object(workspace)?))
     }
 }
@@ -181,17 +181,17 @@ struct StateObject {
 
 #[async_trait]
 impl Versioned for StateObject {
-    async fn fetch(&self) -> Attempt<(Bytes, Version)> {
+    async fn fetch(&self) -> BackendResult<(Bytes, Version)> {
         Ok(self.bucket.fetch(&self.key).await?.unwrap_or((Bytes::new(), Version::Absent)))
     }
 
-    async fn replace(&self, snapshot: Bytes, expected: &Version) -> Attempt<Option<Version>> {
+    async fn replace(&self, snapshot: Bytes, expected: &Version) -> BackendResult<Option<Version>> {
         self.bucket.replace(&self.key, snapshot, expected).await
     }
 }
 
 impl Object {
-    async fn lock_table(&self, lock: &Lock) -> Attempt<()> {
+    async fn lock_table(&self, lock: &Lock) -> BackendResult<()> {
         match &self.layout.table {
             Some(table) if !table.create(&self.lock_id, "Info", &lock.to_json(&self.lock_id)).await? => {
                 lock.unless_own(table.get(&self.lock_id, "Info").await?.and_then(|json| Lock::parse(json.as_bytes())))
@@ -201,7 +201,7 @@ impl Object {
     }
 
     /// Each of the two says whether there was a lock to release.
-    async fn unlock_file(&self, id: &str) -> Attempt<bool> {
+    async fn unlock_file(&self, id: &str) -> BackendResult<bool> {
         if !self.layout.use_lockfile {
             return Ok(false);
         }
@@ -210,20 +210,20 @@ impl Object {
         self.layout.bucket.delete(&self.lock_key).await.map(|()| true)
     }
 
-    async fn unlock_table(&self, id: &str) -> Attempt<bool> {
+    async fn unlock_table(&self, id: &str) -> BackendResult<bool> {
         let Some(table) = &self.layout.table else { return Ok(false) };
         let Some(json) = table.get(&self.lock_id, "Info").await? else { return Ok(false) };
         expect_id(json.as_bytes(), id)?;
         table.delete_if(&self.lock_id, "Info", &json).await.map(|()| true)
     }
 
-    async fn release(&self, id: &str) -> Attempt<bool> {
+    async fn release(&self, id: &str) -> BackendResult<bool> {
         let (table, file) = (self.unlock_table(id).await, self.unlock_file(id).await);
         Ok(table? | file?)
     }
 
     /// The stored lock: the file, or else the table's item.
-    async fn stored_lock(&self) -> Attempt<Option<Bytes>> {
+    async fn stored_lock(&self) -> BackendResult<Option<Bytes>> {
         match &self.layout.table {
             Some(table) if !self.layout.use_lockfile => Ok(table.get(&self.lock_id, "Info").await?.map(Bytes::from)),
             _ => self.layout.bucket.get(&self.lock_key).await,
@@ -232,7 +232,7 @@ impl Object {
 
     /// A lock that was forced open may have let another run in, whose work must not be overwritten. Not being able to
     /// read the lock is no reason to keep the state back.
-    async fn expect_no_other_writer(&self) -> Attempt<()> {
+    async fn expect_no_other_writer(&self) -> BackendResult<()> {
         let Some(own) = &self.own_lock else { return Ok(()) };
         match self.stored_lock().await {
             Ok(Some(json)) if expect_id(&json, own).is_err() => Err(Failure::Overtaken("holds the lock now")),
@@ -243,7 +243,7 @@ impl Object {
     }
 }
 
-fn expect_id(json: &[u8], id: &str) -> Attempt<()> {
+fn expect_id(json: &[u8], id: &str) -> BackendResult<()> {
     holder::expect_id(Lock::parse(json).as_deref(), id)
 }
 
@@ -261,7 +261,7 @@ impl Slot for Object {
         }
     }
 
-    async fn lock(&mut self, lock: &Lock) -> Attempt<()> {
+    async fn lock(&mut self, lock: &Lock) -> BackendResult<()> {
         let Layout { bucket, table, use_lockfile, .. } = &*self.layout;
         if *use_lockfile && !bucket.create_lock(&self.lock_key, lock.to_json(&self.lock_id).into()).await? {
             lock.unless_own(bucket.get(&self.lock_key).await?.and_then(|json| Lock::parse(&json)))?;
@@ -274,15 +274,15 @@ impl Slot for Object {
         locked
     }
 
-    async fn unlock(&mut self, lock: &Lock) -> Attempt<()> {
+    async fn unlock(&mut self, lock: &Lock) -> BackendResult<()> {
         self.release(&lock.id).await.map(drop)
     }
 
-    async fn force_unlock(&mut self, id: &str) -> Attempt<()> {
+    async fn force_unlock(&mut self, id: &str) -> BackendResult<()> {
         self.release(id).await?.then_some(()).ok_or_else(holder::not_locked)
     }
 
-    async fn read(&mut self, _: &mut Diagnostics) -> Attempt<Bytes> {
+    async fn read(&mut self, _: &mut Diagnostics) -> BackendResult<Bytes> {
         let mut waits = REREADS.waits();
         loop {
             let bytes = self.seen.read(&self.state).await?;
@@ -303,7 +303,7 @@ impl Slot for Object {
         }
     }
 
-    async fn write(&mut self, snapshot: Bytes) -> Attempt<()> {
+    async fn write(&mut self, snapshot: Bytes) -> BackendResult<()> {
         self.expect_no_other_writer().await?;
         let Some(table) = &self.layout.table else { return self.seen.write(&self.state, snapshot).await };
         // The state is written even if the table is down. It is sound with the new digest or with none.

@@ -17,7 +17,7 @@ use crate::diagnostic::Result;
 use crate::os;
 use crate::store::backends::settings::{Settings, invalid, read_file, trusted};
 use crate::store::backends::web::{self, Reply};
-use crate::store::slot::{Attempt, Failure};
+use crate::store::slot::{BackendResult, Failure};
 use crate::tls::{Tls, Trust};
 
 /// Every exchange with the instance metadata service starts with a request for this.
@@ -72,7 +72,7 @@ impl Transport {
     }
 
     /// Tries once.
-    pub async fn send(&self, request: http::Request<Bytes>) -> Attempt<Reply> {
+    pub async fn send(&self, request: http::Request<Bytes>) -> BackendResult<Reply> {
         if verbatim::is_needed(request.uri().path()) {
             return self.verbatim.send(request).await;
         }

@@ -12,7 +12,7 @@ use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioExecutor;
 
 use crate::store::backends::web::{READ_TIMEOUT, Reply};
-use crate::store::slot::{Attempt, Failure};
+use crate::store::slot::{BackendResult, Failure};
 use crate::tls::Tls;
 
 /// For the one host of a bucket.
@@ -53,7 +53,7 @@ impl Verbatim {
         Route::Proxied(client(HttpsConnector::from((tunnel, self.tls.clone().config()))))
     }
 
-    pub async fn send(&self, request: http::Request<Bytes>) -> Attempt<Reply> {
+    pub async fn send(&self, request: http::Request<Bytes>) -> BackendResult<Reply> {
         let route = self.route.get_or_init(|| self.route(request.uri()));
         let response = match route {
             Route::Direct(client) => client.request(request.map(Full::new)),

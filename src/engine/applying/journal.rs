@@ -1,0 +1,212 @@
+//! The only way in which an apply changes the state: each step is a record that the store's journal gets too.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::Str;
+use crate::address::{DeposedKey, InstanceAddr, Mode};
+use crate::engine::drive::Driver;
+use crate::engine::error::{Error, Result};
+use crate::engine::providers::ResourceClient;
+use crate::engine::reporter::Reporter;
+use crate::engine::run::Run;
+use crate::engine::walk::Walk;
+use crate::lifecycle::Placement;
+use crate::order::References;
+use crate::plan::{Action, Change};
+use crate::provider::Remote;
+use crate::state::{Doubt, Object, Record, State};
+use crate::store::Recorder;
+
+/// The instances that have, or once had, an object of each type and id.
+type IdIndex = HashMap<(Str, String), Vec<InstanceAddr>>;
+
+pub struct Journal<'a> {
+    run: &'a Run,
+    references: &'a References,
+    reporter: &'a Reporter,
+    state: &'a RefCell<State>,
+    recorder: &'a dyn Recorder,
+    /// Is halted when the journal cannot be written.
+    driver: &'a Driver<'a>,
+    /// For each replacement that has made its new object first, the key of the old one.
+    deposed: RefCell<HashMap<InstanceAddr, DeposedKey>>,
+    /// Built when first asked for, which a run without half-made objects never does.
+    by_id: OnceCell<RefCell<IdIndex>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Ready,
+    /// The next plan replaces it.
+    Tainted,
+}
+
+impl<'a> Journal<'a> {
+    pub fn new(walk: &'a Walk<'_>, recorder: &'a dyn Recorder, driver: &'a Driver<'a>) -> Self {
+        Self {
+            run: walk.run,
+            references: &walk.references,
+            reporter: &walk.reporter,
+            state: &walk.state,
+            recorder,
+            driver,
+            deposed: RefCell::default(),
+            by_id: OnceCell::new(),
+        }
+    }
+
+    /// Runs `work`, saving the state now and then if the store wants that.
+    pub async fn saving_during<T>(&self, work: impl Future<Output = T>) -> T {
+        let Some(interval) = self.recorder.save_interval() else { return work.await };
+        let ended = tokio::sync::Notify::new();
+        let saver = async {
+            while tokio::time::timeout(interval, ended.notified()).await.is_err() {
+                let saved = self.recorder.save(&self.state.borrow());
+                if self.reporter.keep(saved.await).is_err() {
+                    return self.driver.halt();
+                }
+            }
+        };
+        let work = async {
+            let result = work.await;
+            ended.notify_one();
+            result
+        };
+        // Both run to their end, since a save that is dropped halfway may still land later.
+        tokio::join!(work, saver).0
+    }
+
+    /// Makes all that has been recorded durable, ahead of a step that reaches outside. After a signal it allows none.
+    pub async fn before_side_effect(&self) -> Result<()> {
+        self.sync().await?;
+        self.unless_interrupted()
+    }
+
+    /// To be awaited before a create is sent. It is in doubt from now until `put` or `create_had_no_effect`.
+    pub async fn begin_create(&self, change: &Change, doubt: &Doubt) -> Result<()> {
+        let was_in_doubt = self.doubt(&change.address).is_some();
+        let begun = self.begin(change, Record::BeginCreate { address: change.address.clone(), doubt: doubt.clone() });
+        let result = begun.await;
+        if result.is_err() && !was_in_doubt && self.doubt(&change.address).is_some() {
+            self.create_had_no_effect(change);
+        }
+        result
+    }
+
+    /// To be awaited before an update or a delete is sent.
+    pub async fn begin_mutation(&self, change: &Change) -> Result<()> {
+        self.begin(change, Record::Begin { address: change.address.clone() }).await
+    }
+
+    pub fn create_had_no_effect(&self, change: &Change) {
+        self.record(Record::Refused { address: change.address.clone() });
+    }
+
+    /// Records a new object as the instance's current one. Under `create_before_destroy` the first deposes the old.
+    pub fn put(&self, change: &Change, client: &ResourceClient, object: &Remote, status: Status) -> Result<()> {
+        let object = Object { tainted: status == Status::Tainted, ..self.encode(change, client, object)? };
+        let mut depose = None;
+        if change.action == Action::CreateThenDelete && !self.deposed.borrow().contains_key(&change.address) {
+            let key = DeposedKey::from(format!("{:08x}", rand::random::<u32>()));
+            self.deposed.borrow_mut().insert(change.address.clone(), key.clone());
+            depose = Some(key);
+        }
+        if let Some(index) = self.by_id.get() {
+            add_to_index(&mut index.borrow_mut(), &change.address, &object);
+        }
+        let (address, provider) = (change.address.clone(), change.provider.clone());
+        self.record(Record::Put { address, provider, object: Arc::new(object), depose });
+        Ok(())
+    }
+
+    /// Records the end of an attempt at an update, with the object if there is one.
+    pub fn updated(&self, change: &Change, client: &ResourceClient, object: Option<&Remote>) -> Result<()> {
+        let object = object.map(|object| self.encode(change, client, object)).transpose()?.map(Arc::new);
+        self.record(Record::Updated { address: change.address.clone(), provider: change.provider.clone(), object });
+        Ok(())
+    }
+
+    pub fn remove(&self, address: &InstanceAddr, deposed: Option<DeposedKey>) {
+        self.record(Record::Remove { address: address.clone(), deposed });
+    }
+
+    /// The key of the object that `change` deletes, if it is deposed by now.
+    pub fn key_of_doomed(&self, change: &Change) -> Option<DeposedKey> {
+        change.deposed.clone().or_else(|| self.deposed.borrow().get(&change.address).cloned())
+    }
+
+    pub fn doubt(&self, address: &InstanceAddr) -> Option<Doubt> {
+        self.state.borrow().doubts.get(address).cloned()
+    }
+
+    /// The instance that has an object with the same id as `found`. What this very create left tainted does not count.
+    pub fn holder_of(&self, change: &Change, found: &Remote) -> Option<InstanceAddr> {
+        let id = found.value.get("id")?.as_str()?.to_string();
+        let index = self.by_id.get_or_init(|| RefCell::new(self.index_by_id())).borrow();
+        let state = self.state.borrow();
+        for address in index.get(&(change.address.type_name().clone(), id.clone()))? {
+            let Some(instance) = state.instance(address).filter(|it| it.provider == change.provider) else { continue };
+            let current = instance.current.iter().filter(|object| !(object.tainted && *address == change.address));
+            if current.chain(instance.deposed.values()).any(|object| object.id().as_ref() == Some(&id)) {
+                return Some(address.clone());
+            }
+        }
+        None
+    }
+
+    fn index_by_id(&self) -> IdIndex {
+        let mut index = IdIndex::new();
+        for (address, instance) in self.state.borrow().instances().filter(|(it, _)| it.mode() == Mode::Managed) {
+            for object in instance.current.iter().chain(instance.deposed.values()) {
+                add_to_index(&mut index, &address, object);
+            }
+        }
+        index
+    }
+
+    async fn begin(&self, change: &Change, record: Record) -> Result<()> {
+        self.unless_interrupted()?;
+        // After a crash, a change that is harmless to repeat is simply made again.
+        if self.run.rules().traits(&change.provider.config.source, change.address.type_name()).repeatable {
+            return Ok(());
+        }
+        self.record(record);
+        self.sync().await
+    }
+
+    fn record(&self, record: Record) {
+        self.state.borrow_mut().apply(&record);
+        self.recorder.append(&record);
+    }
+
+    async fn sync(&self) -> Result<()> {
+        let synced = self.reporter.keep(self.recorder.sync().await);
+        if synced.is_err() {
+            self.driver.halt();
+        }
+        synced
+    }
+
+    fn unless_interrupted(&self) -> Result<()> {
+        if self.run.is_interrupted() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    fn encode(&self, change: &Change, client: &ResourceClient, object: &Remote) -> Result<Object> {
+        let mut placement = Placement::default();
+        if change.address.mode() == Mode::Managed {
+            let block = self.references.block_id(change.address.resource.block());
+            let block = block.expect("the graph has every block of the plan");
+            placement.dependencies = self.references.dependencies(block).clone();
+            placement.create_before_destroy = change.create_before_destroy;
+        }
+        client.encode(object, placement)
+    }
+}
+
+fn add_to_index(index: &mut IdIndex, address: &InstanceAddr, object: &Object) {
+    if let Some(id) = object.id() {
+        index.entry((address.type_name().clone(), id)).or_default().push(address.clone());
+    }
+}

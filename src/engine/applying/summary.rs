@@ -1,0 +1,151 @@
+//! Ends an apply: settles the outputs and the checks, and counts what was done.
+
+use std::collections::HashSet;
+
+use super::attempt::ApplyContext;
+use crate::address::{InstanceAddr, Mode, ModulePath};
+use crate::diagnostic::Diagnostic;
+use crate::engine::doubts::DoubtNotice;
+use crate::engine::drive::{Driven, LastFailure, reason_of};
+use crate::engine::event::{Report, Retried, Task, Verb};
+use crate::order::{Node, NodeId, Op, Selection};
+use crate::plan::{Action, PlanMode};
+use crate::scheduler::{Fate, Outcome};
+use crate::state::State;
+
+/// The state to save, and how the apply went.
+pub fn conclude(context: &ApplyContext, driven: &Driven) -> (State, Report) {
+    let (walk, plan) = (context.walk, context.plan);
+    let is_destroy = plan.request.mode == PlanMode::Destroy;
+    settle_outputs(context, driven);
+    if driven.report.converged() {
+        fail_for_standing_doubts(context);
+        if is_destroy {
+            drop_data(context);
+        }
+    }
+    let report = report(context, driven);
+    let mut state = walk.state.take();
+    state.checks = if is_destroy { Vec::new() } else { walk.checks.results(&plan.checks) };
+    (state, report)
+}
+
+fn settle_outputs(context: &ApplyContext, driven: &Driven) {
+    let (walk, plan) = (context.walk, context.plan);
+    let mut evaluated: HashSet<NodeId> = HashSet::new();
+    for (op, fate) in driven.report.fates() {
+        if let (Some(Op::Evaluate(id)), Fate::Done) = (context.ops.get(op), fate) {
+            evaluated.insert(id);
+        }
+    }
+    for (name, change) in &plan.outputs {
+        let value = match plan.request.mode {
+            // What is left of the stack may still be needed by those who read its outputs.
+            PlanMode::Destroy if !driven.report.converged() => None,
+            PlanMode::Normal if change.action != Action::Delete => {
+                let node = walk.references.id(&Node::Output(ModulePath::default(), name.clone()));
+                node.filter(|id| evaluated.contains(id)).and_then(|_| walk.names.root_output(name).ok())
+            }
+            _ => Some(change.after.clone()),
+        };
+        // An output that could not be worked out keeps its stored value.
+        let Some(value) = value.filter(|value| value.is_wholly_known()) else { continue };
+        let outputs = &mut walk.state.borrow_mut().outputs;
+        if value.is_null() {
+            outputs.remove(name);
+        } else {
+            outputs.insert(name.clone(), value);
+        }
+    }
+}
+
+/// A run that ends with a doubt has not left the cloud as it should be, unless a later round may see to it.
+fn fail_for_standing_doubts(context: &ApplyContext) {
+    let (walk, plan) = (context.walk, context.plan);
+    let state = walk.state.borrow();
+    if state.doubts.is_empty() || plan.request.mode == PlanMode::RefreshOnly || !plan.deferred.is_empty() {
+        return;
+    }
+    let selection = Selection::new(&walk.references, &plan.prior_state, &plan.request);
+    for (address, doubt) in &state.doubts {
+        if selection.includes_address(&walk.references, address) {
+            let notice = DoubtNotice { state: &state, address, doubt, import_suffix: None };
+            let detail = format!("This run does not create it, but its object may be alive. {}", notice.remedy());
+            walk.reporter.report(Diagnostic::error(notice.summary(), detail).about(address));
+        }
+    }
+}
+
+fn drop_data(context: &ApplyContext) {
+    let (walk, plan) = (context.walk, context.plan);
+    let selection = Selection::new(&walk.references, &plan.prior_state, &plan.request);
+    let mut state = walk.state.borrow_mut();
+    let goes = |it: &InstanceAddr| it.mode() == Mode::Data && selection.includes_address(&walk.references, it);
+    let going: Vec<InstanceAddr> = state.instances().map(|(address, _)| address).filter(goes).collect();
+    for address in going {
+        state.take(&address);
+    }
+}
+
+fn report(context: &ApplyContext, driven: &Driven) -> Report {
+    let mut report = Report::empty(driven.report.ending());
+    report.imported = context.plan.changes.iter().filter(|change| change.importing.is_some()).count();
+    report.forgotten = context.plan.changes.iter().filter(|change| change.action == Action::Forget).count();
+    for (op, fate) in driven.report.fates() {
+        let Some(task) = context.task(op) else { continue };
+        let failure = driven.failures.get(&op);
+        // What was made counts, even if its postcondition then failed.
+        if context.completed.borrow().contains(&op) {
+            match task.verb {
+                Verb::Create => report.added += 1,
+                Verb::Update => report.changed += 1,
+                Verb::Delete => report.destroyed += 1,
+                _ => {}
+            }
+            if let Some(failure) = failure.filter(|_| fate == Fate::Done) {
+                report.retried.push(retried(context, task, failure));
+            }
+        } else if fate == Fate::Stuck && failure.is_some_and(LastFailure::was_refusal) {
+            report.stuck.push(task);
+        } else if matches!(fate, Fate::Failed | Fate::Stuck) {
+            report.failed.push(task);
+        } else {
+            report.skipped.push(task);
+        }
+    }
+    report
+}
+
+fn retried(context: &ApplyContext, task: Task, failure: &LastFailure) -> Retried {
+    let (reason, message) = reason_of(context.walk.run, failure);
+    let suspects = match &failure.outcome {
+        Outcome::NotReadyYet(refusal) => refusal.suspects.as_slice(),
+        Outcome::Unexplained(suspects) => suspects,
+        _ => &[],
+    };
+    let advice = suspects.iter().find_map(|&suspect| advice(context, &task, &context.task(suspect)?));
+    Retried { task, attempts: failure.attempts, took: failure.took, reason, message, advice }
+}
+
+/// The dependency that would have put the suspect first, if the configuration lacks it.
+fn advice(context: &ApplyContext, refused: &Task, suspect: &Task) -> Option<String> {
+    // Deletes go in the reverse order, and no dependency puts a delete before a write or a write before a delete.
+    let (user, used) = match (refused.verb, suspect.verb) {
+        (Verb::Delete, Verb::Delete) => (suspect, refused),
+        (Verb::Delete, _) | (_, Verb::Delete) => return None,
+        _ => (refused, suspect),
+    };
+    let references = &context.walk.references;
+    let (user, used) = (user.address.resource.block(), used.address.resource.block());
+    let (user_id, used_id) = (references.block_id(user.clone())?, references.block_id(used.clone())?);
+    // The one is there already, and the other would make a cycle.
+    let reaches = |from, to| from == to || references.reached(from).any(|id| id == to);
+    if reaches(user_id, used_id) || reaches(used_id, user_id) {
+        return None;
+    }
+    Some(if user.module == used.module {
+        format!("To avoid this retry, refer to {0} in {user}, or give it depends_on = [{0}].", used.name)
+    } else {
+        format!("To avoid this retry, make {user} depend on {used}, through a module's inputs or its depends_on.")
+    })
+}

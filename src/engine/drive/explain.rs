@@ -1,0 +1,112 @@
+//! Says why operations did not get done: what is stuck, on what, and what was skipped behind it.
+
+use std::collections::BTreeMap;
+
+use super::work::{Driven, LastFailure, Work};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::engine::event::Task;
+use crate::engine::run::Run;
+use crate::scheduler::{Ending, Fate, OpId, Outcome, Reason, Refusal, Strategy};
+
+/// The longest that a provider's error may be in a line of progress.
+const LONGEST_REASON: usize = 240;
+
+/// How many skipped operations an error names.
+const MOST_NAMED: usize = 5;
+
+/// Why an attempt was refused, in one line that is safe to show.
+pub fn reason_of(run: &Run, failure: &LastFailure) -> (Option<Reason>, String) {
+    let mut line = run.secrets.redact(failure.error.message()).split_whitespace().collect::<Vec<_>>().join(" ");
+    if line.len() > LONGEST_REASON {
+        // Providers wrap the cloud's words in their own, so the end says the most.
+        let head = line.floor_char_boundary(LONGEST_REASON / 3);
+        let tail = line.floor_char_boundary(line.len() - LONGEST_REASON * 2 / 3);
+        line.replace_range(head..tail, " ... ");
+    }
+    let reason = if let Outcome::NotReadyYet(refusal) = &failure.outcome { Some(refusal.reason) } else { None };
+    (reason, line)
+}
+
+/// The errors of all that failed or is stuck, and of a run that was cut short.
+pub fn explain(run: &Run, driven: &Driven, work: &impl Work) -> Diagnostics {
+    let mut diagnostics = Diagnostics::default();
+    let converged = driven.report.converged();
+    if !converged {
+        explain_failures(run, driven, work, &mut diagnostics);
+    }
+    if run.is_interrupted() {
+        let detail = "Nothing more was started, and the calls in flight were waited for.";
+        diagnostics.push(Diagnostic::error("Interrupted", detail));
+    } else if !converged && driven.report.ending() == Ending::Deadline {
+        let detail = "The time that -deadline allows has run out, so nothing more was started.";
+        diagnostics.push(Diagnostic::error("Deadline passed", detail));
+    }
+    diagnostics
+}
+
+fn explain_failures(run: &Run, driven: &Driven, work: &impl Work, diagnostics: &mut Diagnostics) {
+    let fates: BTreeMap<OpId, Fate> = driven.report.fates().collect();
+    let is_undone = |op: &OpId| fates.get(op) != Some(&Fate::Done);
+    let mut skipped: BTreeMap<OpId, Vec<Task>> = BTreeMap::new();
+    for (&op, fate) in &fates {
+        if let (Fate::Skipped { behind }, Some(task)) = (fate, work.task(op)) {
+            skipped.entry(*behind).or_default().push(task);
+        }
+    }
+
+    for (op, failure) in driven.failures.iter().filter(|(op, _)| is_undone(op)) {
+        let said = failure.error.diagnostics();
+        let what = match driven.configuring.get(op) {
+            Some(provider) => Some(("configure", provider.to_string())),
+            None => work.task(*op).map(|task| (task.verb.word(), task.address.to_string())),
+        };
+        let (Outcome::NotReadyYet(refusal), Some((verb, subject))) = (&failure.outcome, what) else {
+            diagnostics.extend(said.iter().cloned());
+            continue;
+        };
+        let unfinished = refusal.suspects.iter().filter(|op| is_undone(op));
+        let unfinished: Vec<Task> = unfinished.filter_map(|&op| work.task(op)).collect();
+        let mut detail = history(failure, refusal) + &prospects(run, refusal, &unfinished);
+        if let Some(skipped) = skipped.get(op) {
+            detail += &format!("\nSkipped behind it: {}", name_some(skipped));
+        }
+        let error = Diagnostic::error(format!("could not {verb} {subject}"), detail).about(subject);
+        diagnostics.push(Diagnostic { span: said.iter().find_map(|it| it.span.clone()), ..error });
+        diagnostics.extend(said.iter().filter(|it| !it.is_error()).cloned());
+    }
+}
+
+fn history(LastFailure { error, attempts, took, .. }: &LastFailure, refusal: &Refusal) -> String {
+    let plural = if *attempts == 1 { "" } else { "s" };
+    format!(
+        "The provider refused {attempts} attempt{plural} in {}s ({}). It last said:\n  {}\n\n",
+        took.as_secs(),
+        refusal.reason,
+        error.message().replace('\n', "\n  ")
+    )
+}
+
+/// Why there was no further attempt, and what the user can do.
+fn prospects(run: &Run, refusal: &Refusal, unfinished: &[Task]) -> String {
+    if run.setup.policy.strategy == Strategy::Strict {
+        "-strategy=strict never retries. The default strategy would have tried again.".into()
+    } else if run.is_interrupted() {
+        "The run was interrupted before it could try again.".into()
+    } else if !unfinished.is_empty() {
+        format!("It may be waiting for {}, which did not finish.", name_some(unfinished))
+    } else if refusal.needs_suspect && refusal.suspects.is_empty() && !refusal.outside_suspect {
+        "Nothing that this run changes can explain that, so settle stopped waiting. Look for a misspelt name, \
+         or for an object outside this configuration."
+            .into()
+    } else {
+        "settle has stopped waiting. If the cloud is only slow, run it again, or allow more with -patience.".into()
+    }
+}
+
+fn name_some(tasks: &[Task]) -> String {
+    let named: Vec<String> = tasks.iter().take(MOST_NAMED).map(Task::describe).collect();
+    match tasks.len() - named.len() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}

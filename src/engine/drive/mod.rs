@@ -1,0 +1,9 @@
+//! The loop that planning and applying share: ask the scheduler, make attempts, tell it how they ended.
+
+mod driver;
+mod explain;
+mod work;
+
+pub use driver::Driver;
+pub use explain::{explain, reason_of};
+pub use work::{Driven, LastFailure, Work, refusal_outside_the_plan};

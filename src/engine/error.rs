@@ -1,0 +1,128 @@
+//! The ways in which a step of the engine can end without its result.
+
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::provider::DeferReason;
+use crate::rules::{Class, Ruling};
+use crate::scheduler::{Reason, Refusal};
+use crate::value::Value;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug)]
+pub enum Error {
+    /// No retry can help, and the user has not been told yet.
+    Failed(Diagnostics),
+    /// The cause is with the [`Reporter`](super::reporter::Reporter) already, as when a local that was read has failed.
+    Reported,
+    /// A signal came, so the attempt takes no further step. The run says so once.
+    Interrupted,
+    /// A provider's error. The walk decides whether the operation is parked or has failed.
+    Provider(Box<ClassifiedError>),
+    /// Nothing was tried, since this provider is not running. The driver configures it, and then starts over.
+    ProviderDown(ConnectionId),
+}
+
+/// Names one provider instance, under one configuration, in the pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ConnectionId(pub usize);
+
+/// A provider's error, with the rules' word on it.
+#[derive(Debug)]
+pub struct ClassifiedError {
+    pub cause: Cause,
+    pub ruling: Ruling,
+    /// As the provider gave it, so it may hold secrets.
+    pub message: String,
+    /// What to tell the user if this attempt is the last.
+    pub diagnostics: Diagnostics,
+    /// The configuration or the stored object that the call was about, in which to look for suspects.
+    pub arguments: Option<Value>,
+    /// An earlier attempt at the same operation wrote something, which may explain this error.
+    pub follows_own_write: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// The provider answered with errors, and can be asked again.
+    Answer,
+    Crash,
+    /// The provider answered, but not as the protocol demands.
+    Breach,
+    /// The provider cannot answer until a later round.
+    Deferral(DeferReason),
+    /// settle itself would not go on with what the provider said.
+    Objection,
+}
+
+impl Error {
+    pub fn into_diagnostics(self) -> Diagnostics {
+        match self {
+            Self::Failed(diagnostics) => diagnostics,
+            Self::Provider(error) => error.diagnostics,
+            Self::Reported | Self::Interrupted | Self::ProviderDown(_) => Diagnostics::default(),
+        }
+    }
+
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        match self {
+            Self::Failed(diagnostics) => diagnostics,
+            Self::Provider(error) => &error.diagnostics,
+            Self::Reported | Self::Interrupted | Self::ProviderDown(_) => &[],
+        }
+    }
+
+    /// The provider's words, if there are any.
+    pub fn message(&self) -> &str {
+        if let Self::Provider(error) = self { &error.message } else { "" }
+    }
+}
+
+impl From<Diagnostics> for Error {
+    fn from(diagnostics: Diagnostics) -> Self {
+        Self::Failed(diagnostics)
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Failed(diagnostic.into())
+    }
+}
+
+impl From<Box<ClassifiedError>> for Error {
+    fn from(error: Box<ClassifiedError>) -> Self {
+        Self::Provider(error)
+    }
+}
+
+impl ClassifiedError {
+    pub fn new(cause: Cause, ruling: Ruling, message: String, diagnostics: Diagnostics) -> Box<Self> {
+        tracing::debug!(
+            class = ?ruling.class,
+            rule = ruling.rule.as_deref().unwrap_or("none"),
+            needs_suspect = ruling.needs_suspect,
+            leaves_doubt = ruling.leaves_doubt,
+            "classified the error: {message}"
+        );
+        Box::new(Self { cause, ruling, message, diagnostics, arguments: None, follows_own_write: false })
+    }
+
+    /// The refusal that the ruling asks for, without suspects.
+    pub fn refusal(&self) -> Option<Refusal> {
+        let Class::Retry(reason) = self.ruling.class else { return None };
+        let mut refusal = Refusal::new(reason);
+        refusal.needs_suspect = self.ruling.needs_suspect;
+        refusal.pacing = self.ruling.pacing.clone();
+        Some(refusal)
+    }
+
+    /// Whether it speaks of the cloud's health, and says nothing of the object.
+    pub fn is_overload(&self) -> bool {
+        matches!(self.ruling.class, Class::Retry(Reason::Throttled | Reason::Transient))
+    }
+
+    /// The provider's words, indented to stand under a line of ours.
+    pub fn quoted(&self) -> String {
+        format!("  {}", self.message.replace('\n', "\n  "))
+    }
+}

@@ -1,0 +1,77 @@
+//! Tells `order` what it needs to know of this run, to turn a plan into operations.
+
+use std::collections::BTreeSet;
+
+use super::checks::Conditions;
+use super::run::Run;
+use crate::address::Mode;
+use crate::order::{Node, NodeId, Operations, References, Selection, UpdateKinds};
+use crate::plan::{Action, Plan, PlanMode};
+use crate::scheduler::Strategy;
+
+pub fn operations(run: &Run, references: &References, plan: &Plan) -> Operations {
+    let checked = checked_nodes(run, references, plan);
+    let opened = ephemeral_blocks(references, plan, &checked);
+    let evaluated = |id| checked.contains(&id) || opened.contains(&id);
+    Operations::new(plan, run.config(), references, evaluated, &update_kinds(run, plan))
+}
+
+/// The blocks that the plan changes.
+pub fn changing_blocks(references: &References, plan: &Plan) -> BTreeSet<NodeId> {
+    let mut blocks = BTreeSet::new();
+    for changes in plan.changes.chunk_by(|a, b| a.address.resource == b.address.resource) {
+        if changes.iter().any(|change| change.action != Action::NoOp)
+            && let Some(block) = references.block_id(changes[0].address.resource.block())
+        {
+            blocks.insert(block);
+        }
+    }
+    blocks
+}
+
+/// The root outputs, and whatever else has conditions that new values may break.
+fn checked_nodes(run: &Run, references: &References, plan: &Plan) -> BTreeSet<NodeId> {
+    if plan.request.mode != PlanMode::Normal {
+        return BTreeSet::new();
+    }
+    let selection = Selection::new(references, &plan.prior_state, &plan.request);
+    let is_checked = |&id: &NodeId| {
+        let node = references.node(id);
+        let is_root_output = matches!(node, Node::Output(module, _) if module.is_root());
+        selection.evaluates(id) && (is_root_output || Conditions::of_node(run.config(), node).is_some())
+    };
+    references.all().filter(is_checked).collect()
+}
+
+/// The ephemeral resources that the apply has a use for. Opening one may cost a credential, so no others are.
+fn ephemeral_blocks(references: &References, plan: &Plan, checked: &BTreeSet<NodeId>) -> BTreeSet<NodeId> {
+    let is_ephemeral = |&id: &NodeId| references.mode(id) == Some(Mode::Ephemeral);
+    if !references.all().any(|id| is_ephemeral(&id)) {
+        return BTreeSet::new();
+    }
+    let mut users = checked.clone();
+    let acting = plan.changes.iter().filter(|change| change.action != Action::NoOp);
+    users.extend(acting.filter_map(|change| references.id(&Node::Provider(change.provider.config.clone()))));
+    // A destroy evaluates no resource's arguments.
+    if plan.request.mode == PlanMode::Normal {
+        users.extend(changing_blocks(references, plan));
+    }
+    let mut opened: BTreeSet<NodeId> =
+        users.into_iter().flat_map(|id| references.reached(id)).filter(is_ephemeral).collect();
+    opened.retain(|&id| references.node(id).block().is_some_and(|it| !plan.deferred.iter().any(|each| each.hides(it))));
+    opened
+}
+
+fn update_kinds(run: &Run, plan: &Plan) -> UpdateKinds {
+    let mut kinds = UpdateKinds::default();
+    // The strict strategy deletes first, as OpenTofu does.
+    if run.setup.policy.strategy != Strategy::Strict {
+        kinds.releases.extend(plan.inferred.releases.iter().map(|(update, _)| update));
+    }
+    for (index, change) in plan.changes.iter().enumerate().filter(|(_, change)| change.action == Action::Update) {
+        if run.rules().traits(&change.provider.config.source, change.address.type_name()).repeatable {
+            kinds.inert.insert(index);
+        }
+    }
+    kinds
+}

@@ -1,0 +1,128 @@
+//! What lasts for a whole command: what it was given, its providers, and what it has learnt.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::event::{Event, Label};
+use super::pool::ProviderPool;
+use super::prepare::Prepared;
+use super::recent::Recent;
+use super::secrets::Secrets;
+use crate::Str;
+use crate::config::Config;
+use crate::diagnostic::{Diagnostics, Result, Span};
+use crate::order::References;
+use crate::provider::Providers;
+use crate::rules::Rules;
+use crate::scheduler::Policy;
+use crate::state::State;
+use crate::value::Value;
+
+/// How many reads are made at once outside the scheduler, unless `-parallelism` says.
+const READS_AT_ONCE: usize = 10;
+
+/// Is told each event, with the time since the engine was made.
+pub type Observer = dyn Fn(Duration, Event);
+
+/// All that a run is given.
+pub struct Setup {
+    pub config: Arc<Config>,
+    /// The values given for root variables, unconverted, each with the place in a file that gave it.
+    pub inputs: BTreeMap<Str, (Value, Option<Span>)>,
+    pub providers: Arc<dyn Providers>,
+    pub rules: Arc<Rules>,
+    pub policy: Policy,
+    /// The root module's directory. Provisioners run here, and functions read files from here.
+    pub dir: PathBuf,
+    /// What `path.cwd` gives.
+    pub cwd: PathBuf,
+    pub workspace: Str,
+    /// Where to remember what recent runs wrote, which makes those objects suspects.
+    pub recent_file: Option<PathBuf>,
+    pub observer: Box<Observer>,
+    /// Once true: start nothing new, ask providers to stop, wait for calls in flight, and save.
+    pub interrupt: tokio::sync::watch::Receiver<bool>,
+}
+
+pub struct Run {
+    pub setup: Setup,
+    pub began: Instant,
+    pub prepared: Prepared,
+    pub pool: ProviderPool,
+    pub secrets: Secrets,
+    pub recent: Recent,
+    references: Rc<References>,
+}
+
+impl Run {
+    pub async fn new(setup: Setup, state: &State) -> Result<Self> {
+        let began = Instant::now();
+        let mut diagnostics = Diagnostics::default();
+        let prepared = diagnostics.keep(Prepared::new(&setup.config, state, &*setup.providers).await);
+        let references = diagnostics.keep(References::new(&setup.config, state.resources.keys().map(|it| it.block())));
+        let (Some(prepared), Some(references)) = (prepared, references) else { return Err(diagnostics) };
+        let run = Self {
+            began,
+            prepared,
+            pool: ProviderPool::default(),
+            secrets: Secrets::default(),
+            recent: Recent::new(setup.recent_file.clone()),
+            references: Rc::new(references),
+            setup,
+        };
+        run.learn_secret_variables(|name| run.setup.inputs.get(name).map(|(given, _)| given));
+        Ok(run)
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.setup.config
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.setup.rules
+    }
+
+    /// The graph of references, with every block that `state` has objects of. Moves may have added some.
+    pub fn references_for(&self, state: &State) -> Result<Rc<References>> {
+        let stored = || state.resources.keys().map(|resource| resource.block());
+        if stored().all(|block| self.references.block_id(block).is_some()) {
+            return Ok(self.references.clone());
+        }
+        References::new(self.config(), stored()).map(Rc::new)
+    }
+
+    /// Learns the secret root variables even if nothing evaluates them, since a provisioner may print its environment.
+    pub fn learn_secret_variables<'v>(&self, given: impl Fn(&Str) -> Option<&'v Value>) {
+        for variable in self.config().root().variables.values().filter(|it| it.sensitive || it.ephemeral) {
+            if let Ok(value) = crate::eval::variable(variable, given(&variable.name).cloned(), None) {
+                self.secrets.learn(&value);
+            }
+        }
+    }
+
+    pub fn emit(&self, event: Event) {
+        (self.setup.observer)(self.began.elapsed(), event);
+    }
+
+    /// The attribute that best names an object, unless it is secret.
+    pub fn label(&self, object: &Value) -> Option<Label> {
+        ["id", "name"].into_iter().find_map(|name| {
+            let text = object.get(name).filter(|it| (it.marks() | object.marks()).is_empty())?.as_str()?;
+            Some((name, self.secrets.redact(text).into()))
+        })
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        *self.setup.interrupt.borrow()
+    }
+
+    pub fn reads_at_once(&self) -> usize {
+        self.setup.policy.parallelism.map_or(READS_AT_ONCE, NonZeroUsize::get)
+    }
+}

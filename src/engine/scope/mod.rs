@@ -1,0 +1,17 @@
+//! Everything that expressions can see during one walk: module instances, named values and objects.
+//!
+//! Named values are computed when first asked for, and remembered. The order of the walk guarantees that their inputs
+//! are final by then. An error in one is reported once, and whatever reads it fails with `Error::Reported`.
+
+mod eval_scope;
+mod expansions;
+mod module_instance;
+mod namespace;
+mod objects;
+mod phase;
+
+pub use eval_scope::{EvalScope, ImpureInputs};
+pub use module_instance::{ModuleInstance, RepetitionData};
+pub use namespace::Namespace;
+pub use objects::Hidden;
+pub use phase::Phase;
