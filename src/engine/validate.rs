@@ -85,7 +85,7 @@ impl<'w, 'e> Validator<'w, 'e> {
             walk.reporter.keep(walk.checks.require(&scope, conditions, &address, Severity::Warning)).ok();
         }
         for provisioner in &resource.provisioners {
-            if let Ok(body) = walk.reporter.keep(LocalExec::form(provisioner)) {
+            if let Ok(body) = walk.reporter.keep(LocalExec::body(provisioner)) {
                 walk.reporter.keep(scope.evaluate_body(&body)).ok();
             }
         }

@@ -31,14 +31,14 @@ static SCHEMA: LazyLock<Block> = LazyLock::new(|| {
     ])
 });
 
-/// One command, from a value of its [`form`](Self::form).
+/// One command, from a value of its [`body`](Self::body).
 pub struct LocalExec<'a> {
     pub config: &'a Value,
     pub dir: &'a Path,
 }
 
 impl LocalExec<'_> {
-    pub fn form(provisioner: &Provisioner) -> Result<CheckedBody, Diagnostics> {
+    pub fn body(provisioner: &Provisioner) -> Result<CheckedBody, Diagnostics> {
         CheckedBody::new(&provisioner.body, &SCHEMA)
     }
 

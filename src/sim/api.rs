@@ -7,7 +7,7 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 
-use super::kinds::{self, Field, Hold, Kind, Written};
+use super::kinds::{self, Field, Kind, OnDelete, Written};
 use super::settings::{Setting, Settings};
 use super::weather::hash;
 use super::world::{Key, THROTTLING, View, World, Write};
@@ -261,11 +261,11 @@ impl Server<'_> {
                         Some((kinds::BUCKET, _)) if !takes_contents => {
                             return Err(ApiError::NotEmpty { bucket: target, object: user.key() });
                         }
-                        Some((kinds::BUCKET, _) | (_, Hold::Cascades)) => {
+                        Some((kinds::BUCKET, _) | (_, OnDelete::Cascades)) => {
                             doomed.extend(matches!(view, View::Primary).then(|| user.key()));
                         }
-                        Some((_, Hold::Refuses)) => return Err(ApiError::InUse { target, user: user.key() }),
-                        Some((_, Hold::Dangles)) | None => {}
+                        Some((_, OnDelete::Refuses)) => return Err(ApiError::InUse { target, user: user.key() }),
+                        Some((_, OnDelete::Dangles)) | None => {}
                     }
                 }
             }

@@ -54,7 +54,7 @@ impl Written {
 
 /// What a reference means for the deletion of its target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hold {
+pub enum OnDelete {
     Refuses,
     Cascades,
     /// The target need only exist when the reference is written.
@@ -68,7 +68,7 @@ pub struct Field {
     pub usage: Usage,
     pub written: Written,
     /// The type of the object whose id it holds.
-    pub refers: Option<(&'static str, Hold)>,
+    pub refers: Option<(&'static str, OnDelete)>,
 }
 
 #[derive(Debug)]
@@ -152,8 +152,8 @@ impl Field {
         Self { written: Written::AfterCreation, ..self }
     }
 
-    const fn refers(self, type_name: &'static str, hold: Hold) -> Self {
-        Self { refers: Some((type_name, hold)), ..self }
+    const fn refers(self, type_name: &'static str, on_delete: OnDelete) -> Self {
+        Self { refers: Some((type_name, on_delete)), ..self }
     }
 }
 
@@ -174,8 +174,8 @@ const USER: &str = "sim_user";
 const NAME: Field = required("name", Shape::Text).fixed();
 const TAGS: Field = optional("tags", Shape::Tags);
 const CIDR: Field = required("cidr", Shape::Cidr).fixed();
-const IN_NETWORK: Field = required("network_id", Shape::Text).fixed().refers(NETWORK, Hold::Refuses);
-const FORWARDS: Field = required("target_group_id", Shape::Text).refers(TARGET_GROUP, Hold::Refuses);
+const IN_NETWORK: Field = required("network_id", Shape::Text).fixed().refers(NETWORK, OnDelete::Refuses);
+const FORWARDS: Field = required("target_group_id", Shape::Text).refers(TARGET_GROUP, OnDelete::Refuses);
 
 pub static KINDS: [Kind; 15] = [
     Kind {
@@ -200,11 +200,11 @@ pub static KINDS: [Kind; 15] = [
         slowness: 5,
         own_fields: &[
             NAME,
-            required("subnet_id", Shape::Text).fixed().refers(SUBNET, Hold::Refuses),
+            required("subnet_id", Shape::Text).fixed().refers(SUBNET, OnDelete::Refuses),
             defaulted("image", "linux").fixed(),
             defaulted("size", "small"),
-            optional("role", Shape::Text).refers(ROLE, Hold::Refuses),
-            optional("parameters", Shape::Texts).refers(PARAMETER, Hold::Dangles),
+            optional("role", Shape::Text).refers(ROLE, OnDelete::Refuses),
+            optional("parameters", Shape::Texts).refers(PARAMETER, OnDelete::Dangles),
             optional("public", Shape::Flag).fixed(),
             assigned("private_ip"),
             assigned("public_ip"),
@@ -230,7 +230,7 @@ pub static KINDS: [Kind; 15] = [
         unique: &["bucket", "key"],
         slowness: 1,
         own_fields: &[
-            required("bucket", Shape::Text).fixed().refers(BUCKET, Hold::Refuses),
+            required("bucket", Shape::Text).fixed().refers(BUCKET, OnDelete::Refuses),
             required("key", Shape::Text).fixed(),
             optional("content", Shape::Text),
         ],
@@ -247,7 +247,11 @@ pub static KINDS: [Kind; 15] = [
         id_prefix: Some("lb"),
         unique: &["name"],
         slowness: 5,
-        own_fields: &[NAME, required("subnet_ids", Shape::Texts).refers(SUBNET, Hold::Refuses), assigned("dns_name")],
+        own_fields: &[
+            NAME,
+            required("subnet_ids", Shape::Texts).refers(SUBNET, OnDelete::Refuses),
+            assigned("dns_name"),
+        ],
     },
     Kind {
         type_name: TARGET_GROUP,
@@ -258,7 +262,7 @@ pub static KINDS: [Kind; 15] = [
             NAME,
             IN_NETWORK,
             required("port", Shape::Number).fixed(),
-            optional("instance_ids", Shape::Texts).refers(INSTANCE, Hold::Dangles),
+            optional("instance_ids", Shape::Texts).refers(INSTANCE, OnDelete::Dangles),
         ],
     },
     Kind {
@@ -267,7 +271,7 @@ pub static KINDS: [Kind; 15] = [
         unique: &["load_balancer_id", "port"],
         slowness: 1,
         own_fields: &[
-            required("load_balancer_id", Shape::Text).fixed().refers(LOAD_BALANCER, Hold::Cascades),
+            required("load_balancer_id", Shape::Text).fixed().refers(LOAD_BALANCER, OnDelete::Cascades),
             required("port", Shape::Number).fixed(),
             FORWARDS,
         ],
@@ -278,7 +282,7 @@ pub static KINDS: [Kind; 15] = [
         unique: &["listener_id", "priority"],
         slowness: 1,
         own_fields: &[
-            required("listener_id", Shape::Text).fixed().refers(LISTENER, Hold::Cascades),
+            required("listener_id", Shape::Text).fixed().refers(LISTENER, OnDelete::Cascades),
             required("priority", Shape::Number).fixed(),
             required("path", Shape::Text),
             FORWARDS,

@@ -127,7 +127,7 @@ fn http_reads_the_environment_and_does_not_take_a_redirect_for_a_write() {
     at("moved", "hunter2").exits(1).says("302 Found");
 }
 
-fn both_engines() -> [Workspace; 2] {
+pub fn both_engines() -> [Workspace; 2] {
     [Workspace::new(), Workspace::new().tofu()]
 }
 

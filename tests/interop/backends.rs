@@ -5,6 +5,9 @@ use std::process::Child;
 use nix::sys::signal::Signal;
 use serde_json::json;
 
+use crate::azure_server::Azure;
+use crate::google_server::Google;
+use crate::kubernetes_server::Namespace;
 use crate::moto::Moto;
 use crate::postgres::Postgres;
 use crate::state_server::StateServer;
@@ -14,6 +17,9 @@ enum Server {
     Local(tempfile::TempDir),
     /// With the setting that chooses the lock.
     S3(Moto, &'static str),
+    Gcs(Google),
+    AzureRm(Azure),
+    Kubernetes(Namespace),
     Pg(Postgres),
     Http(StateServer),
 }
@@ -29,6 +35,18 @@ impl Server {
 
     fn s3_dynamodb() -> Self {
         Self::S3(moto_with_bucket_and_table(), r#"dynamodb_table = "locks""#)
+    }
+
+    fn gcs() -> Self {
+        Self::Gcs(Google::start())
+    }
+
+    fn azurerm() -> Self {
+        Self::AzureRm(Azure::start())
+    }
+
+    fn kubernetes() -> Self {
+        Self::Kubernetes(Namespace::create())
     }
 
     fn pg() -> Self {
@@ -48,6 +66,16 @@ impl Server {
             Self::S3(_, lock) => {
                 ("s3", format!(r#"bucket = "states"; key = "a shop/é.tfstate"; max_retries = 1; {lock}"#))
             }
+            Self::Gcs(google) => {
+                ("gcs", format!(r#"{}; prefix = "/a shop//é"; access_token = "hunter2""#, google.place()))
+            }
+            Self::AzureRm(azure) => {
+                ("azurerm", format!(r#"{}; key = "a shop/é.tfstate"; access_key = "{}""#, azure.place(), Azure::KEY))
+            }
+            Self::Kubernetes(namespace) => (
+                "kubernetes",
+                format!(r#"{}; config_path = "kubeconfig"; labels = {{ team = "shop" }}"#, namespace.place()),
+            ),
             Self::Pg(server) => ("pg", format!(r#"conn_str = "{}"; schema_name = "The \"shop\"""#, server.url())),
             Self::Http(StateServer { url, .. }) => (
                 "http",
@@ -62,7 +90,13 @@ impl Server {
 
     fn directory(&self, main_tf: &str) -> Workspace {
         let workspace = Workspace::with(main_tf);
-        if let Self::S3(moto, _) = self { moto.serve(&workspace) } else { workspace }
+        match self {
+            Self::S3(moto, _) => moto.serve(&workspace),
+            Self::Gcs(google) => google.serve(&workspace),
+            Self::AzureRm(azure) => azure.front.serve(&workspace),
+            Self::Kubernetes(namespace) => namespace.serve(&workspace),
+            _ => workspace,
+        }
     }
 
     /// A new directory whose state is on this server.
@@ -79,6 +113,9 @@ impl Server {
             Self::Local(dir) if down => std::fs::create_dir(dir.path().join("shop.tfstate.new")).unwrap(),
             Self::Local(dir) => std::fs::remove_dir(dir.path().join("shop.tfstate.new")).unwrap(),
             Self::S3(moto, _) => moto.set_down(down),
+            Self::Gcs(Google { front, .. })
+            | Self::AzureRm(Azure { front, .. })
+            | Self::Kubernetes(Namespace { front, .. }) => front.set_down(down),
             Self::Pg(server) if down => server.stop(),
             Self::Pg(server) => server.resume(),
             Self::Http(server) => server.set_down(down),
@@ -86,7 +123,7 @@ impl Server {
     }
 
     fn lock_outlives_holder(&self) -> bool {
-        matches!(self, Self::S3(..) | Self::Http(_))
+        !matches!(self, Self::Local(_) | Self::Pg(_))
     }
 }
 
@@ -133,7 +170,9 @@ fn finish_slow(engine: &Workspace, running: Child) -> Run {
 }
 
 fn id_after(run: &Run, label: &str) -> String {
-    run.text().split_once(label).unwrap_or_else(|| panic!("no {label:?} in {run:?}")).1.trim()[..36].into()
+    let text = run.text();
+    let (_, rest) = text.split_once(label).unwrap_or_else(|| panic!("no {label:?} in {run:?}"));
+    rest.trim().chars().take_while(|c| c.is_ascii_hexdigit() || *c == '-').collect()
 }
 
 fn engines_take_turns_after_either_ones_init(server: Server) {
@@ -248,8 +287,10 @@ fn twenty_runs_at_once_never_overlap(server: Server) {
 }
 
 #[test]
-fn a_run_whose_s3_lock_was_forced_open_overwrites_no_other_run() {
-    for server in [Server::s3_lock_file(), Server::s3_dynamodb()] {
+fn a_run_whose_lock_was_forced_open_overwrites_no_other_run() {
+    for server in
+        [Server::s3_lock_file(), Server::s3_dynamodb(), Server::gcs(), Server::azurerm(), Server::kubernetes()]
+    {
         let (ours, theirs) = (server.checkout(SLOW), server.checkout(ITEMS));
         ours.ok("init");
         theirs.ok("init");
@@ -268,6 +309,38 @@ fn a_run_whose_s3_lock_was_forced_open_overwrites_no_other_run() {
         ours.ok("plan -no-color").says("settle import terraform_data.slow");
         assert!(ours.read("errored.tfstate").contains("\"slow\""));
         theirs.expect_no_changes("");
+    }
+}
+
+#[test]
+fn either_engine_forces_open_the_lock_that_the_other_left() {
+    for server in [Server::gcs(), Server::azurerm(), Server::kubernetes()] {
+        let (ours, theirs) = (server.checkout(SLOW), server.checkout(SLOW).tofu());
+        ours.ok("init");
+        theirs.ok("init");
+        for (dying, other) in [(&theirs, &ours), (&ours, &theirs)] {
+            let mut running = start_slow(dying, "-replace=terraform_data.slow");
+            running.kill().unwrap();
+            finish_slow(dying, running);
+            other.ok(&format!("force-unlock -force {}", id_after(&other.fails("plan -no-color"), "Lock Info: ID:")));
+            other.ok("plan");
+        }
+    }
+}
+
+#[test]
+fn workspaces_migrate_in_and_out() {
+    for server in [Server::gcs(), Server::azurerm(), Server::kubernetes()] {
+        let w = server.checkout(ITEMS);
+        let backend = w.read("backend.tf");
+        w.write("backend.tf", "").apply("-var size=1");
+        w.ok("workspace new blue");
+        w.apply("-var size=2");
+        for block in [&*backend, ""] {
+            w.write("backend.tf", block).ok("init -force-copy");
+            let default = w.env("TF_WORKSPACE", "default");
+            assert_eq!((default.tofu().outputs(), w.tofu().outputs()), (json!({ "size": 1 }), json!({ "size": 2 })));
+        }
     }
 }
 
@@ -322,7 +395,7 @@ fn a_backend_without_workspaces_gets_the_selected_ones_state() {
 macro_rules! on_each_backend {
     ($($promise:ident),*) => {$(
         mod $promise {
-            on_each_backend!($promise: local, s3_lock_file, s3_dynamodb, pg, http);
+            on_each_backend!($promise: local, s3_lock_file, s3_dynamodb, gcs, azurerm, kubernetes, pg, http);
         }
     )*};
     ($promise:ident: $($server:ident),*) => {$(

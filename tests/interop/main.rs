@@ -1,15 +1,19 @@
-//! Tests against OpenTofu, stock providers, moto and PostgreSQL. Run them with `scripts/interop`.
+//! Tests against OpenTofu, stock providers, and the servers of the backends. Run them with `scripts/interop`.
 
 mod command_line;
 #[path = "../cli/workspace.rs"]
 mod workspace;
 
+mod azure_server;
+mod backend_logins;
 mod backend_settings;
 mod backends;
 mod chaos;
 mod differential;
 mod examples;
+mod google_server;
 mod install;
+mod kubernetes_server;
 mod language;
 mod moto;
 mod plan_output;
@@ -18,5 +22,6 @@ mod postgres;
 mod relations;
 #[path = "../cli/server.rs"]
 mod server;
+mod shared_process;
 mod state_server;
 mod web_server;

@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
+use crate::web_server::send;
 use crate::workspace::Workspace;
 
 /// Serves one request at a time, because moto's conditional writes are not atomic, and ends with its stdin.
@@ -91,17 +92,9 @@ impl Moto {
         let signature = format!(
             "AWS4-HMAC-SHA256 Credential=test/20250101/us-east-1/{service}/aws4_request, SignedHeaders=host, Signature=0"
         );
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        let request = client.request(method.parse().unwrap(), format!("{}{path}", self.url)).body(body.to_owned());
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-            let response = request.header("authorization", signature).send().await.unwrap();
-            Reply {
-                status: response.status().as_u16(),
-                headers: response.headers().clone(),
-                body: response.text().await.unwrap(),
-            }
-        })
+        let headers = [headers, &[("authorization", &signature)]].concat();
+        let (head, body) = send(method, &format!("{}{path}", self.url), &headers, body.into()).unwrap().into_parts();
+        Reply { status: head.status.as_u16(), headers: head.headers, body }
     }
 
     /// A request to S3 that must succeed.

@@ -44,6 +44,25 @@ pub fn header<'a>(request: &'a Request, name: &str) -> &'a str {
     request.headers().get(name).map_or("", |value| value.to_str().unwrap())
 }
 
+/// A field of the query, or of a form in the body.
+pub fn parameter(request: &Request, name: &str) -> Option<String> {
+    let query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+    query.chain(url::form_urlencoded::parse(request.body())).find(|(key, _)| key == name).map(|(_, value)| value.into())
+}
+
+/// Sends one request to a server on loopback. `None` if nothing answers.
+pub fn send(method: &str, url: &str, headers: &[(&str, &str)], body: String) -> Option<http::Response<String>> {
+    let client = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).build().unwrap();
+    let request = client.request(method.parse().unwrap(), url).body(body);
+    let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let response = request.send().await.ok()?;
+        let (mut head, ()) = http::Response::new(()).into_parts();
+        (head.status, head.headers) = (response.status(), response.headers().clone());
+        Some(http::Response::from_parts(head, response.text().await.ok()?))
+    })
+}
+
 pub struct WebServer {
     /// Dropping it ends the server.
     _alive: oneshot::Sender<()>,

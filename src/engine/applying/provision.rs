@@ -21,7 +21,7 @@ pub async fn provision(
     let show =
         |line: String| run.emit(Event::ProvisionerOutput { task: task.clone(), line: run.secrets.redact(&line) });
     for provisioner in provisioners.iter().skip(*done) {
-        let config = scope.evaluate_body(&LocalExec::form(provisioner)?)?;
+        let config = scope.evaluate_body(&LocalExec::body(provisioner)?)?;
         attempt.context.journal.before_side_effect().await?;
         run.emit(Event::Provisioning { task: task.clone() });
         let ran = LocalExec { config: &config, dir: &run.setup.dir }.run(&show).await;

@@ -154,3 +154,8 @@ impl Function {
         Err(Failure::new(format!("it takes {wanted} {noun}, but was given {given}")))
     }
 }
+
+/// As `yamldecode` reads it.
+pub fn decode_yaml(text: &str) -> Option<Value> {
+    yaml_decode::decode(text).ok()
+}

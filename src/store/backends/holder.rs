@@ -1,7 +1,15 @@
-//! Why a lock that outlives its holder is not released.
+//! What the locks that outlive their holder share.
 
 use crate::store::lock::Lock;
 use crate::store::slot::{BackendResult, Failure};
+
+/// How often to start again when another run changes the lock between a look and a write.
+pub const RACES: usize = 5;
+
+/// For a write by a run whose lock another has now.
+pub fn replaced() -> Failure {
+    Failure::Overtaken("holds the lock now")
+}
 
 pub fn not_locked() -> Failure {
     Failure::Backend("it is not locked".into())

@@ -11,13 +11,13 @@ use md5::{Digest, Md5};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, StatusCode, Url, redirect};
 
-use super::settings::{Settings, invalid, trusted};
+use super::settings::{Settings, identity, invalid, trusted};
 use super::web::{self, Reply, Retries};
 use crate::DEFAULT_WORKSPACE;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::store::lock::Lock;
 use crate::store::slot::{BackendResult, Failure, LockKind, Slot, Storage};
-use crate::tls::{Identity, Tls, Trust};
+use crate::tls::{Tls, Trust};
 
 const CONTENT_MD5: &str = "content-md5";
 
@@ -94,14 +94,8 @@ fn tls(settings: &Settings) -> Result<Tls> {
         Some(pem) => trusted(AUTHORITY, pem.as_bytes())?,
         None => Trust::System,
     };
-    let identity = match (text(settings, CERTIFICATE), text(settings, KEY)) {
-        (Some(certificate), Some(key)) => Some(
-            Identity::from_pem(certificate.as_bytes(), key.as_bytes())
-                .ok_or_else(|| invalid(CERTIFICATE, format!("or {KEY:?} is not in PEM form")))?,
-        ),
-        (None, None) => None,
-        _ => return Err(invalid(CERTIFICATE, format!("and {KEY:?} must be given together"))),
-    };
+    let (certificate, key) = (text(settings, CERTIFICATE), text(settings, KEY));
+    let identity = identity((CERTIFICATE, certificate.as_deref()), (KEY, key.as_deref()))?;
     Ok(Tls { trust, identity, ..Tls::default() })
 }
 

@@ -1,8 +1,12 @@
 //! A configured backend: its workspaces, and the way to each one's state.
 
+mod azurerm;
+mod gcs;
 mod holder;
 mod http;
+mod kubernetes;
 pub(super) mod local;
+pub(super) mod login;
 mod objects;
 mod pg;
 mod s3;
@@ -38,7 +42,7 @@ const JOURNALS: &str = "settle";
 /// How often a remote backend gets a snapshot during an apply, as in OpenTofu.
 const SAVE_INTERVAL: Duration = Duration::from_secs(20);
 
-/// A configured `local`, `s3`, `pg` or `http` backend.
+/// A configured backend.
 pub struct Backend {
     kind: Kind,
     storage: Place,
@@ -60,6 +64,9 @@ impl Backend {
         let storage = match kind {
             Kind::Local => Place::Local(Local::new(&settings, dir)),
             Kind::S3 => Place::Remote(Box::new(Box::pin(s3::S3::new(&settings)).await?)),
+            Kind::Gcs => Place::Remote(Box::new(gcs::Gcs::new(&settings)?)),
+            Kind::AzureRm => Place::Remote(Box::new(Box::pin(azurerm::AzureRm::new(&settings)).await?)),
+            Kind::Kubernetes => Place::Remote(Box::new(kubernetes::Kubernetes::new(&settings)?)),
             Kind::Pg => Place::Remote(Box::new(pg::Pg::new(&settings).await?)),
             Kind::Http => Place::Remote(Box::new(http::Http::new(&settings)?)),
         };

@@ -45,6 +45,15 @@ pub fn join(parts: &[&str]) -> String {
     steps.join("/")
 }
 
+/// What the keys in a folder start with. Empty for the bucket's top.
+pub fn folder(path: &str) -> String {
+    let mut prefix = join(&[path]);
+    if !prefix.is_empty() {
+        prefix.push('/');
+    }
+    prefix
+}
+
 pub struct Journal {
     pub objects: Arc<dyn Objects>,
     /// What goes before a key to make a URL.

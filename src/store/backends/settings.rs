@@ -4,43 +4,62 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use url::Url;
 
 use crate::Str;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, did_you_mean};
 use crate::os;
-use crate::tls::Trust;
+use crate::tls::{Identity, Trust};
 use crate::value::{Data, Type, Value};
 use crate::{config, eval};
 
 /// The settings that OpenTofu 1.11 does not have. It cannot read a record with them, so they are in one only if given.
-const NEWER: [&str; 2] = ["assume_role.source_identity", "endpoints.sso"];
+const NEWER: [&str; 7] = [
+    "assume_role.source_identity",
+    "endpoints.sso",
+    "ado_pipeline_service_connection_id",
+    "ado_service_connection_id",
+    "customer_provided_key",
+    "encryption_scope",
+    "lookup_blob_endpoint",
+];
+
+const KINDS: [(&str, Kind); 7] = [
+    ("local", Kind::Local),
+    ("s3", Kind::S3),
+    ("gcs", Kind::Gcs),
+    ("azurerm", Kind::AzureRm),
+    ("kubernetes", Kind::Kubernetes),
+    ("pg", Kind::Pg),
+    ("http", Kind::Http),
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Local,
     S3,
+    Gcs,
+    AzureRm,
+    Kubernetes,
     Pg,
     Http,
 }
 
 impl Kind {
     pub fn named(name: &str) -> Result<Self> {
-        match name {
-            "local" => Ok(Self::Local),
-            "s3" => Ok(Self::S3),
-            "pg" => Ok(Self::Pg),
-            "http" => Ok(Self::Http),
-            _ => {
-                let nearest = did_you_mean(name, ["local", "s3", "pg", "http"]);
-                let detail = format!("settle has no {name:?} backend. It has local, s3, pg and http.{nearest}");
-                Err(Diagnostic::error("Unsupported backend", detail).into())
-            }
+        if let Some((_, kind)) = KINDS.iter().find(|(known, _)| *known == name) {
+            return Ok(*kind);
         }
+        let names = KINDS.map(|(name, _)| name);
+        let detail =
+            format!("settle has no {name:?} backend. It has {}.{}", names.join(", "), did_you_mean(name, names));
+        Err(Diagnostic::error("Unsupported backend", detail).into())
     }
 
     fn settings(self) -> Type {
-        let (set, map) = (Type::set(Type::String), Type::map(Type::String));
+        let (list, set, map) = (Type::list(Type::String), Type::set(Type::String), Type::map(Type::String));
         match self {
             Self::Local => object([("path workspace_dir", Type::String)]),
             Self::Pg => object([
@@ -57,6 +76,39 @@ impl Kind {
                 ("retry_max retry_wait_min retry_wait_max", Type::Number),
                 ("headers", map),
             ]),
+            Self::Gcs => object([
+                (
+                    "bucket prefix encryption_key kms_encryption_key storage_custom_endpoint universe_domain",
+                    Type::String,
+                ),
+                ("credentials access_token impersonate_service_account", Type::String),
+                ("impersonate_service_account_delegates", list),
+            ]),
+            Self::AzureRm => object([
+                ("storage_account_name container_name key resource_group_name subscription_id", Type::String),
+                ("environment metadata_host endpoint customer_provided_key encryption_scope", Type::String),
+                ("access_key sas_token tenant_id client_id client_id_file_path msi_endpoint", Type::String),
+                ("client_secret client_secret_file_path", Type::String),
+                ("client_certificate client_certificate_password client_certificate_path", Type::String),
+                ("oidc_token oidc_token_file_path oidc_request_url oidc_request_token", Type::String),
+                ("ado_service_connection_id ado_pipeline_service_connection_id", Type::String),
+                ("use_azuread_auth use_oidc use_msi use_aks_workload_identity use_cli", Type::Bool),
+                ("snapshot lookup_blob_endpoint", Type::Bool),
+                ("timeout_seconds", Type::Number),
+            ]),
+            Self::Kubernetes => {
+                let plugin =
+                    object([("api_version command", Type::String), ("args", list.clone()), ("env", map.clone())]);
+                object([
+                    ("secret_suffix namespace host cluster_ca_certificate", Type::String),
+                    ("config_path config_context config_context_auth_info config_context_cluster", Type::String),
+                    ("token username password client_certificate client_key", Type::String),
+                    ("in_cluster_config load_config_file insecure", Type::Bool),
+                    ("config_paths", list),
+                    ("labels", map),
+                    ("exec", Type::list(plugin)),
+                ])
+            }
             Self::S3 => {
                 let role = object([
                     ("role_arn duration external_id policy session_name source_identity", Type::String),
@@ -103,10 +155,41 @@ pub fn invalid(name: &str, problem: impl std::fmt::Display) -> Diagnostics {
 }
 
 /// A key of the user's own, with which the service is to encrypt.
-pub fn customer_key_bytes(name: &str, base64: &str) -> Result<Vec<u8>> {
-    const BYTES: usize = 32;
-    let key = BASE64_STANDARD.decode(base64.trim()).ok().filter(|key| key.len() == BYTES);
-    key.ok_or_else(|| invalid(name, format!("must be {BYTES} bytes in base64")))
+#[derive(Clone)]
+pub struct CustomerKey([u8; 32]);
+
+impl CustomerKey {
+    pub fn new(name: &str, base64: &[u8]) -> Result<Self> {
+        let key = BASE64_STANDARD.decode(base64.trim_ascii()).ok().and_then(|key| key.try_into().ok());
+        key.map(Self).ok_or_else(|| invalid(name, "must be 32 bytes in base64"))
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// In base64.
+    pub fn sha256(&self) -> String {
+        BASE64_STANDARD.encode(digest(&SHA256, &self.0))
+    }
+}
+
+/// A service's address, which is `https` unless it says otherwise.
+pub fn endpoint(name: &str, text: &str) -> Result<Url> {
+    let url = Url::parse(&if text.contains("://") { text.into() } else { format!("https://{text}") }).ok();
+    url.filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none() && url.query().is_none())
+        .ok_or_else(|| invalid(name, "must be an http or https URL without a password or a query"))
+}
+
+/// A client's certificate and key, each as the name of its setting and the text.
+pub fn identity(certificate: (&str, Option<&str>), key: (&str, Option<&str>)) -> Result<Option<Identity>> {
+    match (certificate.1, key.1) {
+        (Some(certificate_pem), Some(key_pem)) => Identity::from_pem(certificate_pem.as_bytes(), key_pem.as_bytes())
+            .map(Some)
+            .ok_or_else(|| invalid(certificate.0, format!("or {:?} is not in PEM form", key.0))),
+        (None, None) => Ok(None),
+        _ => Err(invalid(certificate.0, format!("and {:?} must be given together", key.0))),
+    }
 }
 
 pub fn trusted(name: &str, pem: &[u8]) -> Result<Trust> {
@@ -123,6 +206,11 @@ pub fn read_file(name: &str, path: &str) -> Result<Vec<u8>> {
         .map_err(|error| invalid(name, format!("names {path}, which cannot be read: {error}")))
 }
 
+/// For a setting that has either a secret or the name of its file.
+pub fn path_or_contents(name: &str, given: &str) -> Result<Vec<u8>> {
+    if expand_home(given).exists() { read_file(name, given) } else { Ok(given.into()) }
+}
+
 /// An object with every setting of one backend, null where none was given. Nested ones are named as `a.b`.
 pub struct Settings(Value);
 
@@ -132,7 +220,12 @@ impl Settings {
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {
-        name.split('.').try_fold(&self.0, |value, step| value.get(step)).filter(|value| !value.is_null())
+        let mut value = &self.0;
+        for step in name.split('.') {
+            // A block is a list of at most one.
+            value = value.items().map_or(Some(value), <[Value]>::first)?.get(step)?;
+        }
+        Some(value).filter(|value| !value.is_null())
     }
 
     /// `None` also if it is empty.
@@ -146,6 +239,11 @@ impl Settings {
 
     pub fn text_or_env(&self, name: &str, variable: &str) -> Option<String> {
         self.text(name).or_else(|| os::variable(variable))
+    }
+
+    /// The first of the variables that is set stands in for the setting.
+    pub fn text_or_envs(&self, name: &str, variables: &[&str]) -> Option<String> {
+        self.text(name).or_else(|| variables.iter().find_map(|variable| os::variable(variable)))
     }
 
     pub fn flag(&self, name: &str) -> bool {
@@ -201,6 +299,17 @@ fn conform(given: &Value, ty: &Type, name: &str) -> Result<Value> {
     let mismatch = || invalid(name, format!("must be of the type {}", ty.describe()));
     let nested = |key: &str| if name.is_empty() { key.to_owned() } else { format!("{name}.{key}") };
     match (given.data(), ty) {
+        // OpenTofu records a block as a list of the blocks given.
+        (Data::Null(_) | Data::Object(_) | Data::List(..) | Data::Tuple(_), Type::List(block))
+            if matches!(**block, Type::Object(_)) =>
+        {
+            let blocks = if given.is_null() { &[] } else { given.items().unwrap_or(std::slice::from_ref(given)) };
+            if blocks.len() > 1 {
+                return Err(invalid(name, "may be given only once"));
+            }
+            let blocks = blocks.iter().map(|one| conform(one, block, name)).collect::<Result<Vec<_>>>()?;
+            Ok(Value::list((**block).clone(), blocks))
+        }
         (Data::Null(_), _) => Ok(Value::null(ty.clone())),
         // `-backend-config` gives a collection as the text of an expression. Its errors would quote the text.
         (Data::String(text), _) if !ty.is_primitive() => {

@@ -22,7 +22,15 @@ fn settings_are_recorded_as_opentofu_records_them() {
 #[tokio::test]
 async fn bad_settings_are_refused_by_name_and_without_their_secrets() {
     for (kind, given, expected) in [
-        ("gcs", "{}", r#"no "gcs" backend"#),
+        ("consul", "{}", r#"no "consul" backend"#),
+        ("gcs", "{}", r#""bucket" is required"#),
+        ("gcs", r#"{"bucket":"b","encryption_key":"hunter2"}"#, r#""encryption_key" must be 32 bytes"#),
+        ("gcs", r#"{"bucket":"b","credentials":"hunter2"}"#, r#""credentials" is neither JSON nor a file"#),
+        ("gcs", r#"{"bucket":"b","credentials":"{\"type\":\"gdch\"}"}"#, r#"the type "gdch" is not supported"#),
+        ("azurerm", r#"{"key":"k","storage_account_name":"a.b/c"}"#, r#""storage_account_name" must be 3 to 24"#),
+        ("kubernetes", r#"{"secret_suffix":"A/b"}"#, r#""secret_suffix" may have only"#),
+        ("kubernetes", r#"{"exec":{"comand":"hunter2"}}"#, r#"no setting "exec.comand""#),
+        ("kubernetes", r#"{"secret_suffix":"s","config_path":"absent"}"#, "absent, which does not exist"),
         ("local", r#"{"pth":"x"}"#, r#"no setting "pth". Did you mean "path"?"#),
         ("s3", r#"{"assume_role":{"arn":"hunter2"}}"#, r#"no setting "assume_role.arn""#),
         ("s3", r#"{"encrypt":"hunter2"}"#, r#""encrypt" must be of the type bool"#),

@@ -18,6 +18,13 @@ pub enum Version {
     Is(String),
 }
 
+impl Version {
+    /// That of a stored object, if the service gave one.
+    pub fn of(given: Option<&str>) -> Self {
+        given.map_or(Self::Any, |version| Self::Is(version.into()))
+    }
+}
+
 #[async_trait]
 pub trait Versioned: Sync {
     /// Empty if there is no snapshot.

@@ -17,13 +17,15 @@ use crate::tls::Tls;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 pub const READ_TIMEOUT: Duration = Duration::from_secs(300);
 
+pub const AGENT: &str = concat!("settle/", env!("CARGO_PKG_VERSION"));
+
 /// All but the characters that a URL never reserves.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub fn client(tls: Tls) -> ClientBuilder {
     reqwest::Client::builder()
         .tls_backend_preconfigured(tls.config())
-        .user_agent(concat!("settle/", env!("CARGO_PKG_VERSION")))
+        .user_agent(AGENT)
         .connect_timeout(CONNECT_TIMEOUT)
         .read_timeout(READ_TIMEOUT)
 }
@@ -90,6 +92,14 @@ impl Reply {
     /// Null if the body is not JSON.
     pub fn json(&self) -> serde_json::Value {
         serde_json::from_slice(&self.body).unwrap_or_default()
+    }
+
+    /// An error in the form of OAuth, of Google's services or of Azure's. Any other body may quote the request.
+    pub fn json_error(&self) -> String {
+        let json = self.json();
+        let message = json["error_description"].as_str().or(json["error"]["message"].as_str());
+        let code = json["error"].as_str().or(json["error"]["code"].as_str());
+        service_error(code.unwrap_or(&self.status.to_string()), message.unwrap_or_default())
     }
 
     pub fn xml<T: DeserializeOwned>(&self) -> BackendResult<T> {

@@ -17,7 +17,7 @@ use super::credentials::Identity;
 use super::transport::{Transport, endpoint};
 use crate::diagnostic::Result;
 use crate::store::backends::objects::{Objects, delete_each};
-use crate::store::backends::settings::{Settings, customer_key_bytes, invalid};
+use crate::store::backends::settings::{CustomerKey, Settings, invalid};
 use crate::store::backends::versions::Version;
 use crate::store::backends::web::{self, Reply, Retries, XmlError};
 use crate::store::slot::{BackendResult, Failure};
@@ -80,10 +80,6 @@ fn is_missing(reply: &Reply) -> bool {
     reply.status == StatusCode::NOT_FOUND && reply.xml_error().code != "NoSuchBucket"
 }
 
-fn version(reply: &Reply) -> Version {
-    reply.header("etag").map_or(Version::Any, |tag| Version::Is(tag.into()))
-}
-
 impl Bucket {
     pub fn new(
         settings: &Settings,
@@ -128,7 +124,7 @@ impl Bucket {
         if is_missing(&reply) {
             return Ok(None);
         }
-        let version = version(&reply);
+        let version = Version::of(reply.header("etag"));
         Ok(Some((expect_success(reply)?.body, version)))
     }
 
@@ -138,7 +134,7 @@ impl Bucket {
         if *expected != Version::Any && matches!(reply.status.as_u16(), 400 | 403 | 404 | 409 | 412 | 501) {
             return Ok(None);
         }
-        Ok(Some(version(&expect_success(reply)?)))
+        Ok(Some(Version::of(expect_success(reply)?.header("etag"))))
     }
 
     /// False if there is one already.
@@ -258,7 +254,7 @@ fn encryption(settings: &Settings) -> Result<(Headers, Headers)> {
     if customer_key.is_some() && settings.text("kms_key_id").is_some() {
         return Err(invalid("kms_key_id", "cannot be used together with \"sse_customer_key\""));
     }
-    let customer_key = customer_key.map(|text| customer_key_bytes("sse_customer_key", &text)).transpose()?;
+    let customer_key = customer_key.map(|text| CustomerKey::new("sse_customer_key", text.as_bytes())).transpose()?;
     Ok(match (settings.text("kms_key_id"), customer_key) {
         _ if !settings.flag("encrypt") => Default::default(),
         (Some(id), _) => {
@@ -267,8 +263,8 @@ fn encryption(settings: &Settings) -> Result<(Headers, Headers)> {
         (_, Some(key)) => {
             let headers = vec![
                 ("x-amz-server-side-encryption-customer-algorithm", "AES256".into()),
-                ("x-amz-server-side-encryption-customer-key", BASE64_STANDARD.encode(&key)),
-                ("x-amz-server-side-encryption-customer-key-md5", BASE64_STANDARD.encode(Md5::digest(&key))),
+                ("x-amz-server-side-encryption-customer-key", BASE64_STANDARD.encode(key.bytes())),
+                ("x-amz-server-side-encryption-customer-key-md5", BASE64_STANDARD.encode(Md5::digest(key.bytes()))),
             ];
             (headers.clone(), headers)
         }

@@ -133,10 +133,7 @@ async fn check_account(settings: &Settings, identity: &Identity) -> Result<()> {
 #[async_trait]
 impl Storage for S3 {
     async fn workspaces(&self) -> BackendResult<Vec<String>> {
-        let mut prefix = objects::join(&[&self.0.workspace_prefix]);
-        if !prefix.is_empty() {
-            prefix.push('/');
-        }
+        let prefix = objects::folder(&self.0.workspace_prefix);
         let keys = match self.0.bucket.keys_under(&prefix).await {
             // Like OpenTofu, find nothing where a policy allows the state but not listing.
             Err(Failure::NotAllowed(_)) => Vec::new(),
@@ -235,7 +232,7 @@ impl Object {
     async fn expect_no_other_writer(&self) -> BackendResult<()> {
         let Some(own) = &self.own_lock else { return Ok(()) };
         match self.stored_lock().await {
-            Ok(Some(json)) if expect_id(&json, own).is_err() => Err(Failure::Overtaken("holds the lock now")),
+            Ok(Some(json)) if expect_id(&json, own).is_err() => Err(holder::replaced()),
             // Not every store heeds the condition on the write.
             Ok(None) => self.seen.expect_unchanged(&self.state).await.map(drop),
             _ => Ok(()),

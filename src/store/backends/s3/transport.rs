@@ -15,7 +15,7 @@ use reqwest::{Client, NoProxy, Proxy, RequestBuilder, Url};
 use super::verbatim::{self, Verbatim};
 use crate::diagnostic::Result;
 use crate::os;
-use crate::store::backends::settings::{Settings, invalid, read_file, trusted};
+use crate::store::backends::settings::{self, Settings, invalid, read_file, trusted};
 use crate::store::backends::web::{self, Reply};
 use crate::store::slot::{BackendResult, Failure};
 use crate::tls::{Tls, Trust};
@@ -124,14 +124,8 @@ pub fn custom_endpoint(settings: &Settings, service: &str) -> Result<Option<Url>
         settings.text(&name).or_else(|| settings.text_or_env(&old_name, &format!("AWS_ENDPOINT_URL_{capitals}")));
     given
         .or_else(|| os::variable(&format!("AWS_{capitals}_ENDPOINT")))
-        .map(|text| parse_endpoint(&name, &text))
+        .map(|text| settings::endpoint(&name, &text))
         .transpose()
-}
-
-fn parse_endpoint(name: &str, text: &str) -> Result<Url> {
-    let url = Url::parse(&if text.contains("://") { text.into() } else { format!("https://{text}") }).ok();
-    url.filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none() && url.query().is_none())
-        .ok_or_else(|| invalid(name, "must be an http or https URL without a password or a query"))
 }
 
 /// The endpoint of `s3` or `dynamodb`: a custom one, that of the shared configuration, or else the region's.
@@ -148,7 +142,7 @@ pub fn endpoint(settings: &Settings, config: &SdkConfig, service: &str, region: 
     let regional =
         || regional_host(service, region, config.use_fips() == Some(true), config.use_dual_stack() == Some(true));
     let text = for_service.or_else(|| config.endpoint_url().map(String::from)).unwrap_or_else(regional);
-    parse_endpoint(&format!("endpoints.{service}"), &text)
+    settings::endpoint(&format!("endpoints.{service}"), &text)
 }
 
 fn regional_host(service: &str, region: &str, fips: bool, dual_stack: bool) -> String {

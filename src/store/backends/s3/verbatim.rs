@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use bytes::Bytes;
+use http::header::{HeaderValue, USER_AGENT};
 use http_body_util::{BodyExt, Full};
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::Client;
@@ -11,7 +12,7 @@ use hyper_util::client::legacy::connect::{Connect, HttpConnector};
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioExecutor;
 
-use crate::store::backends::web::{READ_TIMEOUT, Reply};
+use crate::store::backends::web::{self, READ_TIMEOUT, Reply};
 use crate::store::slot::{BackendResult, Failure};
 use crate::tls::Tls;
 
@@ -53,7 +54,8 @@ impl Verbatim {
         Route::Proxied(client(HttpsConnector::from((tunnel, self.tls.clone().config()))))
     }
 
-    pub async fn send(&self, request: http::Request<Bytes>) -> BackendResult<Reply> {
+    pub async fn send(&self, mut request: http::Request<Bytes>) -> BackendResult<Reply> {
+        request.headers_mut().insert(USER_AGENT, HeaderValue::from_static(web::AGENT));
         let route = self.route.get_or_init(|| self.route(request.uri()));
         let response = match route {
             Route::Direct(client) => client.request(request.map(Full::new)),
