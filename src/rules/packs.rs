@@ -49,7 +49,7 @@ const PUBLISHERS: [&str; 2] = ["hashicorp", "opentofu"];
 const COMMUNITY_PROVIDERS: [(&str, &str); 4] =
     [("azure", "azapi"), ("cyrilgdn", "postgresql"), ("gavinbunney", "kubectl"), ("alekc", "kubectl")];
 
-static PACKS: [Pack; 16] = [
+static PACKS: [Pack; 20] = [
     pack!("aws/errors", ["aws", "awscc"], [Errors]),
     pack!("aws/calls", ["aws"], [Errors]),
     pack!("aws/provider", ["aws", "awscc"], [Types]),
@@ -59,13 +59,17 @@ static PACKS: [Pack; 16] = [
     pack!("aws/services", ["aws"], [Types]),
     pack!("aws/retrying", ["aws"], [Marks]),
     pack!("aws/takeover", ["aws"], [Marks]),
-    pack!("azure", ["azurerm", "azuread", "azapi"], [Errors, Types, Marks]),
-    pack!("google", ["google", "google-beta"], [Errors, Types, Marks]),
-    pack!("kubernetes", ["kubernetes", "helm", "kubectl"], [Errors, Types, Marks]),
+    pack!("azure", ["azurerm", "azuread", "azapi"], [Errors]),
+    pack!("azure/types", ["azurerm", "azuread", "azapi"], [Types, Marks]),
+    pack!("google", ["google", "google-beta"], [Errors]),
+    pack!("google/types", ["google", "google-beta"], [Types, Marks]),
+    pack!("kubernetes", ["kubernetes", "helm", "kubectl"], [Errors]),
+    pack!("kubernetes/types", ["kubernetes", "helm", "kubectl"], [Types, Marks]),
     pack!("local", LOCAL_PROVIDERS, [Types]),
     pack!("postgresql", ["postgresql"], [Errors, Types, Marks]),
     pack!("sim", ["sim"], [Errors, Types, Marks]),
-    pack!("vault", ["vault"], [Errors, Types, Marks]),
+    pack!("vault", ["vault"], [Errors]),
+    pack!("vault/types", ["vault"], [Types, Marks]),
 ];
 
 impl Pack {
