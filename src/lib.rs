@@ -9,6 +9,7 @@ mod cli;
 mod compare;
 mod config;
 mod diagnostic;
+mod encryption;
 mod engine;
 mod eval;
 #[cfg(any(test, feature = "fuzzing"))]

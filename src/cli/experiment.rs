@@ -76,6 +76,8 @@ impl ExperimentFlags {
             let changes = context.variables.gather_only(&assignments, project.config.root(), &*context.view)?;
             changed = Some(project.inputs.clone().into_iter().chain(changes).collect());
         }
+        // `terraform_remote_state` may need its keys.
+        context.use_encryption_of(project.config.root(), Some(&project.inputs))?;
         let mut providers = ProviderSet::new(context);
         providers.add(context, project.config.provider_requirements())?;
         let writes = Clock::of(&project.config) == Clock::Wall;

@@ -5,6 +5,7 @@
 
 mod check;
 mod decode;
+pub mod encryption;
 mod files;
 mod format;
 mod json;
@@ -21,6 +22,7 @@ mod tests;
 mod version;
 mod walk;
 
+pub use decode::parse_encryption;
 pub use files::{Files, cleaned};
 pub use format::format;
 pub use load::{Host, load, load_root};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::encryption::EncryptionBlock;
 use super::reference::Reference;
 use super::syntax::{Attribute, Body, Expr};
 use crate::Str;
@@ -45,6 +46,7 @@ pub struct Module {
     pub imports: BTreeMap<BlockAddr, Vec<Import>>,
     pub checks: BTreeMap<Str, Check>,
     pub backend: Option<Backend>,
+    pub encryption: Option<EncryptionBlock>,
     /// Every reference to a resource or a provider function, which only schemas can check in full.
     pub provided: Vec<Reference>,
 }

@@ -24,6 +24,20 @@ pub fn early(
     evaluate(expr, &Early { module, callers, inputs, workspace, environment, values: &values })
 }
 
+/// Like [`early`] in the root module, where `others` can be referred to as well.
+pub fn early_with(
+    expr: &Expr,
+    root: &Module,
+    inputs: &BTreeMap<Str, Value>,
+    workspace: &str,
+    environment: &Environment,
+    others: &BTreeMap<Subject, Value>,
+) -> Result<Value> {
+    let known = others.iter().map(|(subject, value)| ((0, subject.clone()), Some(Ok(value.clone()))));
+    let values = RefCell::new(known.collect());
+    evaluate(expr, &Early { module: root, callers: &[], inputs, workspace, environment, values: &values })
+}
+
 /// Locals and variables by the depth of their module. `None` while one is being evaluated.
 type Values = BTreeMap<(usize, Subject), Option<Result<Value>>>;
 
@@ -54,6 +68,9 @@ impl Scope for Early<'_> {
             }
             Subject::Workspace => Ok(self.workspace.into()),
             _ => {
+                if let Some(Some(given)) = self.values.borrow().get(&(self.callers.len(), subject.clone())) {
+                    return given.clone();
+                }
                 let detail = format!(
                     "This value is needed before anything is planned, so it can use only variables, locals, paths and \
                      the workspace, and not {}.",

@@ -22,7 +22,7 @@ use std::path::PathBuf;
 
 pub use body::CheckedBody;
 pub use call::check_functions;
-pub use early::early;
+pub use early::{early, early_with};
 use evaluator::Evaluator;
 pub use evaluator::deeper;
 pub use expansion::Expansion;

@@ -32,7 +32,7 @@ pub enum DecodeError {
     Older(u64),
     #[error("it has format version {0}, and this version of settle reads no newer one than {FORMAT}")]
     Newer(u64),
-    #[error("it is encrypted, and settle does not support state encryption")]
+    #[error("it is encrypted")]
     Encrypted,
     #[error("{place}: {cause}")]
     Invalid { place: String, cause: String },

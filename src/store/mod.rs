@@ -1,8 +1,10 @@
 //! Where the state lives: locks, the journal, snapshots and recovery, on every backend.
 
+mod aes_gcm;
 mod backends;
 mod codec;
 mod disk;
+mod envelope;
 mod errored;
 mod held;
 pub mod journal;
@@ -10,6 +12,7 @@ mod lock;
 mod mirror;
 mod opening;
 mod recovery;
+mod sealing;
 #[cfg(test)]
 mod simulated;
 mod slot;
@@ -20,11 +23,15 @@ mod waits;
 
 use std::time::Duration;
 
-pub use backends::Backend;
+pub use aes_gcm::{AesGcm, random_bytes};
+pub use backends::{Backend, settings};
+pub use codec::{Cipher, Codec};
+pub use envelope::{Base64, Envelope, Metadata};
 use futures_util::future::LocalBoxFuture;
 pub use held::Store;
 #[cfg(test)]
 pub use simulated::Simulated;
+pub use slot::Failure;
 
 use crate::diagnostic::Result;
 use crate::state::{Record, State};

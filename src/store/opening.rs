@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::codec::Snapshot;
+use super::codec::{Codec, Snapshot};
 use super::disk::Disk;
 use super::journal::{self, Entry, Pace, Runs, segments};
 use super::recovery::{Occasion, Recovery, unreadable_segments};
+use super::sealing::JournalKeys;
 use super::slot::{Failure, Segments, Slot};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::state::State;
@@ -25,6 +26,7 @@ pub struct Surroundings {
     pub errored: PathBuf,
     /// `None` for the local backend, whose journal lasts as long as its state.
     pub save_interval: Option<Duration>,
+    pub codec: Codec,
 }
 
 /// A state and its journals, as they were read.
@@ -39,14 +41,26 @@ pub struct Found {
 impl Found {
     /// `local` has the entries of the journal on this machine, which must be read first: a run that ends in between
     /// then leaves a state that its marks account for.
-    pub async fn read(slot: &mut dyn Slot, local: Vec<Entry>, warnings: &mut Diagnostics) -> Result<Self> {
-        let Some(segments) = slot.segments() else {
-            let (stored, runs) = (load(slot, warnings).await?, Runs::gather(local, Vec::new()));
+    pub async fn read(
+        slot: &mut dyn Slot,
+        around: &Surroundings,
+        keys: &Arc<JournalKeys>,
+        local: Vec<Entry>,
+        warnings: &mut Diagnostics,
+    ) -> Result<Self> {
+        // It is decrypted after the state, which is the one to speak of where a key is wrong for both.
+        let local = async {
+            let opened = keys.open_file(local).await;
+            opened.map_err(|failure| unopened(&around.journal.display().to_string(), &failure))
+        };
+        let Some(segments) = slot.segments().map(|segments| keys.over(segments)) else {
+            let stored = load(slot, &around.codec, warnings).await?;
+            let runs = Runs::gather(local.await?, Vec::new());
             return Ok(Self { stored, runs, segments: None, segment_names: Vec::new() });
         };
         // Nearly always there are none, and finding that out need not take a round trip of its own.
-        let (stored, listed) = tokio::join!(load(slot, warnings), segments.list());
-        let stored = stored?;
+        let (stored, listed) = tokio::join!(load(slot, &around.codec, warnings), segments.list());
+        let (stored, local) = (stored?, local.await?);
         let remote = match listed {
             Ok(names) if names.is_empty() => Some(Default::default()),
             Ok(_) => read_segments(&*segments, warnings).await?,
@@ -90,14 +104,29 @@ async fn read_segments(
                 warnings.push(Diagnostic::warning("These credentials may not read the journal", detail));
                 return Ok(None);
             }
-            Err(failure) => return Err(unreadable_segments(&place, failure).into()),
+            Err(failure) => return Err(unopened(&place, &failure).into()),
         }
     }
     Err(unreadable_segments(&place, "its segments vanish while they are read").into())
 }
 
-pub async fn load(slot: &mut dyn Slot, warnings: &mut Diagnostics) -> Result<Option<Snapshot>> {
-    let snapshot = slot.read(warnings).await.and_then(|bytes| Snapshot::decode(&bytes));
+/// A journal that only lacks its key is not one to move away.
+fn unopened(place: &str, failure: &Failure) -> Diagnostic {
+    let Failure::Encryption(cause) = failure else { return unreadable_segments(place, failure) };
+    let detail = format!(
+        "{place}: {cause}.\n\nIt may name objects that the state lacks, so nothing has been changed. Run settle with the \
+         encryption of the run that left it, or with that as a fallback."
+    );
+    Diagnostic::error("Could not read the journal", detail)
+}
+
+pub async fn load(slot: &mut dyn Slot, codec: &Codec, warnings: &mut Diagnostics) -> Result<Option<Snapshot>> {
+    let snapshot = match slot.read(warnings).await {
+        // Like OpenTofu, take an empty file for no state.
+        Ok(bytes) if bytes.is_empty() => Ok(None),
+        Ok(bytes) => codec.decode(&bytes).await.map(Some),
+        Err(failure) => Err(failure),
+    };
     snapshot.map_err(|failure| failure.report("read the state", &slot.name()))
 }
 
@@ -124,7 +153,7 @@ async fn look(slot: &mut dyn Slot, around: &Surroundings, occasion: Occasion) ->
     let Surroundings { disk, journal: path, .. } = around;
     let mut warnings = Diagnostics::default();
     let local = if disk.is_locked(path) { Vec::new() } else { read_journal(around)?.entries };
-    let mut found = Found::read(slot, local, &mut warnings).await?;
+    let mut found = Found::read(slot, around, &JournalKeys::to_read(&around.codec), local, &mut warnings).await?;
     // The file's run is alive, or another has recovered it meanwhile.
     if disk.is_locked(path) || !disk.exists(path) {
         found.runs.0.retain(|_, run| !run.is_local);

@@ -55,6 +55,7 @@ impl Simulated {
             journal: journal_path(STATE_FILE.as_ref()),
             errored: "errored.tfstate".into(),
             save_interval: None,
+            codec: Default::default(),
         };
         let locking = Locking { operation: "OperationTypeApply", enabled: true, wait: None };
         Store::open(Box::new(StateFile::new(disk, STATE_FILE.into())), around, &locking).await

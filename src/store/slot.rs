@@ -30,6 +30,9 @@ pub enum Failure {
     NotAllowed(String),
     #[error("{0}. It has been left as it is")]
     Unreadable(#[from] DecodeError),
+    /// A key is wrong, missing or out of reach.
+    #[error("{0}")]
+    Encryption(String),
     #[error(transparent)]
     Disk(#[from] io::Error),
     #[error("{0}")]
@@ -93,6 +96,8 @@ pub trait Slot: Send + Sync {
     /// the lock, or on the version that this slot last read or wrote, and fail with [`Failure::Overtaken`]. A version
     /// left by this slot's own write, whose reply was lost, is not another run's.
     async fn write(&mut self, snapshot: Bytes) -> BackendResult<()>;
+    /// Where the slot keeps a backup of the snapshot that it has read, it is to keep this in its place.
+    fn back_up_as(&mut self, _snapshot: Bytes) {}
     /// The place for this state's journal. It sends no request. Without one, each batch of creates saves the state.
     fn segments(&self) -> Option<Arc<dyn Segments>> {
         None

@@ -21,7 +21,7 @@ use crate::config::syntax::Body;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::plan::saved::BackendChoice;
 use crate::state::State;
-use crate::store::{Backend, Locking, Store, Wait};
+use crate::store::{Backend, Codec, Locking, Store, Wait};
 use crate::value::{Marks, Value};
 
 pub type Settings = BTreeMap<Str, Value>;
@@ -121,13 +121,6 @@ pub fn without_nulls(mut settings: Settings) -> Settings {
     settings
 }
 
-/// To pass over the variable would write in the clear what was meant to be encrypted.
-fn refuse_encryption() -> Result<()> {
-    let detail = "TF_ENCRYPTION is set, but settle cannot encrypt states or plans. Unset it, or use OpenTofu.";
-    crate::os::variable("TF_ENCRYPTION")
-        .map_or(Ok(()), |_| Err(Diagnostic::error("State encryption is not supported", detail).into()))
-}
-
 /// How to take hold of a state.
 pub struct Access {
     pub lock: bool,
@@ -203,14 +196,17 @@ impl Workdir {
     }
 
     pub async fn connect(&self, choice: BackendChoice) -> Result<StateHome> {
-        refuse_encryption()?;
+        let (encryption, is_named) = (self.encryption()?, choice.single_file);
         let backend = Backend::new(&choice.kind, &choice.settings, &self.dir, &self.data_dir).await?;
+        let backend = backend
+            .with_codecs(move |workspace| if is_named { encryption.state() } else { encryption.state_of(workspace) });
         let workspace = if choice.single_file { DEFAULT_WORKSPACE.into() } else { self.workspace()? };
         Ok(StateHome { choice, backend, workspace })
     }
 
     /// Where a command that runs the configuration keeps the state. `file` is what `-state` names.
     pub async fn state_home(&self, root: &Module, file: Option<&Path>) -> Result<StateHome> {
+        self.use_encryption_of(root, None)?;
         match (self.backend_choice(root)?, file) {
             (choice, None) => self.connect(choice).await,
             (choice, Some(path)) if &*choice.kind == "local" => self.connect(BackendChoice::file(path)).await,
@@ -221,12 +217,14 @@ impl Workdir {
         }
     }
 
-    /// Where a command that only handles the state finds it. With `file`, the configuration plays no part.
+    /// Where a command that only handles the state finds it. With `file`, the configuration gives only the keys.
     pub async fn find_state(&self, file: Option<&Path>) -> Result<StateHome> {
-        match file {
-            Some(path) => self.connect(BackendChoice::file(path)).await,
-            None => self.state_home(&self.load_root()?, None).await,
-        }
+        let Some(path) = file else { return self.state_home(&self.load_root()?, None).await };
+        let content = std::fs::read(self.dir.join(path)).unwrap_or_default();
+        // Such a file often comes from `state pull`, which decrypts.
+        let codec = Codec { plain_fallback: true, ..self.encryption_for(&content)?.state()? };
+        let home = self.connect(BackendChoice::file(path)).await?;
+        Ok(StateHome { backend: home.backend.with_codecs(move |_| Ok(codec.clone())), ..home })
     }
 }
 
@@ -253,7 +251,7 @@ impl StateHome {
                 return Err(Interrupt::error());
             }
             if let Some(path) = &backup {
-                files::write_private(path, &state.encode())?;
+                files::write_private(path, &store.encode(&state).await?)?;
             }
             work(store, state).await
         };

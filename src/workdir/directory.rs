@@ -1,6 +1,6 @@
 //! A working directory: where its files are, its workspace, and who hears what happens in it.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use super::interrupt::Interrupt;
 use super::reporter::Reporter;
 use super::variables::Sources;
 use crate::diagnostic::Result;
+use crate::encryption::Encryption;
 use crate::install::Installation;
 use crate::store::Backend;
 use crate::{DEFAULT_WORKSPACE, Str};
@@ -36,6 +37,8 @@ pub struct Workdir {
     pub variables: Sources,
     pub reporter: Arc<dyn Reporter>,
     pub interrupt: Interrupt,
+    /// Kept once it is loaded, and with it the keys.
+    pub(super) encryption: RefCell<Option<Arc<Encryption>>>,
     installation: OnceCell<Installation>,
 }
 
@@ -49,6 +52,7 @@ impl Workdir {
             variables: Sources { dir: dir.clone(), environment: false, assignments: Vec::new() },
             reporter,
             interrupt,
+            encryption: RefCell::default(),
             installation: OnceCell::new(),
             dir,
         }

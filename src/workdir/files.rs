@@ -7,6 +7,7 @@ use std::path::Path;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::os::lock;
 use crate::state::State;
+use crate::store::Envelope;
 
 pub fn failure(doing: &str, path: &Path, error: impl std::fmt::Display) -> Diagnostics {
     Diagnostic::error(format!("Cannot {doing} {}", path.display()), format!("{error}.")).into()
@@ -29,7 +30,10 @@ pub fn create_dir(path: &Path) -> Result<()> {
 
 /// Keeps a slip in a flag such as `-out` from destroying a state.
 pub fn refuse_state(path: &Path) -> Result<()> {
-    if path.is_file() && fs::read(path).is_ok_and(|bytes| State::decode(&bytes).is_ok()) {
+    let is_state = |bytes: Vec<u8>| {
+        Envelope::parse(&bytes).map_or_else(|| State::decode(&bytes).is_ok(), |envelope| envelope.holds_state())
+    };
+    if path.is_file() && fs::read(path).is_ok_and(is_state) {
         return Err(failure("write", path, "It holds a state. Choose another name"));
     }
     Ok(())

@@ -17,7 +17,7 @@ pub mod variables;
 
 pub use directory::{DEFAULT_DATA_DIR, FixedWorkspace, Workdir};
 pub use interrupt::Interrupt;
-pub use project::Project;
+pub use project::{Project, unchangeable};
 pub use reporter::Reporter;
 pub use run::{Purpose, Run};
 pub use session::{Conduct, Session};

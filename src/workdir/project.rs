@@ -5,18 +5,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::directory::Workdir;
-use super::plan_file;
 use super::variables::Inputs;
 use crate::Str;
 use crate::address::ModulePath;
 use crate::config::syntax::Expr;
 use crate::config::{self, Config, Files, Module, ModuleCall, Variable};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+use crate::encryption::{Encryption, Names};
 use crate::eval;
 use crate::install::Modules;
 use crate::plan::PlanMode;
 use crate::plan::saved::SavedPlan;
 use crate::rules::Rules;
+use crate::store::Envelope;
 use crate::value::Value;
 
 const SETTINGS_FILE: &str = "settle.hcl";
@@ -44,6 +45,10 @@ impl Project {
         };
         self.unset_variables().map(unset).collect::<Diagnostics>().or(())
     }
+}
+
+pub fn unchangeable(detail: String) -> Diagnostic {
+    Diagnostic::error("A saved plan cannot be changed", detail)
 }
 
 /// Gives the directory of a module whose source is not a local path.
@@ -137,7 +142,7 @@ impl Workdir {
             {
                 let detail =
                     format!("The value given for the variable {name:?} is not the one that the plan was made with.");
-                return Err(plan_file::unchangeable(detail).into());
+                return Err(unchangeable(detail).into());
             }
         }
         if root.variables.values().any(|variable| variable.ephemeral) {
@@ -151,6 +156,40 @@ impl Workdir {
     pub fn evaluate_early(&self, root: &Module, expr: &Expr) -> Result<Value> {
         let inputs = if expr.references().is_empty() { BTreeMap::new() } else { self.early_inputs(root)? };
         eval::early(expr, &[root], &inputs, &self.workspace()?, &self.environment())
+    }
+
+    /// The encryption that `root` and `TF_ENCRYPTION` ask for. The first root with a block holds for the whole command.
+    /// Without `inputs`, the variables are gathered here.
+    pub fn use_encryption_of(&self, root: &Module, inputs: Option<&Inputs>) -> Result<Arc<Encryption>> {
+        if let Some(known) = self.encryption.borrow().clone().filter(|it| it.has_block() || root.encryption.is_none()) {
+            return Ok(known);
+        }
+        let mut encryption = Encryption::default();
+        if let Some(block) = Encryption::configuration(root.encryption.as_ref())? {
+            let inputs = match inputs {
+                Some(inputs) => inputs.iter().map(|(name, (value, _))| (name.clone(), value.clone())).collect(),
+                None => self.early_inputs(root)?,
+            };
+            let names = Names { root: root.clone(), inputs, environment: self.environment() };
+            encryption = Encryption::new(block, names, self.workspace()?);
+            self.reporter.warnings(&encryption.warnings());
+        }
+        Ok(self.encryption.borrow_mut().insert(encryption.into()).clone())
+    }
+
+    /// The one that is in use, or else that of the directory.
+    pub fn encryption(&self) -> Result<Arc<Encryption>> {
+        let known = self.encryption.borrow().clone();
+        known.map_or_else(|| self.use_encryption_of(&self.load_root()?, None), Ok)
+    }
+
+    /// For a command that is given a file with this content. Unless that is encrypted, the configuration may be broken.
+    pub fn encryption_for(&self, content: &[u8]) -> Result<Arc<Encryption>> {
+        match self.load_root() {
+            Ok(root) => self.use_encryption_of(&root, None),
+            Err(errors) if Envelope::parse(content).is_some() => Err(errors),
+            Err(_) => self.use_encryption_of(&Module::default(), None),
+        }
     }
 
     fn early_inputs(&self, root: &Module) -> Result<BTreeMap<Str, Value>> {

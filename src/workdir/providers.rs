@@ -9,9 +9,10 @@ use futures_util::future::try_join_all;
 
 use super::directory::{OWN_DIR, Workdir};
 use crate::Str;
-use crate::address::ProviderSource;
+use crate::address::{InstanceAddr, ProviderSource};
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::encryption::Encryption;
 use crate::install::{InstalledProvider, Requirements};
 use crate::provider::builtin::{self, RemoteStates};
 use crate::provider::{Provider, Providers};
@@ -51,7 +52,11 @@ pub fn required_by(state: &State) -> Requirements {
 
 impl ProviderSet {
     pub fn new(workdir: &Workdir) -> Self {
-        let remote_states = Arc::new(Backends { dir: workdir.dir.clone(), data_dir: workdir.data_dir.clone() });
+        let remote_states = Arc::new(Backends {
+            dir: workdir.dir.clone(),
+            data_dir: workdir.data_dir.clone(),
+            encryption: workdir.encryption.borrow().clone().unwrap_or_default(),
+        });
         let cloud = simulated_cloud(&workdir.data_dir);
         Self { required: Requirements::new(), plugins: BTreeMap::new(), remote_states, cloud }
     }
@@ -136,12 +141,20 @@ impl Providers for ProviderSet {
 struct Backends {
     dir: PathBuf,
     data_dir: PathBuf,
+    encryption: Arc<Encryption>,
 }
 
 #[async_trait]
 impl RemoteStates for Backends {
-    async fn read(&self, backend: &str, settings: &BTreeMap<Str, Value>, workspace: &str) -> Result<Option<State>> {
+    async fn read(
+        &self,
+        reader: Option<&InstanceAddr>,
+        backend: &str,
+        settings: &BTreeMap<Str, Value>,
+        workspace: &str,
+    ) -> Result<Option<State>> {
+        let codec = self.encryption.remote_state(reader)?;
         let backend = Backend::new(backend, settings, &self.dir, &self.data_dir).await?;
-        backend.read_saved(workspace).await
+        backend.with_codecs(move |_| Ok(codec.clone())).read_saved(workspace).await
     }
 }

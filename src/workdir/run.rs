@@ -47,6 +47,7 @@ impl<'a> Run<'a> {
     /// `state_file` is what `-state` names.
     pub async fn new(workdir: &'a Workdir, project: Project, state_file: Option<&Path>) -> Result<Self> {
         project.require_variables()?;
+        workdir.use_encryption_of(project.config.root(), Some(&project.inputs))?;
         let home = workdir.state_home(project.config.root(), state_file).await?;
         Ok(Self { workdir, project, home, saved: None })
     }
@@ -60,6 +61,7 @@ impl<'a> Run<'a> {
     ) -> Result<Self> {
         saved.check_workspace(&workdir.workspace()?).map_err(stale)?;
         project.require_variables()?;
+        workdir.use_encryption_of(project.config.root(), Some(&project.inputs))?;
         let home = match state_file {
             Some(_) => workdir.state_home(project.config.root(), state_file).await?,
             None => planned_home(saved, workdir).await?,

@@ -40,18 +40,22 @@ pub async fn run(flags: Flags, context: Context) -> Result<Exit> {
     let request = flags.run.request(&flags.mode)?;
     let project = context.complete_inputs(context.load_to_plan(request.mode)?).await?;
     let run = Run::new(context, project, flags.state.path.as_deref()).await?;
+    let destination = match &flags.out {
+        Some(path) => Some(plan_file::Destination::new(context, path).await?),
+        None => None,
+    };
     let presenter = Presenter::new(context, &flags.run);
     run.locked(Purpose::Plan, &flags.locking, presenter.conduct(), async |session, _, state| {
-        let out = flags.out.as_deref().map(|path| (path, saved::checksum_of_objects(&state)));
+        let out = destination.as_ref().map(|file| (file, saved::checksum_of_objects(&state)));
         let planned = presenter.plan(session, state, &request).await;
         let (plan, warnings) =
-            planned.inspect_err(|_| out.into_iter().for_each(|(path, _)| plan_file::discard(path)))?;
+            planned.inspect_err(|_| out.into_iter().for_each(|(file, _)| plan_file::discard(file.path)))?;
         presenter.show(session, &plan, &warnings);
         let has_changes = plan.has_changes();
-        if let Some((path, objects)) = out {
-            plan_file::write(path, &session.saved(plan, run.backend(), objects))?;
+        if let Some((file, objects)) = out {
+            file.write(&session.saved(plan, run.backend(), objects)).await?;
             if has_changes {
-                say_how_to_apply(path, &context.view);
+                say_how_to_apply(file.path, &context.view);
             }
         }
         Ok(if has_changes && flags.detailed_exitcode { Exit::Changes } else { Exit::Success })

@@ -7,9 +7,10 @@ use clap::Args;
 use crate::cli::args::VariableFlags;
 use crate::cli::context::Context;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::plan::saved::{ReadError, SavedPlan};
+use crate::plan::saved::SavedPlan;
 use crate::render::{AllSchemas, plan_json, plan_text, state_json, state_text};
 use crate::state::State;
+use crate::store::Failure;
 use crate::workdir::providers::ProviderSet;
 use crate::workdir::{files, plan_file};
 
@@ -40,7 +41,7 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
     let context = &context.with_variables(&flags.variables);
     match (&flags.file, &flags.plan, flags.state) {
         (None, None, _) => show_state(context.find_state(None).await?.read(context).await?, &flags, context).await,
-        (None, Some(path), false) => show_plan(plan_file::read(path)?, &flags, context).await,
+        (None, Some(path), false) => show_plan(plan_file::read(context, path).await?, &flags, context).await,
         (Some(path), None, false) => show_file(path, &flags, context).await,
         _ => Err(Diagnostic::error("Invalid flags", "Give only one of -state, -plan and a file.").into()),
     }
@@ -48,15 +49,16 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
 
 async fn show_file(path: &Path, flags: &Flags, context: &Context) -> Result<()> {
     let bytes = files::read(path)?;
-    match SavedPlan::decode(&bytes) {
-        Ok(saved) => show_plan(saved, flags, context).await,
-        Err(ReadError::NotAPlan) => {
-            let neither =
-                |error| files::failure("show", path, format!("It is not a saved plan, and not a state: {error}"));
-            show_state(Some(State::decode(&bytes).map_err(neither)?), flags, context).await
-        }
-        Err(error) => Err(plan_file::unreadable(path, &error).into()),
+    if let Some(saved) = plan_file::decode(context, path, &bytes).await? {
+        return show_plan(saved, flags, context).await;
     }
+    let snapshot = context.encryption()?.state()?.decode(&bytes).await.map_err(|failure| match failure {
+        Failure::Unreadable(error) => {
+            files::failure("show", path, format!("It is not a saved plan, and not a state: {error}"))
+        }
+        failure => failure.report("read the state", &path.display().to_string()),
+    })?;
+    show_state(Some(snapshot.state), flags, context).await
 }
 
 async fn show_plan(saved: SavedPlan, flags: &Flags, context: &Context) -> Result<()> {

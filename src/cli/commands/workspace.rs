@@ -121,7 +121,10 @@ fn missing(name: &str, existing: &[String]) -> Diagnostic {
 
 async fn create(home: &StateHome, copy_of: Option<&Path>, locking: &LockFlags, context: &Context) -> Result<()> {
     const OPERATION: &str = "workspace-new";
-    let first = copy_of.map(state_file::read).transpose()?;
+    let first = match copy_of {
+        Some(path) => Some(state_file::read(context, path).await?),
+        None => None,
+    };
     home.backend.create_workspace(&home.workspace, &context.locking(OPERATION, locking)).await?;
     if let Some(state) = first {
         home.locked(context, OPERATION, locking, async |store, _| store.overwrite(&state).await).await?;

@@ -26,6 +26,7 @@ pub struct Settings {
     pub provider_meta: BTreeMap<Str, Block>,
     /// A `backend` or `cloud` block.
     pub storage: Option<Block>,
+    /// The one outside override files comes first.
     pub encryption: Vec<Block>,
     pub experiments: Vec<Attribute>,
     pub languages: Vec<Attribute>,
@@ -177,7 +178,14 @@ impl Settings {
             versions.extend(content.take("required_version", report));
             self.experiments.extend(content.take("experiments", report));
             self.languages.extend(content.take("language", report));
-            self.encryption.extend(content.blocks("encryption"));
+            for encryption in content.blocks("encryption") {
+                match self.encryption.first().filter(|_| !is_override) {
+                    Some(first) => {
+                        report.duplicate(&encryption.body.span, "encryption block", "encryption", &first.body.span);
+                    }
+                    None => self.encryption.push(encryption),
+                }
+            }
             for storage in content.blocks("backend").into_iter().chain(content.blocks("cloud")) {
                 let span = storage.body.span.clone();
                 if let Some(first) = self.storage.replace(storage).filter(|_| !is_override) {

@@ -4,6 +4,7 @@
 
 mod call;
 mod content;
+mod encryption;
 mod merge;
 mod refactor;
 mod resource;
@@ -15,6 +16,8 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+pub use encryption::parse_encryption;
 
 use super::report::Report;
 use super::syntax::{Body, Expr};

@@ -50,6 +50,10 @@ impl Decoder<'_> {
                 let body = with_templates(body, &mut self.report.found);
                 self.declared.module.backend = Some(Backend { kind: backend.clone(), body });
             }
+            None if &*kind == "encryption" => {
+                let decoded = self.encryption(Block { kind, labels, body });
+                self.declared.module.encryption.get_or_insert_default().merge(decoded);
+            }
             None => {
                 let detail =
                     format!("settle does not support the {kind} block. Use a backend without it, or OpenTofu.");

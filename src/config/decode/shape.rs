@@ -35,6 +35,15 @@ pub fn nested(kind: &str) -> &'static [(&'static str, &'static [&'static str])] 
             ("cloud", &[]),
             ("encryption", &[]),
         ],
+        "encryption" => &[
+            ("key_provider", BOTH),
+            ("method", BOTH),
+            ("state", &[]),
+            ("plan", &[]),
+            ("remote_state_data_sources", &[]),
+        ],
+        "remote_state_data_sources" => &[("default", &[]), ("remote_state_data_source", NAME)],
+        "state" | "plan" | "default" | "remote_state_data_source" | "fallback" => &[("fallback", &[])],
         "variable" => &[("validation", &[])],
         "output" => &[("precondition", &[])],
         "resource" | "ephemeral" => {

@@ -13,7 +13,7 @@ use async_trait::async_trait;
 
 use super::{Applied, Call, FunctionError, ImportKey, Moved, Planned, Problem, Provider, Remote, Reply};
 use crate::Str;
-use crate::address::Mode;
+use crate::address::{InstanceAddr, Mode};
 use crate::diagnostic::Result;
 use crate::schema::{Catalog, Schemas};
 use crate::state::State;
@@ -22,7 +22,14 @@ use crate::value::{Path, Step, Type, Value};
 /// Reads another configuration's state. The backends live in a layer above this one.
 #[async_trait]
 pub trait RemoteStates: Send + Sync {
-    async fn read(&self, backend: &str, settings: &BTreeMap<Str, Value>, workspace: &str) -> Result<Option<State>>;
+    /// `reader` is the data source that asks, which may have keys of its own.
+    async fn read(
+        &self,
+        reader: Option<&InstanceAddr>,
+        backend: &str,
+        settings: &BTreeMap<Str, Value>,
+        workspace: &str,
+    ) -> Result<Option<State>>;
 }
 
 static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
@@ -91,8 +98,8 @@ impl Provider for Builtin {
         reply(data::move_from(source))
     }
 
-    async fn read_data(&self, _call: Call<'_>, config: &Value) -> Reply<Value> {
-        remote_state::read(&*self.remote_states, config).await
+    async fn read_data(&self, call: Call<'_>, config: &Value) -> Reply<Value> {
+        remote_state::read(&*self.remote_states, call.address, config).await
     }
 
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {

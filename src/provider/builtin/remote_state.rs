@@ -2,6 +2,7 @@
 
 use super::{RemoteStates, attribute, invalid, with};
 use crate::Str;
+use crate::address::InstanceAddr;
 use crate::diagnostic::Diagnostic;
 use crate::provider::{Problem, Reply};
 use crate::schema::{Attribute, Block, Schema};
@@ -28,7 +29,7 @@ pub fn validate(config: &Value) -> Result<(), Problem> {
     Ok(())
 }
 
-pub async fn read(states: &dyn RemoteStates, config: &Value) -> Reply<Value> {
+pub async fn read(states: &dyn RemoteStates, reader: Option<&InstanceAddr>, config: &Value) -> Reply<Value> {
     if let Err(problem) = validate(config) {
         return Reply::error(problem);
     }
@@ -38,7 +39,7 @@ pub async fn read(states: &dyn RemoteStates, config: &Value) -> Reply<Value> {
     };
     let workspace = text("workspace").map_or(crate::DEFAULT_WORKSPACE, |name| name);
     let settings = entries(config, "config").filter(|(_, value)| !value.is_null()).collect();
-    match states.read(backend, &settings, workspace).await {
+    match states.read(reader, backend, &settings, workspace).await {
         Ok(Some(state)) => {
             let stored = state.outputs.iter().map(|(name, value)| (name.clone(), value.unmarked_deep()));
             Reply::ok(with(config, [("outputs", Value::object(entries(config, "defaults").chain(stored)))]))

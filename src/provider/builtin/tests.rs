@@ -8,7 +8,13 @@ struct OneState;
 
 #[async_trait]
 impl RemoteStates for OneState {
-    async fn read(&self, _backend: &str, _settings: &BTreeMap<Str, Value>, workspace: &str) -> Result<Option<State>> {
+    async fn read(
+        &self,
+        _reader: Option<&InstanceAddr>,
+        _backend: &str,
+        _settings: &BTreeMap<Str, Value>,
+        workspace: &str,
+    ) -> Result<Option<State>> {
         let outputs = BTreeMap::from([("a".into(), Value::from("stored").marked(Marks::SENSITIVE))]);
         Ok((workspace == "default").then(|| State { outputs, ..State::default() }))
     }

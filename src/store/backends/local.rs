@@ -85,11 +85,14 @@ pub struct StateFile {
     /// Whether the file was created only to be locked.
     created: bool,
     backed_up: bool,
+    /// What the backup is to hold, where that is not the file's own bytes.
+    backup_as: Option<Bytes>,
 }
 
 impl StateFile {
     pub fn new(disk: Arc<dyn Disk>, path: PathBuf) -> Self {
-        Self { disk, copy: path.with_added_extension("new"), path, locked: None, created: false, backed_up: false }
+        let copy = path.with_added_extension("new");
+        Self { disk, copy, path, locked: None, created: false, backed_up: false, backup_as: None }
     }
 
     fn lock_info(&self) -> PathBuf {
@@ -238,6 +241,10 @@ impl Slot for StateFile {
         Ok(newest.into())
     }
 
+    fn back_up_as(&mut self, snapshot: Bytes) {
+        self.backup_as = Some(snapshot);
+    }
+
     async fn write(&mut self, snapshot: Bytes) -> BackendResult<()> {
         self.mend()?;
         if self.locked.is_none() {
@@ -246,7 +253,7 @@ impl Slot for StateFile {
         if !self.backed_up {
             let previous = self.content(&self.path)?;
             if !previous.is_empty() {
-                self.disk.write(&self.backup(), &previous)?;
+                self.disk.write(&self.backup(), self.backup_as.as_deref().unwrap_or(&previous))?;
             }
             self.backed_up = true;
         }

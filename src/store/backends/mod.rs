@@ -10,7 +10,7 @@ pub(super) mod login;
 mod objects;
 mod pg;
 mod s3;
-mod settings;
+pub mod settings;
 #[cfg(test)]
 mod tests;
 mod versions;
@@ -24,6 +24,7 @@ use std::time::Duration;
 use local::Local;
 use settings::{Kind, Settings};
 
+use super::codec::Codec;
 use super::disk::{Disk, RealDisk};
 use super::held::Store;
 use super::journal::{self, Entry, Pace};
@@ -48,7 +49,11 @@ pub struct Backend {
     storage: Place,
     dir: PathBuf,
     data_dir: PathBuf,
+    codecs: Box<Codecs>,
 }
+
+/// Gives the codec for the state of a workspace.
+type Codecs = dyn Fn(&str) -> Result<Codec> + Send + Sync;
 
 enum Place {
     Local(Local),
@@ -70,7 +75,18 @@ impl Backend {
             Kind::Pg => Place::Remote(Box::new(pg::Pg::new(&settings).await?)),
             Kind::Http => Place::Remote(Box::new(http::Http::new(&settings)?)),
         };
-        Ok(Self { kind, storage, dir: dir.into(), data_dir: data_dir.into() })
+        Ok(Self {
+            kind,
+            storage,
+            dir: dir.into(),
+            data_dir: data_dir.into(),
+            codecs: Box::new(|_| Ok(Codec::default())),
+        })
+    }
+
+    /// Has the state and the journal of each workspace pass through the codec for its name.
+    pub fn with_codecs(self, codecs: impl Fn(&str) -> Result<Codec> + Send + Sync + 'static) -> Self {
+        Self { codecs: Box::new(codecs), ..self }
     }
 
     /// The settings as OpenTofu records them in `.terraform/terraform.tfstate`, and the hash that it keeps beside them.
@@ -156,8 +172,8 @@ impl Backend {
 
     /// The state as it was last saved, which is enough for its outputs: no journal changes those.
     pub async fn read_saved(&self, workspace: &str) -> Result<Option<State>> {
-        let (mut slot, _) = self.locate(workspace).await?;
-        Ok(opening::load(&mut *slot, &mut Diagnostics::default()).await?.map(|snapshot| snapshot.state))
+        let (mut slot, around) = self.locate(workspace).await?;
+        Ok(opening::load(&mut *slot, &around.codec, &mut Diagnostics::default()).await?.map(|snapshot| snapshot.state))
     }
 
     /// Locks, reads and recovers. Warnings say what was recovered.
@@ -173,7 +189,8 @@ impl Backend {
     fn other_journals(&self, own: &Path) -> Diagnostics {
         let has_records = |path: &Path| {
             let contents = std::fs::read(path).ok().and_then(|bytes| journal::parse(&bytes).ok());
-            contents.is_some_and(|it| it.entries.iter().any(|entry| matches!(entry, Entry::Record(_))))
+            contents
+                .is_some_and(|it| it.entries.iter().any(|entry| matches!(entry, Entry::Record(_) | Entry::Sealed(_))))
         };
         let warn = |path: PathBuf| {
             let detail = format!(
@@ -204,6 +221,7 @@ impl Backend {
 
     async fn locate(&self, workspace: &str) -> Result<(Box<dyn Slot>, Surroundings)> {
         Self::check_workspace_name(workspace)?;
+        let codec = (self.codecs)(workspace)?;
         let slot = self.storage().slot(workspace).await;
         let slot = slot.map_err(|failure| failure.report("reach the state", &format!("Workspace {workspace:?}")))?;
         let (journal, save_interval) = match &self.storage {
@@ -219,6 +237,7 @@ impl Backend {
             journal,
             errored: self.dir.join("errored.tfstate"),
             save_interval,
+            codec,
         };
         Ok((slot, around))
     }

@@ -145,7 +145,8 @@ impl Kind {
     }
 }
 
-fn object<const N: usize>(groups: [(&str, Type); N]) -> Type {
+/// Each group has names, apart by spaces, and their type.
+pub fn object<const N: usize>(groups: [(&str, Type); N]) -> Type {
     Type::object(groups.iter().flat_map(|(names, ty)| names.split(' ').map(|name| (name, ty.clone()))))
 }
 
@@ -216,7 +217,12 @@ pub struct Settings(Value);
 
 impl Settings {
     pub fn new(kind: Kind, given: &BTreeMap<Str, Value>) -> Result<Self> {
-        conform(&Value::object(given.clone()).unmarked_deep(), &kind.settings(), "").map(Self)
+        Self::of_type(&kind.settings(), given)
+    }
+
+    /// For what else logs in as a backend does. `ty` is an [`object`].
+    pub fn of_type(ty: &Type, given: &BTreeMap<Str, Value>) -> Result<Self> {
+        conform(&Value::object(given.clone()).unmarked_deep(), ty, "").map(Self)
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {
@@ -311,6 +317,7 @@ fn conform(given: &Value, ty: &Type, name: &str) -> Result<Value> {
             Ok(Value::list((**block).clone(), blocks))
         }
         (Data::Null(_), _) => Ok(Value::null(ty.clone())),
+        (_, Type::Dynamic) => Ok(given.clone()),
         // `-backend-config` gives a collection as the text of an expression. Its errors would quote the text.
         (Data::String(text), _) if !ty.is_primitive() => {
             let value = config::parse_expression(&Source::new(name, &**text)).and_then(|expr| eval::constant(&expr));

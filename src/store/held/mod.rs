@@ -10,7 +10,6 @@ use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::future::LocalBoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 use tokio::sync::Mutex;
@@ -106,6 +105,11 @@ impl Store {
         Ok(self.write(state, state.lineage.clone(), state.serial).await?)
     }
 
+    /// `state` as it would be stored, for a copy elsewhere.
+    pub async fn encode(&self, state: &State) -> Result<Vec<u8>> {
+        self.around.codec.encode(state).await.map_err(|failure| failure.report("encrypt the state", "Its backup"))
+    }
+
     /// Removes the journal if all of it has been saved, and unlocks.
     pub async fn close(self) -> Result<()> {
         let mut problems = Diagnostics::default();
@@ -192,22 +196,23 @@ impl Store {
             contains: self.records.appended.get(),
             leftovers: self.mirror.as_ref().map(Mirror::take_leftovers).unwrap_or_default(),
         };
-        self.send(pending, bytes.into()).boxed_local()
+        self.send(pending, bytes).boxed_local()
     }
 
-    async fn send(&self, pending: Pending, bytes: Bytes) -> Result<(), Unsaved> {
+    async fn send(&self, pending: Pending, plain: Vec<u8>) -> Result<(), Unsaved> {
         // With a journal that cannot be written, the snapshot is needed all the more.
         let journalled = self.journal.sync().await.is_ok();
         if let Some(mirror) = &self.mirror {
             mirror.flush_if_begun().await;
         }
+        let bytes = self.around.codec.wrap(&pending.state, plain).await;
         let mut slot = self.slot.lock().await;
         let is_outdated = pending.number < self.sent_snapshot.get();
         let written = if self.mirror.as_ref().is_some_and(Mirror::is_overtaken) {
             Err(TAKEN_OVER)
         } else if !is_outdated {
             self.sent_snapshot.set(pending.number);
-            slot.write(bytes).await
+            async { slot.write(bytes?.into()).await }.await
         } else if self.records.saved.get() < pending.contains {
             Err(Failure::Backend("a later save has failed".into()))
         } else {
@@ -220,7 +225,7 @@ impl Store {
             if let Some(mirror) = &self.mirror {
                 mirror.return_leftovers(leftovers);
             }
-            let error = self.rescue(state, &name, &failure, journalled);
+            let error = self.rescue(state, &name, &failure, journalled).await;
             return Err(Unsaved { error, not_allowed: matches!(failure, Failure::NotAllowed(_)) });
         }
         if !is_outdated {
@@ -244,13 +249,16 @@ impl Store {
     }
 
     /// Keeps a snapshot that the backend did not take, and says how to recover.
-    fn rescue(&self, state: State, name: &str, failure: &Failure, journalled: bool) -> Diagnostic {
+    async fn rescue(&self, state: State, name: &str, failure: &Failure, journalled: bool) -> Diagnostic {
         let advice = if !self.has_saved_own_records() {
             // Failed saves must not raise its serial, or `state push` would let it replace another run's later work.
-            let snapshot = State { serial: self.confirmed_serial.get().saturating_add(1), ..state }.encode();
-            let places = self.errored.take().into_iter().chain([self.around.errored.clone()]);
-            let copy = errored::write(&*self.around.disk, places, &snapshot);
-            self.errored.replace(copy.clone());
+            let state = State { serial: self.confirmed_serial.get().saturating_add(1), ..state };
+            let mut copy = None;
+            if let Ok(snapshot) = self.around.codec.encode(&state).await {
+                let places = self.errored.take().into_iter().chain([self.around.errored.clone()]);
+                copy = errored::write(&*self.around.disk, places, &snapshot);
+                self.errored.replace(copy.clone());
+            }
             match failure {
                 Failure::Overtaken(_) => errored::advice_to_merge(&self.around.journal, copy.as_deref()),
                 _ => errored::advice(&self.around.journal, journalled, copy.as_deref()),

@@ -15,6 +15,7 @@ use crate::store::journal::{Journal, Runs, Version, Writer};
 use crate::store::mirror::Mirror;
 use crate::store::opening::{Found, Surroundings, journal_error, read_journal};
 use crate::store::recovery::Occasion;
+use crate::store::sealing::JournalKeys;
 use crate::store::slot::{LockKind, Slot};
 use crate::store::strays::{self, Holdings};
 use crate::store::{Locking, lock};
@@ -23,6 +24,7 @@ use crate::store::{Locking, lock};
 async fn find(
     slot: &mut dyn Slot,
     around: &Surroundings,
+    keys: &Arc<JournalKeys>,
     occasion: Occasion,
     warnings: &mut Diagnostics,
 ) -> Result<(Found, State, Journal)> {
@@ -32,16 +34,23 @@ async fn find(
     let file = if disk.exists(path) { disk.lock(path).map_err(failed)? } else { None };
     let contents = if file.is_some() { read_journal(around)? } else { Default::default() };
     let is_empty = contents.entries.is_empty();
-    let found = Found::read(slot, contents.entries, warnings).await?;
+    let found = Found::read(slot, around, keys, contents.entries, warnings).await?;
     let state = found.replay(around, occasion, warnings)?;
+    if let Some(outdated) = found.stored.as_ref().filter(|snapshot| snapshot.needs_rewrite) {
+        // Its own bytes would stay behind in plain text, or under a key that is being retired.
+        let backup = around.codec.encode(&outdated.state).await;
+        let backup = backup.map_err(|failure| failure.report("encrypt the state", &slot.name()))?;
+        slot.back_up_as(backup.into());
+    }
 
-    let version = if around.save_interval.is_some() { Version::Two } else { Version::One };
+    let version = if around.save_interval.is_some() || keys.encrypts() { Version::Two } else { Version::One };
     let mut writer = Writer::new(disk.clone(), path.clone(), version);
     match file {
         Some(_locked) if is_empty => disk.remove(path).map_err(failed)?,
         Some(file) => writer.resume(file, contents.length).map_err(failed)?,
         None => {}
     }
+    keys.seal_file(&mut writer);
     Ok((found, state, Journal::start(writer, around.pace).map_err(failed)?))
 }
 
@@ -52,6 +61,9 @@ impl Store {
         around: Surroundings,
         locking: &Locking,
     ) -> Result<(Self, State, Diagnostics)> {
+        // From here on, writing needs no key service.
+        let keys = JournalKeys::to_write(&around.codec).await;
+        let keys = keys.map_err(|failure| failure.report("encrypt the state", &slot.name()))?;
         let mut lock = None;
         if locking.enabled {
             lock = Some(lock::acquire(&mut *slot, locking).await?);
@@ -59,7 +71,7 @@ impl Store {
         let is_locked = lock.is_some() && slot.lock_kind() != LockKind::Absent;
         let occasion = if is_locked { Occasion::Locked } else { Occasion::Unlocked };
         let mut warnings = Diagnostics::default();
-        let (found, mut state, journal) = match find(&mut *slot, &around, occasion, &mut warnings).await {
+        let (found, mut state, journal) = match find(&mut *slot, &around, &keys, occasion, &mut warnings).await {
             Ok(found) => found,
             Err(errors) => {
                 warnings.extend(errors);
@@ -68,7 +80,6 @@ impl Store {
             }
         };
         let Found { stored, runs, segments, segment_names } = found;
-        let stored = stored.map(|snapshot| snapshot.state);
         let has_inherited = runs.iter().next().is_some();
         let mut leftovers = Leftovers { names: segment_names, counts: runs.counts(), may_grow: false };
         // Entries without a heading are this machine's alone.
@@ -84,7 +95,7 @@ impl Store {
             lock,
             journal,
             confirmed_serial: Cell::new(state.serial),
-            before_recovery: has_inherited.then(|| stored.clone().unwrap_or_default()),
+            before_recovery: has_inherited.then(|| stored.as_ref().map(|it| it.state.clone()).unwrap_or_default()),
             stored: RefCell::new(starting_point(stored, &runs)),
             inherited: RefCell::new(has_inherited.then(|| runs.counts())),
             records: Progress::default(),
@@ -102,7 +113,7 @@ impl Store {
             match store.store(&state).await {
                 Ok(()) => {
                     state = store.known_state();
-                    warnings.extend(store.remove_needless_copy(&state, &runs));
+                    warnings.extend(store.remove_needless_copy(&state, &runs).await);
                 }
                 // A role that may only plan still can.
                 Err(unsaved) if unsaved.not_allowed => {}
@@ -121,9 +132,9 @@ impl Store {
     }
 
     /// Removes the `errored.tfstate` of a run that has been recovered, if `state` has all that it holds.
-    fn remove_needless_copy(&self, state: &State, runs: &Runs) -> Option<Diagnostic> {
-        let Surroundings { disk, errored: path, .. } = &self.around;
-        let copy = Snapshot::decode(&disk.read(path).ok()??).ok()??.state;
+    async fn remove_needless_copy(&self, state: &State, runs: &Runs) -> Option<Diagnostic> {
+        let Surroundings { disk, errored: path, codec, .. } = &self.around;
+        let copy = codec.decode(&disk.read(path).ok()??).await.ok()?.state;
         let is_of_these_runs = runs.marks().any(|mark| mark.lineage == copy.lineage);
         let is_held = |(address, _, object): (InstanceAddr, _, &Arc<Object>)| {
             let mut held =
@@ -169,14 +180,16 @@ fn adds_nothing(state: &State, other: &State, base: &State) -> bool {
 
 /// A snapshot that an interrupted run was writing may still be on its way to a remote backend. So recovery writes in
 /// any case, which lets the backend refuse the late one, and under a serial that the late one does not have.
-fn starting_point(stored: Option<State>, runs: &Runs) -> Stored {
+fn starting_point(stored: Option<Snapshot>, runs: &Runs) -> Stored {
     match stored {
         None => Stored::Nothing { owed: false },
-        Some(State { lineage, serial, .. }) if runs.has_remote_entries() => {
+        Some(Snapshot { state: State { lineage, serial, .. }, needs_rewrite, .. })
+            if needs_rewrite || runs.has_remote_entries() =>
+        {
             let marked = runs.marks().filter(|mark| mark.lineage == lineage).map(|mark| mark.serial);
             let highest = marked.fold(serial, u64::max);
             Stored::Unsure(lineage, highest)
         }
-        Some(state) => Stored::Known(state),
+        Some(snapshot) => Stored::Known(snapshot.state),
     }
 }

@@ -5,7 +5,7 @@
 //! been synced. If it was damaged in another way, what follows may have been acted on, and the journal is refused.
 //!
 //! Version 2 adds headings, which give the entries after them a run and a number, so that the copies of an entry in the
-//! file and in the backend are known for one.
+//! file and in the backend are known for one. It also adds encrypted entries, which `sealing` writes and opens.
 
 mod runs;
 pub(super) mod segments;
@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use shipper::{Setback, Shipper};
 pub use writer::{Journal, Pace, Writer};
 
+use super::envelope::{Base64, Envelope};
 use crate::state::Record;
 
 const TITLE: &str = "settle journal ";
@@ -43,6 +44,9 @@ pub enum Entry {
     Run(Heading),
     /// A stored state has taken in so many entries of each run.
     Done(Counts),
+    /// The key of the sealed entries after it, encrypted as the state is.
+    Key(Box<Envelope>),
+    Sealed(Base64),
 }
 
 /// By the run's id.

@@ -43,6 +43,7 @@ pub struct Writer {
     content_synced: bool,
     name_synced: bool,
     outcome: Outcome,
+    encode: Box<dyn FnMut(Entry) -> Entry + Send>,
 }
 
 impl Writer {
@@ -58,6 +59,7 @@ impl Writer {
             content_synced: true,
             name_synced: false,
             outcome: Ok(()),
+            encode: Box::new(|entry| entry),
         }
     }
 
@@ -75,13 +77,19 @@ impl Writer {
         Ok(())
     }
 
+    /// Writes `lead`, and from then on what `encode` makes of each entry.
+    pub fn encode_with(&mut self, lead: &Entry, encode: impl FnMut(Entry) -> Entry + Send + 'static) {
+        write_line(lead, &mut self.buffer);
+        self.encode = Box::new(encode);
+    }
+
     fn serve(&mut self, requests: impl IntoIterator<Item = Request>, sync_anyway: bool) {
         let mut waiting = Vec::new();
         for request in requests {
             match request {
                 Request::Append(entry) => {
                     self.has_records |= matches!(entry, Entry::Record(_));
-                    write_line(&entry, &mut self.buffer);
+                    write_line(&(self.encode)(entry), &mut self.buffer);
                 }
                 Request::Sync(reply) => waiting.push(reply),
                 Request::Close { remove, reply } => drop(reply.send(self.close(remove).map_err(Arc::new))),

@@ -67,6 +67,7 @@ impl Server {
             journal: "remote.journal".into(),
             errored: "errored.tfstate".into(),
             save_interval: Some(Duration::from_secs(20)),
+            codec: Default::default(),
         };
         self.contents().slots += 1;
         (Box::new(Client { server: self.clone(), id: self.contents().slots, seen: 0, writes: 0 }), around)

@@ -13,11 +13,10 @@ use crate::cli::view::Format;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::plan::{PlanMode, Request};
 use crate::render::stream;
-use crate::workdir::plan_file::{self, unchangeable};
-use crate::workdir::{Purpose, Run};
+use crate::workdir::{Purpose, Run, plan_file, unchangeable};
 
 pub async fn apply(path: &Path, request: &Request, flags: &Flags, context: &Context) -> Result<Exit> {
-    let saved = plan_file::read(path)?;
+    let saved = plan_file::read(context, path).await?;
     let plan = &saved.plan;
     check_request(request, &plan.request)?;
     let project = context.complete_inputs(context.restore_to_apply(&saved)?).await?;

@@ -165,7 +165,7 @@ pub async fn remove(flags: RemoveFlags, context: Context) -> Result<()> {
 
 pub async fn push(flags: PushFlags, context: Context) -> Result<()> {
     let context = &context.with_variables(&flags.variables);
-    let mut pushed = state_file::read(&flags.file)?;
+    let mut pushed = state_file::read(context, &flags.file).await?;
     let home = context.find_state(None).await?;
     home.locked(context, "state-push", &flags.locking, async |store, stored| {
         if pushed == stored {
