@@ -23,7 +23,9 @@ class Ending:
         mask = Mask({address.split()[0]: each.id for address, each in instances.items()})
         state = {address: mask(each.attributes) for address, each in instances.items()}
         carried = (f"{name} = {mask.anonymous(value)}" for _, call in cloud.accepted for name, value in call.arguments)
-        return Ending(holdings.read(mask), state, frozenset(carried))
+        deletes = [call for _, call in cloud.accepted if ":Delete" in call.name and "Tags" not in call.name]
+        deleted = {value for call in deletes for _, value in call.arguments} - {each.id for each in instances.values()}
+        return Ending(holdings.read(mask, deleted), state, frozenset(carried))
 
     def differences(self, twin: "Ending") -> Counter[str]:
         found: Counter[str] = Counter()

@@ -12,7 +12,7 @@ from .noise import Mask
 
 # Fields that hold chance, history or moto's own workings.
 IGNORED_FIELDS = {"account_id", "partition", "region_name", "key_material", "_default_rule", "_idempotency_tokens"}
-IGNORED_FIELDS_OF = {"Cluster": {"endpoint"}}
+IGNORED_FIELDS_OF = {"Cluster": {"endpoint"}, "RDSBackend": {"events"}}
 
 
 def is_deleted(model: object) -> bool:
@@ -29,8 +29,9 @@ class Holdings:
     facts: Counter[str]
 
 
-def read(mask: Mask) -> Holdings:
-    reader = Reader(mask)
+def read(mask: Mask, deleted: set[str]) -> Holdings:
+    """`deleted` has the ids that deletes have named. moto keeps their tags, which AWS does not."""
+    reader = Reader(mask, deleted)
     for service in BackendDict._instances:
         for _, _, backend in service.iter_backends():
             reader.visit_fields(service.service_name, backend)
@@ -38,8 +39,9 @@ def read(mask: Mask) -> Holdings:
 
 
 class Reader:
-    def __init__(self, mask: Mask) -> None:
+    def __init__(self, mask: Mask, deleted: set[str]) -> None:
         self.mask = mask
+        self.deleted = deleted
         self.facts: Counter[str] = Counter()
         self.classes: dict[int, str] = {}
         self.ancestors: list[int] = []
@@ -51,7 +53,8 @@ class Reader:
             self.facts[f"{path} = {self.mask(str(value))}"] += 1
         elif isinstance(value, Mapping):
             for key, item in value.items():
-                self.visit(f"{path}[{self.mask(str(key))}]", item)
+                if not (path.endswith(".tags") and key in self.deleted):
+                    self.visit(f"{path}[{self.mask(str(key))}]", item)
         elif isinstance(value, list | tuple | set):
             for item in value:
                 self.visit_member(path, item)
