@@ -109,7 +109,7 @@ impl Monitor {
         match (self.style, event) {
             // The board shows the later refusals.
             (ProgressStyle::Live, Event::Parked { task, .. }) => !self.board.borrow().is_retrying(task),
-            (_, Event::Parked { .. }) => true,
+            (_, Event::Parked { .. } | Event::Deferred { .. }) => true,
             (ProgressStyle::Concise, _) | (_, Event::Provisioned { .. }) => false,
             (_, Event::Done { task, .. }) => task.verb != Verb::Refresh,
             (ProgressStyle::Live, Event::Started { task, .. }) => task.verb == Verb::Refresh,

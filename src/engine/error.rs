@@ -1,5 +1,6 @@
 //! The ways in which a step of the engine can end without its result.
 
+use crate::Str;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::provider::DeferReason;
 use crate::rules::{Class, Ruling};
@@ -16,6 +17,10 @@ pub enum Error {
     Reported,
     /// A signal came, so the attempt takes no further step. The run says so once.
     Interrupted,
+    /// An input has turned out other than the plan said, so nothing was sent. The applier decides what follows.
+    Outdated(Box<Diagnostic>),
+    /// It has been left to the next round, and the user has been told why.
+    Deferred,
     /// A provider's error. The walk decides whether the operation is parked or has failed.
     Provider(Box<ClassifiedError>),
     /// Nothing was tried, since this provider is not running. The driver configures it, and then starts over.
@@ -37,6 +42,8 @@ pub struct ClassifiedError {
     pub diagnostics: Diagnostics,
     /// The configuration or the stored object that the call was about, in which to look for suspects.
     pub arguments: Option<Value>,
+    /// What the error says does not exist, of the things that those arguments name.
+    pub missing: Vec<Str>,
     /// An earlier attempt at the same operation wrote something, which may explain this error.
     pub follows_own_write: bool,
 }
@@ -58,16 +65,18 @@ impl Error {
     pub fn into_diagnostics(self) -> Diagnostics {
         match self {
             Self::Failed(diagnostics) => diagnostics,
+            Self::Outdated(departure) => (*departure).into(),
             Self::Provider(error) => error.diagnostics,
-            Self::Reported | Self::Interrupted | Self::ProviderDown(_) => Diagnostics::default(),
+            Self::Reported | Self::Deferred | Self::Interrupted | Self::ProviderDown(_) => Diagnostics::default(),
         }
     }
 
     pub fn diagnostics(&self) -> &[Diagnostic] {
         match self {
             Self::Failed(diagnostics) => diagnostics,
+            Self::Outdated(departure) => std::slice::from_ref(departure),
             Self::Provider(error) => &error.diagnostics,
-            Self::Reported | Self::Interrupted | Self::ProviderDown(_) => &[],
+            Self::Reported | Self::Deferred | Self::Interrupted | Self::ProviderDown(_) => &[],
         }
     }
 
@@ -102,9 +111,18 @@ impl ClassifiedError {
             rule = ruling.rule.as_deref().unwrap_or("none"),
             needs_suspect = ruling.needs_suspect,
             leaves_doubt = ruling.leaves_doubt,
+            is_denial = ruling.is_denial,
             "classified the error: {message}"
         );
-        Box::new(Self { cause, ruling, message, diagnostics, arguments: None, follows_own_write: false })
+        Box::new(Self {
+            cause,
+            ruling,
+            message,
+            diagnostics,
+            arguments: None,
+            missing: Vec::new(),
+            follows_own_write: false,
+        })
     }
 
     /// The refusal that the ruling asks for, without suspects.

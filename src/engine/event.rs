@@ -53,6 +53,10 @@ pub enum Event {
         task: Task,
         took: Duration,
     },
+    /// Its plan is out of date, so it is left to the next round.
+    Deferred {
+        task: Task,
+    },
     /// The attempt was refused. With neither `retry_at` nor `waits_for`, only progress elsewhere brings another.
     /// `reason` is `None` where no rule knows the error but it names an object that is still to be written.
     Parked {
@@ -132,7 +136,8 @@ impl Report {
         self.retried.extend(round.retried);
         self.failed.extend(round.failed);
         self.stuck.extend(round.stuck);
-        self.skipped.extend(round.skipped);
+        // A later round has planned again whatever an earlier one skipped.
+        self.skipped = round.skipped;
     }
 }
 

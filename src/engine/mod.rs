@@ -11,8 +11,10 @@ mod ephemeral;
 mod error;
 mod event;
 mod leases;
+mod leftovers;
 mod moves;
 mod operations;
+mod other_stacks;
 mod planning;
 mod pool;
 mod prepare;
@@ -26,6 +28,7 @@ mod scope;
 mod secrets;
 mod validate;
 mod walk;
+mod watchdog;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -33,6 +36,7 @@ use std::sync::Arc;
 pub use self::applying::Applied;
 pub use self::event::*;
 use self::planning::EarlierRounds;
+pub use self::recent::RecentFile;
 pub use self::relations::{stored_ids, stored_relations};
 pub use self::rounds::Approve;
 use self::run::Run;
@@ -66,22 +70,22 @@ impl Engine {
 
     /// Checks all that can be checked without variables, state or a configured provider.
     pub async fn validate(&self) -> Diagnostics {
-        validate::validate(&self.run).await
+        self.run.watching(validate::validate(&self.run)).await
     }
 
     /// If the diagnostics have errors, the plan is `errored`.
     pub async fn plan(&self, state: State, request: &Request) -> (Plan, Diagnostics) {
-        planning::plan(&self.run, state, request, &EarlierRounds::default()).await
+        self.run.watching(planning::plan(&self.run, state, request, &EarlierRounds::default())).await
     }
 
     /// Applies one round and, given `approve`, plans and applies the rounds after it.
     pub async fn apply(&self, plan: Arc<Plan>, recorder: &dyn Recorder, approve: Option<&mut Approve<'_>>) -> Applied {
-        rounds::apply(&self.run, plan, recorder, approve).await
+        self.run.watching(rounds::apply(&self.run, plan, recorder, approve)).await
     }
 
     /// `state` with the object of that id at `address`, and any warnings.
     pub async fn import(&self, state: State, address: &InstanceAddr, id: &str) -> Result<(State, Diagnostics)> {
-        planning::import(&self.run, state, address, id).await
+        self.run.watching(planning::import(&self.run, state, address, id)).await
     }
 
     /// Evaluates in the root module against `state`, as `console` does.

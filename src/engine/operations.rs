@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::checks::Conditions;
 use super::run::Run;
 use crate::address::Mode;
-use crate::order::{Node, NodeId, Operations, References, Selection, UpdateKinds};
+use crate::order::{ChangeKinds, Node, NodeId, Operations, References, Selection};
 use crate::plan::{Action, Plan, PlanMode};
 use crate::scheduler::Strategy;
 
@@ -13,7 +13,7 @@ pub fn operations(run: &Run, references: &References, plan: &Plan) -> Operations
     let checked = checked_nodes(run, references, plan);
     let opened = ephemeral_blocks(references, plan, &checked);
     let evaluated = |id| checked.contains(&id) || opened.contains(&id);
-    Operations::new(plan, run.config(), references, evaluated, &update_kinds(run, plan))
+    Operations::new(plan, run.config(), references, evaluated, &change_kinds(run, plan))
 }
 
 /// The blocks that the plan changes.
@@ -62,15 +62,19 @@ fn ephemeral_blocks(references: &References, plan: &Plan, checked: &BTreeSet<Nod
     opened
 }
 
-fn update_kinds(run: &Run, plan: &Plan) -> UpdateKinds {
-    let mut kinds = UpdateKinds::default();
+fn change_kinds(run: &Run, plan: &Plan) -> ChangeKinds {
+    let mut kinds = ChangeKinds::default();
     // The strict strategy deletes first, as OpenTofu does.
     if run.setup.policy.strategy != Strategy::Strict {
         kinds.releases.extend(plan.inferred.releases.iter().map(|(update, _)| update));
     }
-    for (index, change) in plan.changes.iter().enumerate().filter(|(_, change)| change.action == Action::Update) {
-        if run.rules().traits(&change.provider.config.source, change.address.type_name()).repeatable {
+    for (index, change) in plan.changes.iter().enumerate() {
+        let (source, type_name) = (&change.provider.config.source, change.address.type_name());
+        if change.action == Action::Update && run.rules().traits(source, type_name).repeatable {
             kinds.inert.insert(index);
+        }
+        if change.action == Action::Delete && run.rules().grants_access(source, type_name, &change.before) {
+            kinds.revocations.insert(index);
         }
     }
     kinds

@@ -12,8 +12,9 @@ use tokio::time::Instant;
 use super::event::{Event, Label};
 use super::pool::ProviderPool;
 use super::prepare::Prepared;
-use super::recent::Recent;
+use super::recent::{Recent, RecentFile};
 use super::secrets::Secrets;
+use super::watchdog::watching;
 use crate::Str;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostics, Result, Span};
@@ -44,7 +45,7 @@ pub struct Setup {
     pub cwd: PathBuf,
     pub workspace: Str,
     /// Where to remember what recent runs wrote, which makes those objects suspects.
-    pub recent_file: Option<PathBuf>,
+    pub recent_file: Option<RecentFile>,
     pub observer: Box<Observer>,
     /// Once true: start nothing new, ask providers to stop, wait for calls in flight, and save.
     pub interrupt: tokio::sync::watch::Receiver<bool>,
@@ -61,10 +62,12 @@ pub struct Run {
 }
 
 impl Run {
-    pub async fn new(setup: Setup, state: &State) -> Result<Self> {
+    pub async fn new(mut setup: Setup, state: &State) -> Result<Self> {
         let began = Instant::now();
         let mut diagnostics = Diagnostics::default();
-        let prepared = diagnostics.keep(Prepared::new(&setup.config, state, &*setup.providers).await);
+        let preparing = Prepared::new(&setup.config, state, &*setup.providers);
+        let deadline = deadline(&setup.policy, began);
+        let prepared = diagnostics.keep(watching(&*setup.providers, &setup.interrupt, deadline, preparing).await);
         let references = diagnostics.keep(References::new(&setup.config, state.resources.keys().map(|it| it.block())));
         let (Some(prepared), Some(references)) = (prepared, references) else { return Err(diagnostics) };
         let run = Self {
@@ -72,7 +75,7 @@ impl Run {
             prepared,
             pool: ProviderPool::default(),
             secrets: Secrets::default(),
-            recent: Recent::new(setup.recent_file.clone()),
+            recent: Recent::new(setup.recent_file.take()),
             references: Rc::new(references),
             setup,
         };
@@ -122,7 +125,20 @@ impl Run {
         *self.setup.interrupt.borrow()
     }
 
+    pub fn deadline(&self) -> Option<Instant> {
+        deadline(&self.setup.policy, self.began)
+    }
+
+    /// Runs `work`, and sees to it that no frozen provider keeps it from ending at a signal or the deadline.
+    pub async fn watching<T>(&self, work: impl Future<Output = T>) -> T {
+        watching(&*self.setup.providers, &self.setup.interrupt, self.deadline(), Box::pin(work)).await
+    }
+
     pub fn reads_at_once(&self) -> usize {
         self.setup.policy.parallelism.map_or(READS_AT_ONCE, NonZeroUsize::get)
     }
+}
+
+fn deadline(policy: &Policy, began: Instant) -> Option<Instant> {
+    began.checked_add(policy.deadline?)
 }

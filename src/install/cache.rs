@@ -34,6 +34,11 @@ impl Cache {
         }))
     }
 
+    /// Where the stacks of this user tell each other what they have just written.
+    pub fn recent_writes_dir() -> Option<PathBuf> {
+        Some(Self::of_user().0?.join("recent"))
+    }
+
     /// Where to keep the schemas of the package with this checksum.
     pub fn schema_file(&self, provider: &str, checksum: &str) -> Option<PathBuf> {
         Some(self.0.as_ref()?.join("schemas").join(format!("{provider}-{}", sha256(checksum.as_bytes()))))

@@ -15,6 +15,7 @@ mod settings;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+pub use self::cache::Cache;
 pub use self::modules::Modules;
 pub use self::providers::{InitOptions, InstalledProvider, Requirements, platform};
 pub use self::settings::Origin;

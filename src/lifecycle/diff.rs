@@ -3,6 +3,7 @@
 use super::{CallError, Client, breach, require_none, unmarked};
 use crate::plan::Action;
 use crate::provider::{Planned, Remote};
+use crate::schema::Block;
 use crate::value::{Marks, Path, Value};
 
 /// What the configuration asks of one instance.
@@ -29,6 +30,17 @@ pub struct Diff {
     pub replace_paths: Vec<Path>,
     /// The provider is built on the legacy SDK.
     pub legacy: bool,
+}
+
+impl Diff {
+    /// The ways in which this, planned with all inputs known, breaks what the `approved` plan knew.
+    pub fn departures_from(&self, block: &Block, approved: &Value) -> Vec<String> {
+        if self.action.is_replace() {
+            return vec!["The update in place has become a replacement.".into()];
+        }
+        let departures = block.check_holds(&approved.unmarked_deep(), &self.planned.value.unmarked_deep());
+        departures.iter().map(ToString::to_string).collect()
+    }
 }
 
 impl Client<'_> {

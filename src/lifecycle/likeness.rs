@@ -35,7 +35,7 @@ impl Client<'_> {
 
 /// A missing text or number does not count, since providers cannot read a password back, nor does a zero or a false
 /// that `config` leaves out.
-fn differs(name: &str, found: &Value, planned: &Value, config: &Value) -> bool {
+pub(super) fn differs(name: &str, found: &Value, planned: &Value, config: &Value) -> bool {
     let Some((found, planned)) = found.get(name).zip(planned.get(name)) else { return false };
     let says_something = match config.get(name).filter(|value| !is_empty(value)).map(Value::data) {
         Some(Data::List(..) | Data::Set(..) | Data::Map(..)) => true,

@@ -7,9 +7,11 @@ mod likeness;
 mod provision;
 pub mod remainder;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod write;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 pub use diff::{Diff, Wanted, same};
@@ -30,7 +32,7 @@ pub enum CallError {
     Crashed(Vec<Problem>),
     /// The provider broke the protocol's rules, which no retry mends.
     Breach(Problem),
-    /// Its answer is within the rules, but cannot be acted on, as when it departs from the approved plan.
+    /// Its answer is within the rules, but cannot be acted on, as when going on would exceed the approved plan.
     Objection(Problem),
     Deferred(DeferReason),
 }
@@ -41,12 +43,18 @@ pub struct Client<'a> {
     pub schema: Arc<Schema>,
     pub address: &'a InstanceAddr,
     pub meta: Option<Value>,
+    pub may_defer: Cell<bool>,
     pub warnings: RefCell<Vec<Problem>>,
 }
 
 impl Client<'_> {
     fn call(&self) -> Call<'_> {
-        Call { type_name: self.address.type_name(), address: Some(self.address), meta: self.meta.as_ref() }
+        Call {
+            type_name: self.address.type_name(),
+            address: Some(self.address),
+            meta: self.meta.as_ref(),
+            may_defer: self.may_defer.get(),
+        }
     }
 
     /// The absence of an object.

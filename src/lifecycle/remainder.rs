@@ -173,7 +173,7 @@ async fn plan_within(
 /// What was `found` wherever the plan changes something, and the old value wherever it does not.
 ///
 /// A first attempt does not see drift that came after the plan, and so does not undo it. Nor may a later one.
-fn progress_of_object(block: &Block, before: &Value, planned: &Value, found: &Value) -> Value {
+pub(super) fn progress_of_object(block: &Block, before: &Value, planned: &Value, found: &Value) -> Value {
     map_attributes(found, |name, found| {
         let Some((before, planned)) = before.get(name).zip(planned.get(name)) else { return found.clone() };
         if is_providers_own(block, name) {

@@ -1,9 +1,9 @@
 //! Carries out a planned change, and holds the provider to its plan.
 
-use super::diff::{Diff, Wanted, same};
+use super::diff::{Diff, same};
 use super::{CallError, Client, breach, require_known, require_none, unmarked};
 use crate::plan::Action;
-use crate::provider::{Applied, Problem, Remote};
+use crate::provider::{Applied, Remote};
 use crate::value::Value;
 
 /// An error can come with an object, and then both matter.
@@ -13,30 +13,6 @@ pub struct FailedWrite {
 }
 
 impl Client<'_> {
-    /// Plans again now that the inputs are known. What the approved plan knew must still hold.
-    pub async fn confirm(&self, prior: &Remote, wanted: &Wanted<'_>, approved: &Value) -> Result<Diff, CallError> {
-        let diff = self.diff(prior, wanted).await?;
-        let mut breaches: Vec<String> = self
-            .schema
-            .block
-            .check_holds(&approved.unmarked_deep(), &diff.planned.value.unmarked_deep())
-            .iter()
-            .map(ToString::to_string)
-            .collect();
-        if diff.action.is_replace() {
-            breaches = vec!["The update in place has become a replacement.".into()];
-        }
-        if breaches.is_empty() {
-            return Ok(diff);
-        }
-        let detail = format!(
-            "With the values learned during apply, the plan is no longer the one that was approved:\n{}\n\n\
-             Either a file that the configuration reads has changed since the plan, or this is a bug in the provider.",
-            breaches.join("\n")
-        );
-        Err(CallError::Objection(Problem::error("Provider produced inconsistent final plan", detail)))
-    }
-
     /// Sends a create or an update. One that changes only marks is not sent.
     pub async fn write(&self, prior: &Remote, diff: &Diff) -> Result<Remote, Box<FailedWrite>> {
         if diff.action == Action::NoOp || same(&prior.value, &diff.planned.value) {

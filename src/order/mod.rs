@@ -1,12 +1,17 @@
 //! The order that must hold: among the parts of a configuration, and among the operations of a plan. Pure.
 
+mod deletes;
 mod groups;
 mod inputs;
 mod operations;
 mod references;
+mod revocations;
 mod selection;
+mod soft_edges;
+#[cfg(test)]
+mod tests;
 
 pub use inputs::named_output;
-pub use operations::{Op, OpTable, Operations, UpdateKinds};
+pub use operations::{ChangeKinds, Op, OpTable, Operations};
 pub use references::{Node, NodeId, References};
 pub use selection::Selection;

@@ -7,8 +7,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::deletes::order_pair;
 use super::groups::{OpGroup, OpKind};
 use super::references::{Node, NodeId, References};
+use super::revocations::{self, PlainDelete};
+use super::soft_edges::{EarlyRead, Edge, SoftEdges, Strength};
 use crate::Str;
 use crate::address::{Mode, ModuleAddr, ProviderInstanceAddr};
 use crate::config::Config;
@@ -28,8 +31,8 @@ pub enum Op {
 }
 
 impl From<ChangeHalf> for Op {
-    fn from(step: ChangeHalf) -> Self {
-        match step {
+    fn from(half: ChangeHalf) -> Self {
+        match half {
             ChangeHalf::Write(change) => Self::Write(change),
             ChangeHalf::Delete(change) => Self::Delete(change),
         }
@@ -38,18 +41,20 @@ impl From<ChangeHalf> for Op {
 
 /// What the order depends on besides the plan and the references.
 #[derive(Debug, Default)]
-pub struct UpdateKinds {
+pub struct ChangeKinds {
     /// Updates that let go of something that is deleted, and so do not wait for the deletes of their dependencies.
     pub releases: BTreeSet<usize>,
     /// Updates that cannot be what a blocked delete waits for, because they change nothing but the state.
     pub inert: BTreeSet<usize>,
+    /// Deletes of objects that grant access.
+    pub revocations: BTreeSet<usize>,
 }
 
 pub struct Operations {
     pub graph: Graph,
     pub table: OpTable,
     /// Postponed reads that must go before a delete in a block that they depend on, with that block.
-    pub early_reads: Vec<(usize, NodeId)>,
+    pub early_reads: Vec<EarlyRead>,
 }
 
 /// What each node of the graph stands for, and back.
@@ -71,25 +76,6 @@ impl OpTable {
     pub fn all(&self) -> impl Iterator<Item = Op> {
         self.ops.iter().flatten().copied()
     }
-}
-
-/// Weakest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Strength {
-    ReadAfterLateDelete,
-    /// Between deletes, from a reference that the old objects did not have.
-    NewDependency,
-    BetweenDeleteAndWrite,
-    Release,
-    Relation,
-    StoredDependency,
-}
-
-struct Edge {
-    first: OpId,
-    then: OpId,
-    strength: Strength,
-    yields: bool,
 }
 
 /// The changes of one block in one module instance that have the same stored dependencies.
@@ -115,9 +101,7 @@ struct Builder<'p> {
     change_groups: Vec<ChangeGroup<'p>>,
     /// A block's operations in one module instance, and under `None` in all of them.
     op_groups: BTreeMap<(NodeId, Option<&'p ModuleAddr>), OpGroup>,
-    edges: Vec<Edge>,
-    /// For each edge that puts a read after a late delete: the edge to add if it has to go, the read and the block.
-    reversals: HashMap<(OpId, OpId), (Edge, usize, NodeId)>,
+    edges: SoftEdges,
 }
 
 impl Operations {
@@ -127,7 +111,7 @@ impl Operations {
         config: &Config,
         references: &References,
         evaluated: impl Fn(NodeId) -> bool,
-        updates: &UpdateKinds,
+        kinds: &ChangeKinds,
     ) -> Self {
         let mut graph = Graph::new();
         let spans = references.all().map(|_| (graph.barrier(), graph.barrier())).collect();
@@ -142,20 +126,19 @@ impl Operations {
             local_spans: BTreeMap::new(),
             change_groups: Vec::new(),
             op_groups: BTreeMap::new(),
-            edges: Vec::new(),
-            reversals: HashMap::new(),
+            edges: SoftEdges::default(),
         };
         for id in references.all().filter(|&id| evaluated(id)) {
             let op = builder.add(Op::Evaluate(id), Lane::default());
             builder.between(builder.spans[id], op);
         }
-        builder.add_changes(config, plan.request.mode, updates);
+        builder.add_changes(config, plan.request.mode, kinds);
         builder.order_by_reference();
         if plan.changes.iter().any(|change| change.action.deletes()) {
             builder.order_deletes();
         }
-        builder.add_inferred(&plan.inferred, updates);
-        builder.finish()
+        builder.add_inferred(&plan.inferred, kinds);
+        builder.finish(kinds)
     }
 }
 
@@ -171,52 +154,64 @@ impl<'p> Builder<'p> {
         self.graph.order(op, after);
     }
 
-    fn add_changes(&mut self, config: &Config, mode: PlanMode, updates: &UpdateKinds) {
+    fn add_changes(&mut self, config: &Config, mode: PlanMode, kinds: &ChangeKinds) {
         let mut check_reads = Vec::new();
         let mut first = 0;
         for changes in self.changes.chunk_by(|a, b| a.address.resource == b.address.resource) {
-            let resource = &changes[0].address.resource;
-            let block = resource.block();
-            let has_conditions = config
-                .resource(&block)
-                .is_some_and(|it| !(it.preconditions.is_empty() && it.postconditions.is_empty()));
-            let in_check = config.resource(&block).is_some_and(|it| it.check.is_some());
-            let block = self.references.block_id(block).expect("the graph has every block of the plan");
+            let address = &changes[0].address.resource;
+            let resource = config.resource(&address.block());
+            let has_conditions =
+                resource.is_some_and(|it| !(it.preconditions.is_empty() && it.postconditions.is_empty()));
+            let is_in_check = resource.is_some_and(|it| it.check.is_some());
+            let block = self.references.block_id(address.block()).expect("the graph has every block of the plan");
             let span = (self.graph.barrier(), self.graph.barrier());
-            self.local_spans.insert((block, &resource.module), span);
+            self.local_spans.insert((block, &address.module), span);
+
             for (index, change) in (first..).zip(changes) {
-                let write = self.add_change(block, index, updates);
-                let verifies = has_conditions
-                    && change.action == Action::NoOp
-                    && mode == PlanMode::Normal
-                    && !change.after.is_null();
-                if let Some(op) = write.or_else(|| verifies.then(|| self.add(Op::Verify(index), Lane::default()))) {
-                    self.between(span, op);
-                    check_reads.extend(in_check.then_some(op));
+                let mut op = self.add_change(block, index, kinds);
+                // The conditions of an unchanged object may refer to something that does change.
+                let stays = change.action == Action::NoOp && !change.after.is_null();
+                if stays && has_conditions && mode == PlanMode::Normal {
+                    op = Some(self.add(Op::Verify(index), Lane::default()));
+                }
+                let Some(op) = op else { continue };
+                self.between(span, op);
+                if is_in_check {
+                    check_reads.push(op);
                 }
             }
             first += changes.len();
         }
-        if !check_reads.is_empty() {
-            let all_written = self.graph.barrier();
-            for (index, _) in
-                self.changes.iter().enumerate().filter(|(_, change)| change.address.mode() == Mode::Managed)
+        self.put_after_all_writes(&check_reads);
+    }
+
+    /// A check block judges the end of the apply, whatever it refers to.
+    fn put_after_all_writes(&mut self, reads: &[OpId]) {
+        if reads.is_empty() {
+            return;
+        }
+        let all_written = self.graph.barrier();
+        for (index, change) in self.changes.iter().enumerate() {
+            if let Some(&write) = self.ids.get(&Op::Write(index))
+                && change.address.mode() == Mode::Managed
             {
-                self.ids.get(&Op::Write(index)).into_iter().for_each(|&op| self.graph.order(op, all_written));
+                self.graph.order(write, all_written);
             }
-            check_reads.into_iter().for_each(|op| self.graph.order(all_written, op));
+        }
+        for &read in reads {
+            self.graph.order(all_written, read);
         }
     }
 
     /// Adds the operations of one change, and gives its write.
-    fn add_change(&mut self, block: NodeId, index: usize, updates: &UpdateKinds) -> Option<OpId> {
+    fn add_change(&mut self, block: NodeId, index: usize, kinds: &ChangeKinds) -> Option<OpId> {
         let change = &self.changes[index];
         let next_lane = Lane(u32::try_from(self.lanes.len() + 1).unwrap_or(u32::MAX));
         let lane = *self.lanes.entry(&change.provider).or_insert(next_lane);
         let kind = match change.action {
             Action::Read => Some(OpKind::Read),
-            Action::Update if updates.releases.contains(&index) => Some(OpKind::Release),
-            Action::Update if !updates.inert.contains(&index) => Some(OpKind::Update),
+            Action::Update if kinds.releases.contains(&index) => Some(OpKind::Release),
+            Action::Update if !kinds.inert.contains(&index) => Some(OpKind::Update),
             Action::NoOp | Action::Delete | Action::Forget => None,
             _ => Some(OpKind::Write),
         };
@@ -245,6 +240,7 @@ impl<'p> Builder<'p> {
         }
     }
 
+    /// Adds an operation, with its family and to its groups.
     fn join(&mut self, block: NodeId, index: usize, kind: OpKind, op: Op, lane: Lane) -> OpId {
         let op = self.add(op, lane);
         let change = &self.changes[index];
@@ -278,6 +274,8 @@ impl<'p> Builder<'p> {
                 && references.node(input).module() == references.node(id).module()
         };
         let with_changes: BTreeSet<NodeId> = self.local_spans.keys().map(|(block, _)| *block).collect();
+        // Between whole nodes. A direct reference holds up only what comes after the block, since the block's own
+        // instances are ordered more finely below.
         for id in references.all() {
             let (before, after) = self.spans[id];
             self.graph.order(before, after);
@@ -286,6 +284,7 @@ impl<'p> Builder<'p> {
                 self.graph.order(self.spans[input].1, waiter);
             }
         }
+        // Within each module instance.
         for (&(block, module), &(before, after)) in &self.local_spans {
             self.graph.order(self.spans[block].0, before);
             self.graph.order(before, after);
@@ -297,84 +296,60 @@ impl<'p> Builder<'p> {
     }
 
     fn order_deletes(&mut self) {
-        for mut group in std::mem::take(&mut self.change_groups) {
-            let configured = self.references.reached(group.block).map(|id| (id, Strength::NewDependency));
-            let stored = group.stored.iter().filter_map(|name| self.references.named(name));
-            let mut dependencies: Vec<_> =
-                stored.map(|id| (id, Strength::StoredDependency)).chain(configured).collect();
-            dependencies.sort_by_key(|(id, _)| *id);
-            dependencies.dedup_by_key(|(id, _)| *id);
-            for (dependency, strength) in dependencies {
-                if dependency != group.block {
-                    self.relate(&mut group, dependency, strength);
-                }
+        for mut user in std::mem::take(&mut self.change_groups) {
+            for (dependency, strength) in self.dependencies_of(&user) {
+                // Within one module, only the objects of the same module instance are related.
+                let is_local = self.references.node(dependency).module() == self.references.node(user.block).module();
+                let Some(used) = self.op_groups.get_mut(&(dependency, is_local.then_some(user.module))) else {
+                    continue;
+                };
+                let read = (user.first_change, dependency);
+                order_pair(&mut self.graph, &mut self.edges, (&mut user.ops, used), strength, read);
             }
         }
     }
 
-    fn relate(&mut self, group: &mut ChangeGroup<'p>, dependency: NodeId, strength: Strength) {
-        let same_module = self.references.node(dependency).module() == self.references.node(group.block).module();
-        let Some(used) = self.op_groups.get_mut(&(dependency, same_module.then_some(group.module))) else { return };
-        let (user, graph) = (&mut group.ops, &mut self.graph);
-        let mut edge = |first: &mut OpGroup, done: OpKind, then: &mut OpGroup, gate: OpKind, strength: Strength| {
-            (first.has(done) && then.has(gate)).then(|| {
-                let yields = done == OpKind::EarlyDelete && gate == OpKind::Update;
-                Edge { first: first.done(done, graph), then: then.gate(gate, graph), strength, yields }
-            })
-        };
-        let crossing = Strength::BetweenDeleteAndWrite;
-        for first in OpKind::DELETES {
-            self.edges.extend(OpKind::DELETES.into_iter().filter_map(|then| edge(user, first, used, then, strength)));
+    /// What the group depends on, as it is stored or as it is configured now.
+    fn dependencies_of(&self, group: &ChangeGroup) -> BTreeMap<NodeId, Strength> {
+        let mut dependencies = BTreeMap::new();
+        for configured in self.references.reached(group.block) {
+            dependencies.insert(configured, Strength::NewDependency);
         }
-        for write in [OpKind::Write, OpKind::Update, OpKind::Read] {
-            self.edges.extend(edge(used, OpKind::EarlyDelete, user, write, crossing));
+        for stored in group.stored.iter().filter_map(|name| self.references.named(name)) {
+            dependencies.insert(stored, Strength::StoredDependency);
         }
-        for write in OpKind::CHANGES {
-            self.edges.extend(edge(user, write, used, OpKind::LateDelete, crossing));
-            self.edges.extend(edge(user, OpKind::EarlyDelete, used, write, crossing));
-            self.edges.extend(edge(used, write, user, OpKind::LateDelete, crossing));
+        dependencies.remove(&group.block);
+        dependencies
+    }
+
+    fn add_inferred(&mut self, inferred: &Inferred, kinds: &ChangeKinds) {
+        let ids =
+            |first: ChangeHalf, then: ChangeHalf| Some((*self.ids.get(&first.into())?, *self.ids.get(&then.into())?));
+        let edge =
+            |first, then, strength| ids(first, then).map(|(first, then)| Edge { first, then, strength, yields: false });
+        for &(first, then) in &inferred.order {
+            self.edges.add(edge(first, then, Strength::Relation));
         }
-        let read_last = edge(used, OpKind::LateDelete, user, OpKind::Read, Strength::ReadAfterLateDelete);
-        if let Some((last, first)) = read_last.zip(edge(user, OpKind::Read, used, OpKind::LateDelete, crossing)) {
-            self.reversals.insert((last.first, last.then), (first, group.first_change, dependency));
-            self.edges.push(last);
+        for &(update, delete) in inferred.releases.iter().filter(|(update, _)| kinds.releases.contains(update)) {
+            self.edges.add(edge(ChangeHalf::Write(update), ChangeHalf::Delete(delete), Strength::Release));
+        }
+        for (first, then) in inferred.hints.iter().filter_map(|&(first, then)| ids(first, then)) {
+            self.graph.hint(first, then);
         }
     }
 
-    fn add_inferred(&mut self, inferred: &Inferred, updates: &UpdateKinds) {
-        let ids = |&(first, then): &(ChangeHalf, ChangeHalf)| {
-            Some((*self.ids.get(&first.into())?, *self.ids.get(&then.into())?))
-        };
-        let edge = |strength| move |(first, then)| Edge { first, then, strength, yields: false };
-        self.edges.extend(inferred.order.iter().filter_map(ids).map(edge(Strength::Relation)));
-        let releases = inferred.releases.iter().filter(|(update, _)| updates.releases.contains(update));
-        let releases =
-            releases.filter_map(|&(update, delete)| ids(&(ChangeHalf::Write(update), ChangeHalf::Delete(delete))));
-        self.edges.extend(releases.map(edge(Strength::Release)));
-        inferred.hints.iter().filter_map(ids).for_each(|(first, then)| self.graph.hint(first, then));
-    }
+    fn finish(self, kinds: &ChangeKinds) -> Operations {
+        let (mut graph, early_reads) = self.edges.add_to(self.graph);
+        if !kinds.revocations.is_empty() {
+            let mut deletes = Vec::new();
+            for (index, change) in self.changes.iter().enumerate().filter(|(_, change)| change.action == Action::Delete)
+            {
+                let (op, revokes_access) = (self.ids[&Op::Delete(index)], kinds.revocations.contains(&index));
+                deletes.push(PlainDelete { op, revokes_access, through_alias: change.provider.config.alias.is_some() });
+            }
+            revocations::hold_back(&mut graph, &deletes);
+        }
 
-    fn finish(mut self) -> Operations {
-        let mut early_reads = Vec::new();
-        let graph = loop {
-            let mut graph = self.graph.clone();
-            for edge in &self.edges {
-                let add = if edge.yields { Graph::order_unless_blocked } else { Graph::order };
-                add(&mut graph, edge.first, edge.then);
-            }
-            if self.edges.is_empty() {
-                break graph;
-            }
-            let Some(cycle) = graph.cycle() else { break graph };
-            let next: HashMap<OpId, OpId> = cycle.iter().copied().zip(cycle.iter().copied().cycle().skip(1)).collect();
-            let on_cycle = self.edges.iter().enumerate().filter(|(_, edge)| next.get(&edge.first) == Some(&edge.then));
-            let (weakest, _) = on_cycle.min_by_key(|(_, edge)| edge.strength).expect("references alone make no cycle");
-            let dropped = self.edges.swap_remove(weakest);
-            if let Some((reversed, read, block)) = self.reversals.remove(&(dropped.first, dropped.then)) {
-                self.edges.push(reversed);
-                early_reads.push((read, block));
-            }
-        };
         let mut ops = vec![None; self.ids.values().map(|id| id.index() + 1).max().unwrap_or(0)];
         for (op, id) in &self.ids {
             ops[id.index()] = Some(*op);

@@ -23,6 +23,10 @@ const CLOSE_WAIT: Duration = Duration::from_millis(25);
 const CAPABILITIES: Option<calls::ClientCapabilities> =
     Some(calls::ClientCapabilities { deferral: true, write_only: true });
 
+fn capabilities_for(call: Call<'_>) -> Option<calls::ClientCapabilities> {
+    Some(calls::ClientCapabilities { deferral: call.may_defer, write_only: true })
+}
+
 pub struct Client {
     pub connection: Arc<Connection>,
     pub schemas: Arc<PluginSchemas>,
@@ -196,7 +200,7 @@ impl Provider for Client {
                 config: Dynamic::pack(config, schema.block.ty())?,
                 private: prior.private.clone(),
                 meta: self.meta(call)?,
-                capabilities: CAPABILITIES,
+                capabilities: capabilities_for(call),
                 identity: Identity::pack(prior.identity.as_ref(), &schema)?,
             };
             let got: calls::PlanReply = self.call(Method::PlanResourceChange, request).await?;
@@ -275,7 +279,7 @@ impl Provider for Client {
                 type_name: call.type_name.into(),
                 config: Dynamic::pack(config, schema.block.ty())?,
                 meta: self.meta(call)?,
-                capabilities: CAPABILITIES,
+                capabilities: capabilities_for(call),
             };
             let got: calls::ReadDataReply = self.call(Method::ReadDataSource, request).await?;
             Ok(reply(got.diagnostics, got.deferred, false, || Dynamic::unpack(got.state, schema.block.ty())))

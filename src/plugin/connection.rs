@@ -6,6 +6,7 @@ use std::error::Error;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use http::uri::{PathAndQuery, Uri};
@@ -31,6 +32,8 @@ use crate::os;
 const START_LIMIT: Duration = Duration::from_secs(60);
 /// How long a plugin that was asked to exit may take, before it is killed.
 const EXIT_LIMIT: Duration = Duration::from_secs(2);
+/// A plugin answers a health check at once however long its other calls take, so one that is silent this long has frozen.
+const FROZEN_AFTER: Duration = Duration::from_secs(5);
 /// How much of what a plugin prints may wait to be logged.
 const PRINTED_BYTES: usize = 8 << 10;
 
@@ -40,6 +43,7 @@ pub struct Connection {
     sender: SendRequest<Body>,
     /// `None` if someone else started it.
     process: Option<Process>,
+    has_frozen: AtomicBool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -96,7 +100,7 @@ impl Connection {
         };
         match timeout(START_LIMIT, connect).await.unwrap_or(Err(StartError::Slow)) {
             Ok((protocol, sender)) => {
-                let connection = Arc::new(Self { source, protocol, sender, process });
+                let connection = Arc::new(Self { source, protocol, sender, process, has_frozen: false.into() });
                 connection.follow_output();
                 Ok(connection)
             }
@@ -118,9 +122,25 @@ impl Connection {
             // A status with a source was made on our side, from a broken transport.
             Err(status) if status.source().is_some() || self.sender.is_closed() => {
                 tracing::debug!(provider = &*self.source.name, "{method:?} got no answer: {status:?}");
-                Err(CallError::Crashed { method, post_mortem: post_mortem(self.process.as_ref()).await })
+                let post_mortem = if self.has_frozen.load(Ordering::SeqCst) {
+                    format!(" It gave no sign of life for {} seconds, so settle ended it.", FROZEN_AFTER.as_secs())
+                } else {
+                    post_mortem(self.process.as_ref()).await
+                };
+                Err(CallError::Crashed { method, post_mortem })
             }
             Err(status) => Err(CallError::Refused { method, status }),
+        }
+    }
+
+    /// Kills a process of our own that gives no answer at all. An error is an answer too.
+    pub async fn end_if_frozen(self: Arc<Self>) {
+        let Some(process) = &self.process else { return };
+        let mut client = self.client();
+        let ask = client.unary::<(), (), _>(Request::new(()), self.path(Method::Health), ProstCodec::default());
+        if timeout(FROZEN_AFTER, ask).await.is_err() {
+            self.has_frozen.store(true, Ordering::SeqCst);
+            process.kill();
         }
     }
 

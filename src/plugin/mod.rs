@@ -17,7 +17,7 @@ mod wire;
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use tokio::sync::OnceCell;
 use tokio::task::JoinHandle;
@@ -65,6 +65,7 @@ pub struct Plugin {
     schema_cache: Option<PathBuf>,
     schemas: OnceCell<Result<Arc<PluginSchemas>, Diagnostic>>,
     spare: Mutex<Option<Spare>>,
+    connections: Mutex<Vec<Weak<Connection>>>,
 }
 
 /// A process that nobody has configured.
@@ -95,7 +96,15 @@ impl Drop for Launch {
 impl Plugin {
     /// Schemas are kept in the file `schema_cache`, if that is given. Its name must depend on the plugin's contents.
     pub fn new(source: ProviderSource, location: Location, dir: PathBuf, schema_cache: Option<PathBuf>) -> Self {
-        Self { source, location, dir, schema_cache, schemas: OnceCell::new(), spare: Mutex::new(None) }
+        Self {
+            source,
+            location,
+            dir,
+            schema_cache,
+            schemas: OnceCell::new(),
+            spare: Mutex::new(None),
+            connections: Mutex::default(),
+        }
     }
 
     /// Starts a process in the background for the next `start` to take, so that it comes up beside other work.
@@ -120,6 +129,12 @@ impl Plugin {
             self.describe(&connection).await?;
         }
         Ok(Arc::new(Client { connection, schemas }))
+    }
+
+    /// Ends each of its processes that has frozen.
+    pub async fn end_frozen(&self) {
+        let live: Vec<_> = self.connections().iter().filter_map(Weak::upgrade).collect();
+        futures_util::future::join_all(live.into_iter().map(|connection| io::run(connection.end_if_frozen()))).await;
     }
 
     async fn own_schemas(&self) -> Result<Arc<PluginSchemas>, Diagnostic> {
@@ -166,11 +181,13 @@ impl Plugin {
     }
 
     async fn connect(&self, spare: Option<Spare>) -> Result<Arc<Connection>, Diagnostic> {
-        match spare {
-            Some(Spare::Described(connection)) => Ok(connection),
-            Some(Spare::Starting(launch)) => launch.finish().await,
-            None => self.launch()?.finish().await,
-        }
+        let connection = match spare {
+            Some(Spare::Described(connection)) => return Ok(connection),
+            Some(Spare::Starting(launch)) => launch.finish().await?,
+            None => self.launch()?.finish().await?,
+        };
+        self.connections().push(Arc::downgrade(&connection));
+        Ok(connection)
     }
 
     fn launch(&self) -> Result<Launch, Diagnostic> {
@@ -185,6 +202,10 @@ impl Plugin {
             socket_dir.path().into(),
         ));
         Ok(Launch { task, _socket_dir: socket_dir })
+    }
+
+    fn connections(&self) -> MutexGuard<'_, Vec<Weak<Connection>>> {
+        self.connections.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn spare(&self) -> MutexGuard<'_, Option<Spare>> {

@@ -76,6 +76,13 @@ impl Process {
         Ok((process, greeting))
     }
 
+    pub fn kill(&self) {
+        let child = lock(&self.child);
+        if let Some(Err(error)) = child.id().map(os::child::kill_group) {
+            tracing::debug!("could not kill a plugin: {error}");
+        }
+    }
+
     /// How the process ended, if it does so within `patience`.
     pub async fn ended(&self, patience: Duration) -> Option<String> {
         timeout(patience, self.ending.clone().wait_for(Option::is_some)).await.ok()?.ok()?.clone()
@@ -96,10 +103,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let child = lock(&self.child);
-        if let Some(Err(error)) = child.id().map(os::child::kill_group) {
-            tracing::debug!("could not kill a plugin: {error}");
-        }
+        self.kill();
     }
 }
 

@@ -20,6 +20,14 @@ pub trait Providers: Send + Sync {
     async fn start(&self, source: &ProviderSource) -> Result<Arc<dyn Provider>, Diagnostic>;
     /// The source under the host name that it was installed from, and its version if it has one.
     fn installed(&self, source: &ProviderSource) -> (ProviderSource, Option<String>);
+
+    /// Ends each process that does not answer at all.
+    async fn end_frozen(&self) {}
+
+    /// The outputs of the remote states that have been read, and that were saved at most so long ago.
+    fn remote_outputs_saved_within(&self, _age: std::time::Duration) -> Vec<Value> {
+        Vec::new()
+    }
 }
 
 /// An error or warning in the provider's own words.
@@ -95,6 +103,8 @@ pub struct Call<'a> {
     pub address: Option<&'a InstanceAddr>,
     /// The module's `provider_meta`.
     pub meta: Option<&'a Value>,
+    /// If not, the provider must answer or fail.
+    pub may_defer: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -67,6 +67,7 @@ impl Board {
                 self.running.remove(&task);
                 self.parked.insert(task, Parked { reason, message, retry_at, waits_for });
             }
+            Event::Deferred { task } => self.remove(&task),
             Event::Provisioning { .. } | Event::ProvisionerOutput { .. } | Event::Provisioned { .. } => {}
         }
     }

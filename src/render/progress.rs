@@ -86,6 +86,7 @@ pub fn line(now: Duration, event: &Event) -> Option<String> {
             let next = next_attempt(now, *retry_at, waits_for.as_ref());
             (task, format!("Not ready yet ({}), {next}: {}", reason_name(*reason), one_line(message, MESSAGE_WIDTH)))
         }
+        Event::Deferred { task } => (task, "Deferred to the next round, since its plan is out of date".into()),
         Event::Provisioning { task } => (task, "Provisioning with 'local-exec'...".into()),
         Event::ProvisionerOutput { task, line } => {
             return Some(format!("{} (local-exec): {}", object(task), inert(line)));

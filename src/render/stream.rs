@@ -131,6 +131,7 @@ pub fn event(now: Duration, event: &Event) -> Option<String> {
             });
             ("parked", task, &None, more)
         }
+        Event::Deferred { task } => ("apply_deferred", task, &None, json!({})),
         Event::Provisioning { task } => ("provision_start", task, &None, json!({"provisioner": "local-exec"})),
         Event::ProvisionerOutput { task, line } => {
             ("provision_progress", task, &None, json!({"provisioner": "local-exec", "output": line}))

@@ -34,12 +34,12 @@ impl Rules {
         readings.push(Reading { document: packs::general(), failure: nameless, is_trusted: true });
 
         let marker = Marker::find(nameless.message).filter(|_| failure.activity != Activity::Provision);
-        let mut ruling = match marker {
-            Some(Marker { reason, retry_after }) => Ruling {
+        let mut ruling = match &marker {
+            &Some(Marker { reason, retry_after }) => Ruling {
                 class: Class::Retry(reason),
                 rule: Some("NotReadyYet marker".into()),
                 pacing: Pacing { retry_after, ..Pacing::default() },
-                ..unrecognised()
+                ..Ruling::of_class(Class::Unrecognised)
             },
             None => self.by_rules(whole, &readings),
         };
@@ -49,7 +49,17 @@ impl Rules {
         ruling.in_read = failure.activity == Activity::Read || readings.iter().find_map(Reading::in_read) == Some(true);
         ruling.made_object =
             ruling.leaves_doubt && failure.activity == Activity::Create && readings.iter().any(Reading::shows_object);
+        ruling.is_denial = marker.is_none() && !ruling.already_exists && self.is_denial(whole, nameless);
         ruling
+    }
+
+    /// A rule of the user's has the last word, so nothing makes lag of what it calls permanent.
+    fn is_denial(&self, whole: &Failure<'_>, nameless: &Failure<'_>) -> bool {
+        if self.user.rules.iter().any(|rule| rule.matcher.matches(whole)) {
+            return false;
+        }
+        self.user.denials.iter().any(|denial| denial.matches(whole))
+            || packs::access().denials.iter().any(|denial| denial.matches(nameless))
     }
 
     fn by_rules(&self, whole: &Failure<'_>, readings: &[Reading<'_>]) -> Ruling {
@@ -63,7 +73,7 @@ impl Rules {
         let by_evidence = readings.iter().find_map(Reading::outcome).map(|outcome| outcome != Outcome::NotMade);
         let mut trusted = readings.iter().filter(|reading| reading.is_trusted);
         let Some(rule) = trusted.find_map(|reading| first_match(reading.document, reading.failure)) else {
-            return Ruling { leaves_doubt: by_evidence.unwrap_or(false), ..unrecognised() };
+            return Ruling { leaves_doubt: by_evidence.unwrap_or(false), ..Ruling::of_class(Class::Unrecognised) };
         };
         let by_class = rule.leaves_doubt.unwrap_or(rule.class == Class::Retry(Reason::Transient));
         // Doubt leads to adoption, and an object that had the name already is somebody else's.
@@ -98,22 +108,9 @@ fn ruling_of(rule: &ErrorRule, leaves_doubt: bool) -> Ruling {
         leaves_doubt,
         made_object: false,
         in_read: false,
+        is_denial: false,
         already_exists: rule.already_exists,
         recreate: rule.recreate,
         pacing: rule.pacing.clone(),
-    }
-}
-
-fn unrecognised() -> Ruling {
-    Ruling {
-        class: Class::Unrecognised,
-        rule: None,
-        needs_suspect: false,
-        leaves_doubt: false,
-        made_object: false,
-        in_read: false,
-        already_exists: false,
-        recreate: false,
-        pacing: Pacing::default(),
     }
 }

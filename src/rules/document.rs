@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::checks::Levels;
 use super::entry::{ProviderEntry, TypeEntry};
-use super::error_rule::ErrorRule;
+use super::error_rule::{ErrorRule, Matcher};
 use super::evidence::{Doubt, FailedCall};
 use super::packs::{self, Topic};
 use super::reader::{Labels, Reader};
@@ -28,6 +28,7 @@ pub struct Document {
     pub rules: Vec<ErrorRule>,
     pub doubts: Vec<Doubt>,
     pub failed_calls: Vec<FailedCall>,
+    pub denials: Vec<Matcher>,
     pub providers: BTreeMap<Str, ProviderEntry>,
     pub types: BTreeMap<Str, TypeEntry>,
     /// By the name of the mark. They stand apart from `types`, since a mark says nothing of IDs.
@@ -63,6 +64,10 @@ impl Document {
             doubts: reader.blocks("doubt", Labels::One("its name"), |_, block| Some(Doubt::read(block, origin))),
             failed_calls: reader
                 .blocks("failed_call", Labels::One("its name"), |_, block| Some(FailedCall::read(block, origin))),
+            denials: reader.blocks("denial", Labels::One("its name"), |_, block| {
+                block.require("error_message_regex");
+                Some(Matcher::read(block, origin))
+            }),
             checks: reader.blocks("checks", Labels::None, |_, block| Some(Levels::read(block))),
             ..Self::default()
         };

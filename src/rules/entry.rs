@@ -26,6 +26,8 @@ pub struct ProviderEntry {
     pub(super) name_places: Patterns,
     /// Where a message has a word of the cloud's own, such as the error's code.
     pub(super) code_places: Patterns,
+    /// Where a message has the name of something that does not exist.
+    pub(super) missing_names: Patterns,
     pub(super) repeatable: Option<bool>,
     /// Over `config`. An empty result says that the IDs need no location.
     pub(super) location: Option<Formula>,
@@ -125,6 +127,7 @@ impl ProviderEntry {
             fixed_phrases: Patterns::read("fixed_phrases", reader, origin),
             name_places: Patterns::read("name_places", reader, origin),
             code_places: Patterns::read("code_places", reader, origin),
+            missing_names: Patterns::read("missing_names", reader, origin),
             repeatable: reader.flag("repeatable"),
             location: reader.formula("location"),
             realm: reader.formula("realm"),

@@ -41,13 +41,13 @@ pub fn token(name: &str) -> Option<Token> {
 
 impl Rules {
     /// The names by which others may know an object: `id`, `name`, and such as `function_name` of a `..._function`.
-    pub fn names_of(&self, provider: &ProviderSource, type_name: &str, object: &Value) -> Vec<Token> {
+    pub fn name_texts<'v>(&self, provider: &ProviderSource, type_name: &str, object: &'v Value) -> Vec<&'v str> {
         let attributes = object.fields().into_iter().flat_map(|fields| fields.iter());
         let after_type = attributes.filter(|(name, _)| is_named_after(type_name, name)).map(|(_, value)| value);
         let listed = self.wording(provider).flat_map(|entry| &entry.name_attributes);
         let mut names = Vec::new();
         for value in listed.filter_map(|path| follow(object, path)).chain(after_type) {
-            if let Some(name) = value.as_str().and_then(|name| token(name))
+            if let Some(name) = value.as_str().map(|name| &**name)
                 && value.marks().is_empty()
                 && !names.contains(&name)
             {
@@ -55,6 +55,11 @@ impl Rules {
             }
         }
         names
+    }
+
+    /// Their tokens.
+    pub fn names_of(&self, provider: &ProviderSource, type_name: &str, object: &Value) -> Vec<Token> {
+        self.name_texts(provider, type_name, object).into_iter().filter_map(token).collect()
     }
 
     /// Calls `found` with the token of every name that the message could be mentioning.

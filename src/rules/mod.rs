@@ -14,6 +14,7 @@ mod formula;
 mod location;
 mod marker;
 mod mentions;
+mod missing;
 mod packs;
 mod reader;
 mod retry_marks;
@@ -30,6 +31,7 @@ use document::{Document, Entries};
 pub use entry::{Fact, Lookup, ProviderEntry, RelationKind, TypeEntry};
 pub use location::{GlobalId, ProviderLocation};
 pub use mentions::{Token, mentioned_in_value, token};
+pub use missing::has_argument;
 use packs::Topic;
 pub use retry_marks::RetryMarks;
 pub use view::Link;
@@ -90,6 +92,8 @@ pub struct Ruling {
     pub made_object: bool,
     /// The API call that failed was a read or a wait, not a write.
     pub in_read: bool,
+    /// The caller was denied access, which is lag if that has just been granted. Set for any class.
+    pub is_denial: bool,
     /// The error says that the name is taken.
     pub already_exists: bool,
     /// A half-made object may be deleted and made again.
@@ -107,6 +111,7 @@ impl Ruling {
             leaves_doubt: false,
             made_object: false,
             in_read: false,
+            is_denial: false,
             already_exists: false,
             recreate: false,
             pacing: Pacing::default(),

@@ -42,6 +42,8 @@ static GENERAL: Pack = pack!("general", [], [Errors]);
 
 static ANY_PROVIDER: Pack = pack!("any", [], [Types, Marks]);
 
+static ACCESS: Pack = pack!("access", [], [Errors, Marks]);
+
 /// Namespaces on the public registries, all of whose providers are what their names say.
 const PUBLISHERS: [&str; 2] = ["hashicorp", "opentofu"];
 
@@ -97,6 +99,10 @@ pub fn any_provider() -> &'static Document {
     ANY_PROVIDER.document()
 }
 
+pub fn access() -> &'static Document {
+    ACCESS.document()
+}
+
 pub fn general() -> &'static Document {
     GENERAL.document()
 }
@@ -112,5 +118,5 @@ pub fn providers() -> impl Iterator<Item = &'static str> {
 
 #[cfg(test)]
 pub fn all() -> impl Iterator<Item = &'static Document> {
-    PACKS.iter().chain([&GENERAL, &ANY_PROVIDER]).map(Pack::document)
+    PACKS.iter().chain([&GENERAL, &ANY_PROVIDER, &ACCESS]).map(Pack::document)
 }

@@ -1,4 +1,4 @@
-//! What may be done to an object whose create or update failed part of the way.
+//! Marks on types: what may be done to an object whose write failed part of the way, and which objects grant access.
 //!
 //! Invariant: a mark that cannot be worked out gives the answer that does no harm.
 
@@ -25,9 +25,10 @@ pub struct RetryMarks {
 const FINISH_IN_PLACE: &str = "finish_in_place";
 const TAKES_OVER: &str = "takes_over";
 const REPEAT_UPDATE: &str = "repeat_update";
+const GRANTS_ACCESS: &str = "grants_access";
 
 /// The arguments of a `type` block that are marks.
-pub(super) const MARKS: [&str; 3] = [FINISH_IN_PLACE, TAKES_OVER, REPEAT_UPDATE];
+pub(super) const MARKS: [&str; 4] = [FINISH_IN_PLACE, TAKES_OVER, REPEAT_UPDATE, GRANTS_ACCESS];
 
 /// The formulas of one mark, by type. In a type's name, `*` stands for any text.
 pub(super) type MarkedTypes = BTreeMap<Str, Formula>;
@@ -49,6 +50,19 @@ impl Rules {
             takes_over: self.takes_over(provider, type_name, config),
             repeat_update: permits(REPEAT_UPDATE),
         }
+    }
+
+    /// Whether writing this object may let somebody in.
+    pub fn grants_access(&self, provider: &ProviderSource, type_name: &str, object: &Value) -> bool {
+        if let Some(formula) = self.user.mark(GRANTS_ACCESS, type_name) {
+            return answer(formula, object).unwrap_or(true);
+        }
+        // Spares a run that reaches no cloud the parsing of the pack.
+        if self.traits(provider, type_name).stateless {
+            return false;
+        }
+        let built_in = packs::access().mark(GRANTS_ACCESS, type_name);
+        built_in.is_some_and(|formula| built_in_answer(formula, object).unwrap_or(true))
     }
 
     fn takes_over(&self, provider: &ProviderSource, type_name: &str, config: &Value) -> bool {

@@ -1,5 +1,6 @@
 //! The rules, through the text of `settle.hcl` and of errors. Every message here was written for these tests.
 
+mod access;
 mod errors;
 mod evidence;
 mod ids;

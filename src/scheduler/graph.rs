@@ -116,6 +116,21 @@ impl Graph {
         }
     }
 
+    /// By [`OpId::index`], whether a node comes after any of `starts`, by any edges.
+    pub(crate) fn after(&self, starts: impl IntoIterator<Item = OpId>) -> Vec<bool> {
+        let edges = Edges::forward(self.lanes.len(), self.edges.iter());
+        let mut is_after = vec![false; self.lanes.len()];
+        let mut pending: Vec<OpId> = starts.into_iter().collect();
+        while let Some(op) = pending.pop() {
+            for link in edges.of(op) {
+                if !std::mem::replace(&mut is_after[link.to.index()], true) {
+                    pending.push(link.to);
+                }
+            }
+        }
+        is_after
+    }
+
     fn push(&mut self, lane: Option<Lane>) -> OpId {
         self.lanes.push(lane);
         self.families.push(None);

@@ -89,6 +89,10 @@ pub trait Slot: Send + Sync {
     async fn force_unlock(&mut self, id: &str) -> BackendResult<()>;
     /// The stored snapshot, which is empty if there is none. Under the lock, also mends what an interrupted write left.
     async fn read(&mut self, warnings: &mut Diagnostics) -> BackendResult<Bytes>;
+    /// When the snapshot that was last read had been stored, if the backend tells.
+    fn saved_at(&self) -> Option<jiff::Timestamp> {
+        None
+    }
     /// Stores a snapshot: a JSON object, which may be encrypted. After a failure or a crash, `read` gives either the
     /// old snapshot or the new one.
     ///

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 
 use super::directory::{OWN_DIR, Workdir};
 use crate::Str;
@@ -56,6 +57,7 @@ impl ProviderSet {
             dir: workdir.dir.clone(),
             data_dir: workdir.data_dir.clone(),
             encryption: workdir.encryption.borrow().clone().unwrap_or_default(),
+            read: Mutex::default(),
         });
         let cloud = simulated_cloud(&workdir.data_dir);
         Self { required: Requirements::new(), plugins: BTreeMap::new(), remote_states, cloud }
@@ -135,6 +137,16 @@ impl Providers for ProviderSet {
             None => (source.clone(), None),
         }
     }
+
+    async fn end_frozen(&self) {
+        join_all(self.plugins.values().map(|each| each.plugin.end_frozen())).await;
+    }
+
+    fn remote_outputs_saved_within(&self, age: Duration) -> Vec<Value> {
+        let (now, read) = (jiff::Timestamp::now(), self.remote_states.already_read());
+        let fresh = read.iter().filter(|(saved_at, _)| now.duration_since(*saved_at).unsigned_abs() <= age);
+        fresh.flat_map(|(_, outputs)| outputs.clone()).collect()
+    }
 }
 
 /// Lets `terraform_remote_state` read from any backend.
@@ -142,6 +154,14 @@ struct Backends {
     dir: PathBuf,
     data_dir: PathBuf,
     encryption: Arc<Encryption>,
+    /// When each state that has been read was saved, if its backend tells, and its outputs.
+    read: Mutex<Vec<(jiff::Timestamp, Vec<Value>)>>,
+}
+
+impl Backends {
+    fn already_read(&self) -> MutexGuard<'_, Vec<(jiff::Timestamp, Vec<Value>)>> {
+        self.read.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 #[async_trait]
@@ -155,6 +175,11 @@ impl RemoteStates for Backends {
     ) -> Result<Option<State>> {
         let codec = self.encryption.remote_state(reader)?;
         let backend = Backend::new(backend, settings, &self.dir, &self.data_dir).await?;
-        backend.with_codecs(move |_| Ok(codec.clone())).read_saved(workspace).await
+        let backend = backend.with_codecs(move |_| Ok(codec.clone()));
+        let Some((state, saved_at)) = backend.read_saved(workspace).await? else { return Ok(None) };
+        if let Some(saved_at) = saved_at {
+            self.already_read().push((saved_at, state.outputs.values().cloned().collect()));
+        }
+        Ok(Some(state))
     }
 }

@@ -7,7 +7,8 @@ use super::interrupt::Interrupt;
 use super::project::Project;
 use super::providers::ProviderSet;
 use crate::diagnostic::{Diagnostics, Result};
-use crate::engine::{Engine, Observer, Setup};
+use crate::engine::{Engine, Observer, RecentFile, Setup};
+use crate::install::Cache;
 use crate::plan::saved::{BackendChoice, SavedPlan};
 use crate::plan::{Plan, Request};
 use crate::scheduler::Policy;
@@ -44,7 +45,10 @@ impl<'a> Session<'a> {
             dir: workdir.dir.clone(),
             cwd: workdir.cwd.clone(),
             workspace: project.workspace.clone(),
-            recent_file: Some(workdir.own_file("recent.json")),
+            recent_file: Some(RecentFile {
+                path: workdir.own_file("recent.json"),
+                shared_dir: Cache::recent_writes_dir,
+            }),
             observer: conduct.observer,
             interrupt: workdir.interrupt.subscribe(),
         };

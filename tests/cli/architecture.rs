@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::imports::{self, Module};
 
 /// The modules within which imports go one way too, and no type is spread over many files.
-const UNTANGLED: &[&str] = &["cli", "encryption", "library", "workdir"];
+const UNTANGLED: &[&str] = &["cli", "encryption", "engine", "library", "workdir"];
 
 /// With more, a file boundary hides nothing.
 const MAX_FILES_WITH_METHODS: usize = 3;

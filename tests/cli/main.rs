@@ -3,6 +3,7 @@
 mod architecture;
 mod chaos;
 mod commands;
+mod convergence;
 mod doubts;
 mod imports;
 mod install_modules;

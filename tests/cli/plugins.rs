@@ -2,8 +2,11 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
 use crate::server::PLATFORM;
-use crate::workspace::{Run, Workspace};
+use crate::workspace::{Run, Workspace, read_until, signal};
 
 const STACK: &str = r#"
 terraform {
@@ -163,4 +166,25 @@ fn a_development_build_or_a_running_provider_needs_no_init() {
     provider.kill().unwrap();
     provider.wait().unwrap();
     plan.exits(0).says("1 to add");
+}
+
+#[test]
+fn a_signal_and_the_deadline_get_past_a_provider_that_has_frozen() {
+    let slow =
+        STACK.replace("latency_seconds = 0", "latency_seconds = 600").replace("data \"", "# ").replace("output", "#");
+    std::thread::scope(|threads| {
+        for (flag, says) in [("", "Interrupted"), ("-deadline=4s", "gave no sign of life")] {
+            let workspace = with_plugin(&slow, SERVE);
+            threads.spawn(move || {
+                let mut apply = workspace.start(&format!("apply -no-color -auto-approve {flag}"));
+                read_until(&mut apply, "Creating...");
+                let plugin = take_started(&workspace).pop().unwrap();
+                kill(Pid::from_raw(plugin.parse().unwrap()), Signal::SIGSTOP).unwrap();
+                if flag.is_empty() {
+                    signal(&apply, Signal::SIGINT);
+                }
+                Run::finish(apply).exits(1).says(says);
+            });
+        }
+    });
 }

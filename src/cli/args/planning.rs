@@ -30,7 +30,7 @@ pub fn strategy() -> impl TypedValueParser<Value = Strategy> {
 /// How operations are scheduled.
 #[derive(Args, Clone, Debug)]
 pub struct PolicyFlags {
-    /// hybrid retries what the cloud refuses; strict fails at once, as OpenTofu does; random has no graph
+    /// hybrid retries what the cloud refuses; strict fails at once, as OpenTofu does; random draws from all that is ready
     #[arg(long, default_value = "hybrid", value_parser = strategy(), hide_possible_values = true)]
     pub strategy: Strategy,
     /// Decides every random choice [default: a new one, which is printed]
@@ -39,6 +39,9 @@ pub struct PolicyFlags {
     /// How long to keep retrying after the last progress [default: 2m]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub patience: Option<Duration>,
+    /// The same for a refusal that nothing in the run explains, which is what a typo gets [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub grace: Option<Duration>,
     /// Start nothing new after this long
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub deadline: Option<Duration>,
@@ -51,14 +54,15 @@ impl PolicyFlags {
     /// Draws a seed if none was given.
     pub fn policy(&self) -> Policy {
         let default = Policy::default();
+        let grace = self.grace.unwrap_or(default.grace);
         Policy {
             strategy: self.strategy,
             // Short enough to type, and exact in any JSON reader.
             seed: self.seed.unwrap_or_else(|| rand::random::<u32>().into()),
-            patience: self.patience.unwrap_or(default.patience),
+            patience: self.patience.unwrap_or(default.patience.max(grace)),
+            grace,
             deadline: self.deadline,
             parallelism: self.parallelism,
-            ..default
         }
     }
 }

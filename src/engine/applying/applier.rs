@@ -8,11 +8,14 @@ use futures_util::{StreamExt, stream};
 use tokio::time::Instant;
 
 use super::attempt::{ApplyContext, Attempt};
+use super::awaited::AwaitedNames;
 use super::create::{self, CreateProgress};
 use super::delete::{self, DeleteProgress};
 use super::journal::Journal;
 use super::outcome::outcome;
+use super::outdated::{Departures, NextRound};
 use super::suspects::SuspectIndex;
+use super::typo::Typos;
 use super::update::{self, UpdateProgress};
 use super::{evaluate, read, summary};
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -20,6 +23,7 @@ use crate::engine::doubts::DoubtNotice;
 use crate::engine::drive::{self, Driven, Driver, Work};
 use crate::engine::error::{ClassifiedError, Error, Result};
 use crate::engine::event::{Event, Report, Task, Verb};
+use crate::engine::leftovers::Leftovers;
 use crate::engine::operations::{changing_blocks, operations};
 use crate::engine::run::Run;
 use crate::engine::scope::{Hidden, ImpureInputs, Phase};
@@ -40,12 +44,12 @@ pub struct Applied {
     pub declined: bool,
 }
 
-pub async fn apply(run: &Run, plan: &Plan, recorder: &dyn Recorder) -> Applied {
+pub async fn apply(run: &Run, plan: &Plan, recorder: &dyn Recorder, next_round: NextRound<'_>) -> (Applied, Leftovers) {
     let walk = match begin(run, plan, recorder).await {
         Ok(walk) => walk,
         Err(diagnostics) => {
             let (state, report) = (plan.prior_state.clone(), Report::empty(Ending::Halted));
-            return Applied { state, report, diagnostics, declined: false };
+            return (Applied { state, report, diagnostics, declined: false }, Leftovers::default());
         }
     };
     let Operations { graph, table, .. } = operations(run, &walk.references, plan);
@@ -56,8 +60,12 @@ pub async fn apply(run: &Run, plan: &Plan, recorder: &dyn Recorder) -> Applied {
         plan,
         ops: &table,
         changing: &changing,
+        driver: &driver,
         journal: Journal::new(&walk, recorder, &driver),
         suspects: SuspectIndex::new(run, &walk.references, plan, &table, &changing),
+        typos: Typos::new(run, plan),
+        awaited: AwaitedNames::default(),
+        departures: Departures::new(next_round),
         completed: RefCell::default(),
     };
     let applier = Applier { context: &context, memories: RefCell::default() };
@@ -71,7 +79,8 @@ pub async fn apply(run: &Run, plan: &Plan, recorder: &dyn Recorder) -> Applied {
     let (state, report) = summary::conclude(&context, &driven);
     walk.reporter.keep(recorder.save(&state).await).ok();
     run.recent.save();
-    Applied { state, report, diagnostics: walk.take_diagnostics(), declined: false }
+    let leftovers = context.departures.leftovers(&walk.references, plan, &table, &driven.report);
+    (Applied { state, report, diagnostics: walk.take_diagnostics(), declined: false }, leftovers)
 }
 
 async fn begin<'e>(run: &'e Run, plan: &Plan, recorder: &dyn Recorder) -> Result<Walk<'e>, Diagnostics> {
@@ -205,6 +214,12 @@ impl Work for Applier<'_, '_> {
             (_, Action::Update) => Box::pin(update::update(attempt, &mut memory.update)).await,
             _ => Box::pin(create::create(attempt, &mut memory.create)).await,
         };
+        let result = result.map_err(|error| match error {
+            Error::Outdated(departure) => {
+                self.context.departures.defer(self.context.walk, &attempt.change.address, *departure)
+            }
+            error => error,
+        });
         match result {
             Ok(()) => {}
             // It has not begun, and all that wait for one provider would otherwise be remembered at once.
@@ -216,9 +231,18 @@ impl Work for Applier<'_, '_> {
 
     fn outcome(&self, op: OpId, error: &ClassifiedError) -> Outcome {
         match self.context.ops.get(op) {
-            Some(Op::Write(_) | Op::Delete(_)) => outcome(&self.context.suspects, op, error),
-            _ => drive::refusal_outside_the_plan(self.context.walk.run, error),
+            Some(Op::Write(_) | Op::Delete(_)) => outcome(self.context, op, error),
+            _ => drive::refusal_outside_the_plan(self.context.walk.run, error, || self.grants()),
         }
+    }
+
+    fn grants(&self) -> Vec<OpId> {
+        self.context.suspects.grants(None)
+    }
+
+    fn diagnosis(&self, op: OpId, error: &ClassifiedError) -> Option<String> {
+        let Some(Op::Write(index)) = self.context.ops.get(op) else { return None };
+        self.context.typos.suggestion(&self.context.plan.changes[index], error)
     }
 
     fn task(&self, op: OpId) -> Option<Task> {

@@ -5,12 +5,16 @@ use std::collections::{BTreeSet, HashSet};
 
 use tokio::time::Instant;
 
+use super::awaited::AwaitedNames;
 use super::journal::Journal;
+use super::outdated::Departures;
 use super::suspects::SuspectIndex;
+use super::typo::Typos;
 use crate::address::ProviderInstanceAddr;
 use crate::config::Resource;
 use crate::diagnostic::Diagnostic;
-use crate::engine::error::Result;
+use crate::engine::drive::Driver;
+use crate::engine::error::{Error, Result};
 use crate::engine::event::{Event, Task, Verb};
 use crate::engine::providers::Timing;
 use crate::engine::scope::{EvalScope, ImpureInputs, RepetitionData};
@@ -29,8 +33,12 @@ pub struct ApplyContext<'a, 'e> {
     pub ops: &'a OpTable,
     /// The blocks that the plan changes.
     pub changing: &'a BTreeSet<NodeId>,
+    pub driver: &'a Driver<'a>,
     pub journal: Journal<'a>,
     pub suspects: SuspectIndex<'a>,
+    pub typos: Typos<'a>,
+    pub awaited: AwaitedNames,
+    pub departures: Departures<'a>,
     /// The writes and deletes that have been made, even if a postcondition then failed.
     pub completed: RefCell<HashSet<OpId>>,
 }
@@ -83,14 +91,15 @@ impl<'a, 'e> Attempt<'a, 'e> {
     pub fn scope(&self) -> Result<(&'e Resource, EvalScope<'a, 'e>)> {
         let (walk, address) = (self.context.walk, &self.change.address);
         let changed = || {
-            let detail = format!("It no longer has {address}. Has a file that it reads changed?");
-            Diagnostic::error("Configuration changed since the plan", detail)
+            let detail =
+                "Its block no longer has this instance. A value or a file that count or for_each reads has changed.";
+            Error::Outdated(Diagnostic::error(format!("The plan for {address} is out of date"), detail).into())
         };
         let resource = walk.run.config().resource(&address.resource.block()).ok_or_else(changed)?;
         let module = walk.names.module_instance(&address.resource.module)?.ok_or_else(changed)?;
         let expansion = walk.names.expansion(&module, resource)?;
         if !expansion.contains(&address.key) {
-            return Err(changed().into());
+            return Err(changed());
         }
         let repetition = RepetitionData::of(&expansion, &address.key);
         Ok((resource, walk.names.scope(&module).with_repetition(repetition).with_impure(self.impure)))
@@ -117,9 +126,15 @@ impl<'a, 'e> Attempt<'a, 'e> {
     }
 
     pub fn done(&self, object: &Value) {
-        let run = self.context.walk.run;
-        self.context.suspects.note_done(self.op, object);
-        self.context.completed.borrow_mut().insert(self.op);
+        let (context, run) = (self.context, self.context.walk.run);
+        context.suspects.note_done(self.op, object);
+        context.completed.borrow_mut().insert(self.op);
+        if !context.suspects.is_delete(self.op) {
+            context.departures.note_written(&context.walk.references, self.change, object);
+            let names =
+                || run.rules().name_texts(&self.change.provider.config.source, self.change.address.type_name(), object);
+            context.awaited.take_waiters(names).into_iter().for_each(|op| context.driver.wake(op));
+        }
         run.emit(Event::Done { task: self.task(), label: run.label(object), took: self.began.elapsed() });
     }
 }

@@ -4,6 +4,9 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
 use crate::Str;
 use crate::address::{DeposedKey, InstanceAddr, Mode};
 use crate::engine::drive::Driver;
@@ -12,6 +15,7 @@ use crate::engine::providers::ResourceClient;
 use crate::engine::reporter::Reporter;
 use crate::engine::run::Run;
 use crate::engine::walk::Walk;
+use crate::engine::watchdog::{signalled, sleep_until};
 use crate::lifecycle::Placement;
 use crate::order::References;
 use crate::plan::{Action, Change};
@@ -30,6 +34,7 @@ pub struct Journal<'a> {
     recorder: &'a dyn Recorder,
     /// Is halted when the journal cannot be written.
     driver: &'a Driver<'a>,
+    recorded: Notify,
     /// For each replacement that has made its new object first, the key of the old one.
     deposed: RefCell<HashMap<InstanceAddr, DeposedKey>>,
     /// Built when first asked for, which a run without half-made objects never does.
@@ -52,17 +57,27 @@ impl<'a> Journal<'a> {
             state: &walk.state,
             recorder,
             driver,
+            recorded: Notify::new(),
             deposed: RefCell::default(),
             by_id: OnceCell::new(),
         }
     }
 
-    /// Runs `work`, saving the state now and then if the store wants that.
+    /// Runs `work`, saving the state now and then if the store wants that. A signal may be followed by a kill, so from
+    /// then on the state is saved at once, and again after each record.
     pub async fn saving_during<T>(&self, work: impl Future<Output = T>) -> T {
-        let Some(interval) = self.recorder.save_interval() else { return work.await };
-        let ended = tokio::sync::Notify::new();
+        let ended = Notify::new();
         let saver = async {
-            while tokio::time::timeout(interval, ended.notified()).await.is_err() {
+            let mut has_seen_signal = false;
+            loop {
+                let next_save = self.recorder.save_interval().and_then(|interval| Instant::now().checked_add(interval));
+                tokio::select! {
+                    biased;
+                    () = ended.notified() => return,
+                    () = signalled(&self.run.setup.interrupt), if !has_seen_signal => has_seen_signal = true,
+                    () = self.recorded.notified(), if has_seen_signal => {}
+                    () = sleep_until(next_save) => {}
+                }
                 let saved = self.recorder.save(&self.state.borrow());
                 if self.reporter.keep(saved.await).is_err() {
                     return self.driver.halt();
@@ -179,6 +194,7 @@ impl<'a> Journal<'a> {
     fn record(&self, record: Record) {
         self.state.borrow_mut().apply(&record);
         self.recorder.append(&record);
+        self.recorded.notify_one();
     }
 
     async fn sync(&self) -> Result<()> {

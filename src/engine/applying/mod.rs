@@ -5,16 +5,20 @@
 
 mod applier;
 mod attempt;
+mod awaited;
 mod create;
 mod delete;
 mod evaluate;
 mod journal;
 mod outcome;
+mod outdated;
 mod provision;
 mod read;
 mod summary;
 mod suspects;
+mod typo;
 mod update;
 mod write;
 
 pub use applier::{Applied, apply};
+pub use outdated::NextRound;

@@ -1,12 +1,26 @@
 //! Judges a provider's error in a write or a delete: is the operation parked, and behind what, or has it failed?
 
+use super::attempt::ApplyContext;
 use super::suspects::SuspectIndex;
+use crate::engine::drive::after_grants;
 use crate::engine::error::ClassifiedError;
+use crate::engine::other_stacks;
 use crate::rules::Class;
 use crate::scheduler::{OpId, Outcome, Reason, Refusal};
 use crate::value::Value;
 
-pub fn outcome(suspects: &SuspectIndex, op: OpId, error: &ClassifiedError) -> Outcome {
+pub fn outcome(context: &ApplyContext, op: OpId, error: &ClassifiedError) -> Outcome {
+    let outcome = by_class(context, op, error);
+    let outcome = after_grants(context.walk.run, error, outcome, || context.suspects.grants(Some(op)));
+    // What it lacks may be an object whose name is not known yet, and which is therefore no suspect.
+    if matches!(&outcome, Outcome::NotReadyYet(_) | Outcome::Unexplained(_)) && !error.is_overload() {
+        context.awaited.add(op, error);
+    }
+    outcome
+}
+
+fn by_class(context: &ApplyContext, op: OpId, error: &ClassifiedError) -> Outcome {
+    let (run, suspects) = (context.walk.run, &context.suspects);
     let arguments = error.arguments.as_ref().unwrap_or(&suspects.change(op).before);
     if error.ruling.already_exists && !error.follows_own_write && !suspects.is_delete(op) {
         return name_is_taken(suspects, op, arguments, error);
@@ -18,9 +32,21 @@ pub fn outcome(suspects: &SuspectIndex, op: OpId, error: &ClassifiedError) -> Ou
     let Some(mut refusal) = error.refusal() else {
         return Outcome::Unexplained(suspects.named_by_error(op, arguments, &error.message).other_than(op));
     };
+    // Without suspects it gets only the grace, whatever else is new among its inputs.
+    if context.typos.is_likely(suspects, op, error) {
+        return Outcome::NotReadyYet(refusal);
+    }
+
     let found = suspects.of_refusal(op, arguments, &error.message);
     refusal.suspects = found.other_than(op);
     refusal.outside_suspect = error.follows_own_write || found.names_recent_write || suspects.follows_a_change(op);
+    if refusal.needs_suspect && !refusal.outside_suspect {
+        refusal.outside_suspect = if suspects.is_delete(op) {
+            other_stacks::have_released(run, &suspects.names_of(suspects.change(op), arguments))
+        } else {
+            other_stacks::have_written(run, error)
+        };
+    }
     Outcome::NotReadyYet(refusal)
 }
 

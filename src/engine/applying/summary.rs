@@ -107,7 +107,7 @@ fn report(context: &ApplyContext, driven: &Driven) -> Report {
             }
         } else if fate == Fate::Stuck && failure.is_some_and(LastFailure::was_refusal) {
             report.stuck.push(task);
-        } else if matches!(fate, Fate::Failed | Fate::Stuck) {
+        } else if matches!(fate, Fate::Failed | Fate::Stuck) && !context.departures.is_deferred(&task.address) {
             report.failed.push(task);
         } else {
             report.skipped.push(task);

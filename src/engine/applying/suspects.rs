@@ -5,6 +5,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
+use crate::address::BlockAddr;
 use crate::engine::run::Run;
 use crate::order::{NodeId, Op, OpTable, References};
 use crate::plan::{Action, Change, Plan};
@@ -34,6 +35,7 @@ pub struct SuspectIndex<'a> {
     holders: OnceCell<HashMap<OpId, Vec<OpId>>>,
     /// The blocks that deleted or updated objects depended on.
     released: OnceCell<BTreeSet<NodeId>>,
+    grants: OnceCell<Vec<OpId>>,
 }
 
 /// What may explain one error.
@@ -69,6 +71,7 @@ impl<'a> SuspectIndex<'a> {
             newly_written: RefCell::default(),
             holders: OnceCell::new(),
             released: OnceCell::new(),
+            grants: OnceCell::new(),
         }
     }
 
@@ -78,9 +81,7 @@ impl<'a> SuspectIndex<'a> {
         if change.action == Action::Read {
             return;
         }
-        let traits = self.run.rules().traits(&change.provider.config.source, change.address.type_name());
-        let names = if traits.repeatable { Vec::new() } else { self.names_of(change, object) };
-        self.run.recent.add(names, self.is_delete(op));
+        self.remember(op, change, object);
         if !self.is_delete(op) {
             self.newly_written.borrow_mut().push((op, object.clone()));
         }
@@ -125,14 +126,34 @@ impl<'a> SuspectIndex<'a> {
 
     /// Whether the order has put a related change before this operation, so that its effect may still be spreading.
     pub fn follows_a_change(&self, op: OpId) -> bool {
-        let change = self.change(op);
-        let block = self.references.block_id(change.address.resource.block());
-        let block = block.expect("the graph has every block of the plan");
         if self.is_delete(op) {
-            return self.released().contains(&block);
+            return self.released().contains(&self.block(op));
         }
-        change.action == Action::DeleteThenCreate
-            || self.references.reached(block).any(|id| self.changing.contains(&id))
+        self.change(op).action == Action::DeleteThenCreate || self.changed_before(op).next().is_some()
+    }
+
+    /// The blocks that a write depends on and that the plan changes.
+    pub fn changed_before(&self, op: OpId) -> impl Iterator<Item = &BlockAddr> {
+        let changing = self.references.reached(self.block(op)).filter(|id| self.changing.contains(id));
+        changing.filter_map(|id| self.references.node(id).block())
+    }
+
+    /// Whether any part of `text` names an object that this run, or one just before it, writes or deletes.
+    pub fn is_being_written(&self, text: &str) -> bool {
+        let mut found = Suspects::default();
+        mentioned_in_value(&Value::string(text), &mut |name| self.add_mention(&mut found, &[], name));
+        found.names_recent_write || !found.ops.is_empty()
+    }
+
+    /// The writes that grant access: at most [`MOST_SUSPECTS`], and none that is `refused` itself.
+    pub fn grants(&self, refused: Option<OpId>) -> Vec<OpId> {
+        let is_grant = |&op: &OpId| {
+            let change = self.change(op);
+            let (source, type_name) = (&change.provider.config.source, change.address.type_name());
+            !self.is_delete(op) && self.run.rules().grants_access(source, type_name, &change.after)
+        };
+        let all = self.grants.get_or_init(|| self.mutations().filter(is_grant).collect());
+        all.iter().copied().filter(|&op| Some(op) != refused).take(MOST_SUSPECTS).collect()
     }
 
     pub fn is_delete(&self, op: OpId) -> bool {
@@ -144,6 +165,23 @@ impl<'a> SuspectIndex<'a> {
             unreachable!("only writes and deletes have suspects")
         };
         &self.plan.changes[index]
+    }
+
+    /// Leaves word for later runs and other stacks.
+    fn remember(&self, op: OpId, change: &Change, object: &Value) {
+        let (rules, recent) = (self.run.rules(), &self.run.recent);
+        let (source, type_name) = (&change.provider.config.source, change.address.type_name());
+        if rules.traits(source, type_name).repeatable {
+            recent.add_nameless();
+        } else if self.is_delete(op) {
+            recent.add_deleted(&rules.name_texts(source, type_name, object), object);
+        } else {
+            recent.add_written(&rules.name_texts(source, type_name, object));
+        }
+        if !rules.grants_access(source, type_name, object) {
+            return;
+        }
+        if self.is_delete(op) { recent.add_revocation() } else { recent.add_grant(object) }
     }
 
     fn add_mention(&self, found: &mut Suspects, own: &[Token], name: Token) {
@@ -216,7 +254,12 @@ impl<'a> SuspectIndex<'a> {
         self.mutations().filter(|&op| self.is_delete(op) || self.change(op).action == Action::Update)
     }
 
-    fn names_of(&self, change: &Change, object: &Value) -> Vec<Token> {
+    fn block(&self, op: OpId) -> NodeId {
+        let block = self.references.block_id(self.change(op).address.resource.block());
+        block.expect("the graph has every block of the plan")
+    }
+
+    pub fn names_of(&self, change: &Change, object: &Value) -> Vec<Token> {
         self.run.rules().names_of(&change.provider.config.source, change.address.type_name(), object)
     }
 }

@@ -18,6 +18,7 @@ use crate::engine::event::{Event, Task};
 use crate::engine::providers::configure;
 use crate::engine::reporter::Reporter;
 use crate::engine::run::Run;
+use crate::engine::watchdog::{signalled, sleep_until};
 use crate::scheduler::{Fate, Graph, Lane, OpId, Outcome, Report, Scheduler, Step, Verdict};
 
 pub struct Driver<'d> {
@@ -53,6 +54,11 @@ impl<'d> Driver<'d> {
         self.scheduler.borrow_mut().add_before(lane, then)
     }
 
+    /// Brings a parked operation back now.
+    pub fn wake(&self, op: OpId) {
+        self.scheduler.borrow_mut().wake_for_new_suspect(op);
+    }
+
     /// Starts nothing more.
     pub fn halt(&self) {
         self.scheduler.borrow_mut().halt();
@@ -85,7 +91,7 @@ impl<'d> Driver<'d> {
 
     async fn run_with(&self, work: &impl Work, mut books: Books) -> Driven {
         let began = Instant::now();
-        let mut stopping = std::pin::pin!(self.stop_on_signal());
+        let mut stopping = std::pin::pin!(self.stop_when_told(work));
         let mut has_stopped = false;
         let mut running = FuturesUnordered::new();
         loop {
@@ -163,7 +169,9 @@ impl<'d> Driver<'d> {
         let configuring = books.configuring.get(&op);
         let outcome = match &result {
             Ok(()) => Outcome::Done,
-            Err(Error::Provider(error)) if configuring.is_some() => refusal_outside_the_plan(self.run, error),
+            Err(Error::Provider(error)) if configuring.is_some() => {
+                refusal_outside_the_plan(self.run, error, || work.grants())
+            }
             Err(Error::Provider(error)) => work.outcome(op, error),
             Err(_) => Outcome::Failed,
         };
@@ -207,6 +215,9 @@ impl<'d> Driver<'d> {
         };
         let Some(task) = task else { return };
         let (until, on) = match verdict {
+            Verdict::Failed if matches!(failure.error, Error::Deferred) => {
+                return self.run.emit(Event::Deferred { task });
+            }
             Verdict::Failed => return self.run.emit(Event::Failed { task, took: failure.took }),
             Verdict::Parked { until, on } => (until, on),
             _ => (None, None),
@@ -219,13 +230,12 @@ impl<'d> Driver<'d> {
         self.run.emit(Event::Parked { task, reason, message, retry_at, waits_for: on.and_then(|op| work.task(op)) });
     }
 
-    async fn stop_on_signal(&self) {
-        let mut interrupt = self.run.setup.interrupt.clone();
-        if interrupt.wait_for(|interrupted| *interrupted).await.is_err() {
-            // Nobody is left who could signal.
-            return std::future::pending().await;
+    /// Asks the calls in flight to end: at a signal, and at the deadline if they only read.
+    async fn stop_when_told(&self, work: &impl Work) {
+        tokio::select! {
+            () = signalled(&self.run.setup.interrupt) => self.halt(),
+            () = sleep_until(self.run.deadline().filter(|_| work.only_reads())) => {}
         }
-        self.halt();
         self.run.pool.stop().await;
     }
 
@@ -246,13 +256,6 @@ fn scheduler(run: &Run, graph: Graph) -> Scheduler {
     let mut policy = run.setup.policy.clone();
     policy.deadline = policy.deadline.map(|deadline| deadline.saturating_sub(run.began.elapsed()));
     Scheduler::new(graph, policy)
-}
-
-async fn sleep_until(until: Option<Instant>) {
-    match until {
-        Some(until) => tokio::time::sleep_until(until).await,
-        None => std::future::pending().await,
-    }
 }
 
 /// For the log.

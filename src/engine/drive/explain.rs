@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::work::{Driven, LastFailure, Work};
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::engine::error::Error;
 use crate::engine::event::Task;
 use crate::engine::run::Run;
 use crate::scheduler::{Ending, Fate, OpId, Outcome, Reason, Refusal, Strategy};
@@ -66,7 +67,12 @@ fn explain_failures(run: &Run, driven: &Driven, work: &impl Work, diagnostics: &
         };
         let unfinished = refusal.suspects.iter().filter(|op| is_undone(op));
         let unfinished: Vec<Task> = unfinished.filter_map(|&op| work.task(op)).collect();
-        let mut detail = history(failure, refusal) + &prospects(run, refusal, &unfinished);
+        let mut detail = history(failure, refusal) + &prospects(run, failure, refusal, &unfinished);
+        if let Error::Provider(error) = &failure.error
+            && let Some(diagnosis) = work.diagnosis(*op, error)
+        {
+            detail += &format!("\n{diagnosis}");
+        }
         if let Some(skipped) = skipped.get(op) {
             detail += &format!("\nSkipped behind it: {}", name_some(skipped));
         }
@@ -87,7 +93,7 @@ fn history(LastFailure { error, attempts, took, .. }: &LastFailure, refusal: &Re
 }
 
 /// Why there was no further attempt, and what the user can do.
-fn prospects(run: &Run, refusal: &Refusal, unfinished: &[Task]) -> String {
+fn prospects(run: &Run, failure: &LastFailure, refusal: &Refusal, unfinished: &[Task]) -> String {
     if run.setup.policy.strategy == Strategy::Strict {
         "-strategy=strict never retries. The default strategy would have tried again.".into()
     } else if run.is_interrupted() {
@@ -95,8 +101,13 @@ fn prospects(run: &Run, refusal: &Refusal, unfinished: &[Task]) -> String {
     } else if !unfinished.is_empty() {
         format!("It may be waiting for {}, which did not finish.", name_some(unfinished))
     } else if refusal.needs_suspect && refusal.suspects.is_empty() && !refusal.outside_suspect {
-        "Nothing that this run changes can explain that, so settle stopped waiting. Look for a misspelt name, \
-         or for an object outside this configuration."
+        "Nothing that this run changes can explain that, so settle waited only for the grace, and not for the whole \
+         patience. Look for a misspelt name, or for an object outside this configuration. If that object is only slow, \
+         allow more with -grace."
+            .into()
+    } else if matches!(&failure.error, Error::Provider(error) if error.ruling.is_denial) {
+        "A new grant can take a while to work, so settle waited. Check that the caller has been granted this. If it has, \
+         run it again, or allow more with -patience."
             .into()
     } else {
         "settle has stopped waiting. If the cloud is only slow, run it again, or allow more with -patience.".into()

@@ -6,4 +6,4 @@ mod work;
 
 pub use driver::Driver;
 pub use explain::{explain, reason_of};
-pub use work::{Driven, LastFailure, Work, refusal_outside_the_plan};
+pub use work::{Driven, LastFailure, Work, after_grants, refusal_outside_the_plan};

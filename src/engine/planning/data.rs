@@ -30,7 +30,9 @@ pub async fn plan<'e>(context: &PlanContext<'_, 'e>, desired: &Desired<'e>, atte
     let client = walk.providers.client(address, &provider, Timing::AsPlanned, Activity::Read)?;
 
     match read_or_postpone(context, desired, scope, &client, &config, attempt).await {
-        Err(Error::Provider(error)) if matches!(error.cause, Cause::Deferral(_)) => Err(error.into()),
+        Err(Error::Provider(error)) if matches!(error.cause, Cause::Deferral(_)) => {
+            Err(Box::pin(client.explain_deferral(error.into())).await)
+        }
         // What a check block reads may fail without stopping anything.
         Err(error) if resource.check.is_some() => {
             walk.reporter.report_as_warnings(error);

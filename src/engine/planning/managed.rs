@@ -25,7 +25,10 @@ pub async fn plan<'e>(context: &PlanContext<'_, 'e>, desired: &Desired<'e>, atte
     walk.checks.require(&scope, Conditions::before(resource), address, context.severity())?;
     let client = walk.providers.client(address, &provider, Timing::AsPlanned, Activity::Read)?;
 
-    let change = plan_change(context, desired, &scope, &client, attempt).await?;
+    let change = match plan_change(context, desired, &scope, &client, attempt).await {
+        Ok(change) => change,
+        Err(error) => return Err(Box::pin(client.explain_deferral(error)).await),
+    };
     let after = change.after.clone();
     context.draft.add(desired.block, change);
     walk.names.objects.set(address, after.clone());

@@ -119,6 +119,18 @@ impl<'c, 'p, 'e> Planner<'c, 'p, 'e> {
         }
     }
 
+    /// A delete needs only the stored object and its provider, so a destroy can do without any other data source.
+    fn is_needed(&self, job: &Job) -> bool {
+        let (context, references) = (self.context, &self.context.walk.references);
+        if context.mode() != PlanMode::Destroy || references.mode(job.node()) != Some(Mode::Data) {
+            return true;
+        }
+        let mut providers = stored_providers(context).into_iter();
+        providers.any(|(block, provider)| {
+            references.mode(block) == Some(Mode::Managed) && references.reached(provider).any(|id| id == job.node())
+        })
+    }
+
     /// Deals with an error that no further attempt would change.
     fn accept(&self, job: &Job, error: Error) {
         let (context, walk) = (self.context, self.context.walk);
@@ -127,6 +139,9 @@ impl<'c, 'p, 'e> Planner<'c, 'p, 'e> {
             && task.address.mode() != Mode::Ephemeral
         {
             return context.deferrals.defer_as_provider_asks(job.node(), &task.address, reason);
+        }
+        if !self.is_needed(job) {
+            return walk.reporter.report_as_warnings(error);
         }
         walk.reporter.report(error.into_diagnostics());
         if walk.names.has_too_many_instances() {
@@ -145,7 +160,9 @@ impl Work for Planner<'_, '_, '_> {
         let job = self.jobs.borrow()[&op].clone();
         match self.run(&job, number).await {
             Ok(()) => {}
-            Err(Error::Provider(error)) if self.outcome(op, &error) != Outcome::Failed => return Err(error.into()),
+            Err(Error::Provider(error)) if self.outcome(op, &error) != Outcome::Failed && self.is_needed(&job) => {
+                return Err(error.into());
+            }
             Err(down @ Error::ProviderDown(_)) => return Err(down),
             Err(error) => self.accept(&job, error),
         }
@@ -153,15 +170,19 @@ impl Work for Planner<'_, '_, '_> {
         Ok(())
     }
 
-    /// While planning only an overloaded cloud is waited for, unless an earlier round has just changed it.
+    /// While planning, only an overloaded cloud is waited for, or a refusal that a write just before may explain.
     fn outcome(&self, op: OpId, error: &ClassifiedError) -> Outcome {
-        let run = self.context.walk.run;
         let is_opening = self.task(op).is_some_and(|task| task.address.mode() == Mode::Ephemeral);
-        if is_opening || error.is_overload() || run.recent.has_written() {
-            drive::refusal_outside_the_plan(run, error)
-        } else {
-            Outcome::Failed
+        match drive::refusal_outside_the_plan(self.context.walk.run, error, Vec::new) {
+            Outcome::NotReadyYet(refusal) if refusal.outside_suspect || is_opening || error.is_overload() => {
+                Outcome::NotReadyYet(refusal)
+            }
+            _ => Outcome::Failed,
         }
+    }
+
+    fn only_reads(&self) -> bool {
+        true
     }
 
     fn task(&self, op: OpId) -> Option<Task> {

@@ -6,8 +6,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use super::problems::{describe, describe_all, message_of, misplaced_ephemeral};
-use crate::address::{InstanceAddr, ProviderInstanceAddr, ProviderSource};
+use crate::address::{InstanceAddr, Mode, ProviderInstanceAddr, ProviderSource};
 use crate::diagnostic::{Blame, Diagnostic, Diagnostics};
 use crate::engine::error::{Cause, ClassifiedError, Error, Result};
 use crate::engine::pool::Connection;
@@ -15,7 +17,7 @@ use crate::engine::reporter::Reporter;
 use crate::engine::run::Run;
 use crate::eval::CheckedBody;
 use crate::lifecycle::{self, CallError, Client, Diff, Placement, Wanted};
-use crate::provider::{Problem, Remote};
+use crate::provider::{DeferReason, Problem, Remote};
 use crate::rules::{Activity, Class, Failure, Ruling, Traits};
 use crate::scheduler::Reason;
 use crate::schema::Schema;
@@ -138,7 +140,39 @@ impl<'c> ResourceClient<'c> {
 
     /// Plans again now that the inputs are known. What the approved plan knew must still hold.
     pub async fn confirm(&self, prior: &Remote, wanted: &Wanted<'_>, approved: &Value) -> Result<Diff> {
-        self.classify(self.activity, self.calls.confirm(prior, wanted, approved).await)
+        let diff = self.diff(prior, wanted).await?;
+        let departures = diff.departures_from(&self.schema().block, approved);
+        if departures.is_empty() {
+            return Ok(diff);
+        }
+        let detail = format!(
+            "With the values learned during the apply, it differs from what was approved:\n{}\n\n\
+             An object that it refers to got another value than was planned, or a file that it reads has changed.",
+            departures.join("\n")
+        );
+        Err(Error::Outdated(self.error(format!("The plan for {} is out of date", self.address()), detail).into()))
+    }
+
+    /// A provider gives no words with a deferral, and may blame unknown values where there are none. Asked again
+    /// without leave to defer, it says what it lacks.
+    pub async fn explain_deferral(&self, error: Error) -> Error {
+        let Error::Provider(mut error) = error else { return error };
+        let is_known = |config: &&Value| config.is_wholly_known() && self.connection.config.is_wholly_known();
+        let (Cause::Deferral(_), Some(config)) = (error.cause, self.arguments.get().filter(is_known)) else {
+            return error.into();
+        };
+        error.cause = Cause::Deferral(DeferReason::AbsentPrerequisite);
+        self.calls.may_defer.set(false);
+        let refusal = match self.address().mode() {
+            Mode::Managed => self.calls.diff(&self.calls.nothing(), &Wanted::exactly(config)).await.err(),
+            _ => self.calls.read_data(config).await.err(),
+        };
+        if let Some(CallError::Refused(problems)) = refusal {
+            let said = message_of(&problems).split_whitespace().collect::<Vec<_>>().join(" ");
+            let detail = "The provider cannot plan it until that has changed, so it is deferred to a later round.";
+            self.reporter.report(self.error(said, detail).into_warning());
+        }
+        error.into()
     }
 
     /// What the provider wants to be given back with the delete of `object`.
@@ -216,19 +250,25 @@ impl<'c> ResourceClient<'c> {
     }
 
     fn ruling(&self, activity: Activity, message: &str) -> Ruling {
-        self.run.rules().classify(&Failure {
+        self.run.rules().classify(&self.failure(activity, message))
+    }
+
+    fn failure<'f>(&'f self, activity: Activity, message: &'f str) -> Failure<'f> {
+        Failure {
             provider: self.source(),
             type_name: self.address().type_name(),
             address: Some(self.address()),
             activity,
             message,
             arguments: self.arguments.get(),
-        })
+        }
     }
 
     fn note_crash(&self, last_output: &str) -> Ruling {
         if self.connection.lose(&self.calls.provider) {
-            let summary = format!("{} crashed, and will be started again", self.provider);
+            let is_ending = self.run.is_interrupted() || self.run.deadline().is_some_and(|at| at <= Instant::now());
+            let summary =
+                format!("{} crashed{}", self.provider, if is_ending { "" } else { ", and will be started again" });
             self.reporter.report(Diagnostic::warning(summary, last_output));
         }
         let mut ruling = Ruling::of_class(Class::Retry(Reason::Transient));
@@ -240,6 +280,9 @@ impl<'c> ResourceClient<'c> {
     fn finish(&self, cause: Cause, ruling: Ruling, message: String, diagnostics: Diagnostics) -> Box<ClassifiedError> {
         let mut error = ClassifiedError::new(cause, ruling, message, diagnostics);
         error.arguments = self.arguments.get().cloned();
+        if error.ruling.needs_suspect {
+            error.missing = self.run.rules().missing_names(&self.failure(self.activity, &error.message));
+        }
         error
     }
 }

@@ -95,7 +95,8 @@ impl<'e> ProviderConfigs<'e> {
             None => None,
         };
         let connection = self.connection(provider, timing)?;
-        let calls = Client { provider: connection.provider()?, schema, address, meta, warnings: RefCell::default() };
+        let (may_defer, warnings) = (true.into(), RefCell::default());
+        let calls = Client { provider: connection.provider()?, schema, address, meta, may_defer, warnings };
         Ok(ResourceClient::new(self.run, &self.reporter, calls, connection, provider, activity))
     }
 

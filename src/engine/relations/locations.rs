@@ -125,7 +125,7 @@ pub async fn read(
     let Some((config, running)) = schema.and_then(|schema| configure(&schema.block)).zip(running) else {
         return Ok(None);
     };
-    let call = Call { type_name: data_source, address: None, meta: None };
+    let call = Call { type_name: data_source, address: None, meta: None, may_defer: true };
     let reply =
         tokio::time::timeout(READ_TIMEOUT, running.read_data(call, &config)).await.or(Err(ReadError::TimedOut))?;
     if reply.crashed {

@@ -76,7 +76,7 @@ fn json(stored: Option<calls::RawState>) -> String {
 }
 
 fn about<'a>(type_name: &'a str, meta: &'a Option<Value>) -> Call<'a> {
-    Call { type_name, address: None, meta: meta.as_ref() }
+    Call { type_name, address: None, meta: meta.as_ref(), may_defer: true }
 }
 
 impl Service {
@@ -117,6 +117,7 @@ impl Service {
                 self.finished.notify_one();
                 unary(request, |()| async { Ok(()) }).await
             }
+            Method::Health => Status::unimplemented("any answer shows that this provider is alive").into_http(),
             Method::StreamStdio => Status::unimplemented("this provider prints nothing").into_http(),
         }
     }

@@ -75,6 +75,7 @@ methods! {
     }
     lifetime {
         StreamStdio = "/plugin.GRPCStdio/StreamStdio",
+        Health = "/grpc.health.v1.Health/Check",
         Shutdown = "/plugin.GRPCController/Shutdown",
     }
 }

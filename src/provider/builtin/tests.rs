@@ -20,7 +20,7 @@ impl RemoteStates for OneState {
     }
 }
 
-const CALL: Call<'static> = Call { type_name: "terraform_data", address: None, meta: None };
+const CALL: Call<'static> = Call { type_name: "terraform_data", address: None, meta: None, may_defer: true };
 
 fn builtin() -> Arc<dyn Provider> {
     provider(Arc::new(OneState))

@@ -18,6 +18,11 @@ provider "*" {
     "https?://[^\\s/\"]+/([^\\s\"]*[^\\s\":,.])", "[A-Za-z] \"(/?[\\w.-]+/[^\\s\"]+)\"",
   ]
 
+  missing_names = [
+    "[\"'`(]?([^\\s\"'`()\\\\]+)\\\\?[\"'`)]? (?:(?:was|is|could) )?(?:not (?:be )?found|(?:does not|doesn't) exist|cannot be found)",
+    "(?:[Nn]ot found|does not exist|[Nn]o such \\w+|not find(?: [A-Za-z]+){0,3}?|no handler for route|no matches for kind):? \\\\?[\"'`(]?([^\\s\"'`()\\\\]+)",
+  ]
+
   code_places = [
     "(?:^|[:,] )([\\w.-]+):", ", (\\w+)$", "NotReadyYet\\(([^()]*)\\)", "['\"](\\w+)['\"] (?:provisioning )?stat(?:e|us)\\b",
     "(?i)(?:\\b(?:status|state|reason|errors?|message|failed|be)|code)\\\\?[\"']?[ :=]+[\\[(]?\\\\?[\"']?([\\w.-]+)",

@@ -98,6 +98,11 @@ impl Scheduler {
         }
     }
 
+    /// Brings a refused operation back, because something that was not known to be a suspect has turned out to be one.
+    pub(crate) fn wake_for_new_suspect(&mut self, op: OpId) {
+        self.wake(op, News::SuspectFinished);
+    }
+
     pub(super) fn wake(&mut self, op: OpId, news: News) {
         let state = self.state(op);
         let Some(retry) = self.retries.get_mut(&op) else { return };

@@ -67,6 +67,41 @@ fn the_slowest_family_starts_first_once_it_has_been_timed() {
 }
 
 #[test]
+fn an_operation_put_behind_a_prerequisite_shares_its_fate_and_loses_no_attempt() {
+    for (outcome, fate) in [(Outcome::Done, Some(Fate::Done)), (Outcome::Failed, None)] {
+        let mut graph = Graph::new();
+        let user = graph.add(Lane(0));
+        let mut scheduler = Scheduler::new(graph, Policy::default());
+        assert!(matches!(scheduler.poll(Time::ZERO), Step::Start(op) if op == user));
+        let first = scheduler.add_prerequisite(user);
+        scheduler.put_behind(user, first);
+        assert!(matches!(scheduler.poll(Time::ZERO), Step::Start(op) if op == first));
+        assert!(matches!(scheduler.poll(Time::ZERO), Step::Wait { .. }));
+        scheduler.handle(Time::ZERO, first, outcome);
+        if fate.is_some() {
+            assert!(matches!(scheduler.poll(Time::ZERO), Step::Start(op) if op == user));
+            scheduler.handle(Time::ZERO, user, Outcome::Done);
+        }
+        let Step::Stop(report) = scheduler.poll(Time::ZERO) else { panic!("nothing is left to run") };
+        assert_eq!(report.fates().next(), Some((user, fate.unwrap_or(Fate::Skipped { behind: first }))));
+        assert_eq!(report.attempts(user), u32::from(fate.is_some()));
+    }
+}
+
+#[test]
+fn a_new_suspect_revives_a_spent_operation_while_other_work_goes_on() {
+    let mut graph = Graph::new();
+    let (waiter, _unrelated) = (graph.add(Lane(0)), graph.add(Lane(0)));
+    let mut scheduler = Scheduler::new(graph, Policy { patience: Time::ZERO, ..Policy::default() });
+    while let Step::Start(_) = scheduler.poll(Time::ZERO) {}
+    let refusal = Outcome::NotReadyYet(Refusal::new(Reason::Propagating));
+    assert_eq!(scheduler.handle(Time::ZERO, waiter, refusal), Verdict::Spent);
+    assert!(matches!(scheduler.poll(Time::from_secs(1)), Step::Wait { .. }));
+    scheduler.wake_for_new_suspect(waiter);
+    assert!(matches!(scheduler.poll(Time::from_secs(1)), Step::Start(op) if op == waiter));
+}
+
+#[test]
 fn a_halt_waits_for_attempts_in_flight() {
     let mut graph = Graph::new();
     let (running, next) = (graph.add(Lane(0)), graph.add(Lane(0)));

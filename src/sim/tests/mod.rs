@@ -27,7 +27,7 @@ fn always(fault: Fault) -> Weather {
 }
 
 fn call(type_name: &str) -> Call<'_> {
-    Call { type_name, address: None, meta: None }
+    Call { type_name, address: None, meta: None, may_defer: true }
 }
 
 fn config(schema: &Schema, json: Json) -> Value {

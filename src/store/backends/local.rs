@@ -245,6 +245,10 @@ impl Slot for StateFile {
         self.backup_as = Some(snapshot);
     }
 
+    fn saved_at(&self) -> Option<jiff::Timestamp> {
+        self.path.metadata().ok()?.modified().ok()?.try_into().ok()
+    }
+
     async fn write(&mut self, snapshot: Bytes) -> BackendResult<()> {
         self.mend()?;
         if self.locked.is_none() {

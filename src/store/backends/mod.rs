@@ -171,9 +171,11 @@ impl Backend {
     }
 
     /// The state as it was last saved, which is enough for its outputs: no journal changes those.
-    pub async fn read_saved(&self, workspace: &str) -> Result<Option<State>> {
+    /// With it comes the time of that save, where the backend tells.
+    pub async fn read_saved(&self, workspace: &str) -> Result<Option<(State, Option<jiff::Timestamp>)>> {
         let (mut slot, around) = self.locate(workspace).await?;
-        Ok(opening::load(&mut *slot, &around.codec, &mut Diagnostics::default()).await?.map(|snapshot| snapshot.state))
+        let snapshot = opening::load(&mut *slot, &around.codec, &mut Diagnostics::default()).await?;
+        Ok(snapshot.map(|snapshot| (snapshot.state, slot.saved_at())))
     }
 
     /// Locks, reads and recovers. Warnings say what was recovered.

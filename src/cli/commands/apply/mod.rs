@@ -50,7 +50,7 @@ pub async fn run(flags: Flags, context: Context) -> Result<Exit> {
         }
         // Even a plan without changes is applied: that records the refresh, and reports a create that is still in doubt.
         let approve = &mut |plan, warnings| review(plan, warnings).boxed_local();
-        let apply = session.engine.apply(plan, store, Some(approve));
+        let apply = session.engine.apply(plan, store, flags.run.allow_deferral.then_some(approve));
         let mut applied = outcome::with_page(presenter, flags.html.as_deref(), apply).await;
         applied.diagnostics.extend(unanswered.take());
         outcome::conclude(presenter, applied, &flags, 0)

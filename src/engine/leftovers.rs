@@ -1,0 +1,21 @@
+//! What an apply leaves to the next round because the world turned out other than its plan said.
+
+use std::collections::HashSet;
+
+use crate::address::{BlockAddr, InstanceAddr};
+
+#[derive(Default)]
+pub struct Leftovers {
+    /// Their inputs were not as planned, so nothing was sent for them.
+    pub outdated: HashSet<InstanceAddr>,
+    /// To be planned again: those, what waited for them, and what was planned to stay as it is on outdated inputs.
+    pub instances: HashSet<InstanceAddr>,
+    /// The blocks of those, of the deletes that waited for them, and of the data sources on the way.
+    pub blocks: HashSet<BlockAddr>,
+}
+
+impl Leftovers {
+    pub fn is_empty(&self) -> bool {
+        self.blocks.is_empty()
+    }
+}
