@@ -22,16 +22,18 @@ pub fn order_pair(
         }
     }
 
-    // A user is written, or read, only once the old object has gone. An update that is known to let go of that object
-    // is left out, since the delete needs it.
+    // A user is written, or read, only once the old object has gone. But an update may be what lets go of that object,
+    // so it goes ahead if the delete is refused as blocked, and one that is known to let go does not wait at all.
     for write in [Write, Update, Read] {
-        edges.add(edge(graph, (used, EarlyDelete), (user, write), CROSSING));
+        let after_delete = edge(graph, (used, EarlyDelete), (user, write), CROSSING);
+        edges.add(after_delete.map(|edge| Edge { yields: write == Update, ..edge }));
     }
 
     for write in OpKind::CHANGES {
         // Under `create_before_destroy` the old object stays until its users have moved to the new one.
         edges.add(edge(graph, (user, write), (used, LateDelete), CROSSING));
-        // An object is changed after the users that go early, and before those that go late.
+        // An object is changed after the users that go early, and before those that go late. This never yields: once
+        // the object has been renamed, a user's delete would miss it and report success.
         edges.add(edge(graph, (user, EarlyDelete), (used, write), CROSSING));
         edges.add(edge(graph, (used, write), (user, LateDelete), CROSSING));
     }
@@ -55,7 +57,5 @@ fn edge(
     if !before.has(first) || !after.has(then) {
         return None;
     }
-    // The update may be what lets go of the object, so it goes ahead if the delete is refused as blocked.
-    let yields = first == OpKind::EarlyDelete && then == OpKind::Update;
-    Some(Edge { first: before.done(first, graph), then: after.gate(then, graph), strength, yields })
+    Some(Edge { first: before.done(first, graph), then: after.gate(then, graph), strength, yields: false })
 }

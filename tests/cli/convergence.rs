@@ -95,11 +95,11 @@ fn a_remote_state_that_was_saved_moments_ago_is_a_suspect() {
 #[test]
 fn a_denial_is_lag_only_beside_or_after_a_grant() {
     // The simulated cloud denies nothing, so one of its permanent errors stands in.
-    let denied = "resource \"sim_network\" \"n\" {\n name = \"n\"\n cidr = \"wrong\"\n}\n";
+    let denied = NETWORK.replace("10.0.1.0/24", "10.9.9.0/24");
     let w = sim("lag_seconds = 0", "");
     w.write("settle.hcl", "denial \"range\" { error_message_regex = \"InvalidRange\" }");
     let apply = "apply -no-color -auto-approve -patience=0";
-    w.write("denied.tf", denied).fails(apply).never_says("Not ready yet");
+    w.write("denied.tf", denied).fails(apply).says("InvalidRange").never_says("Not ready yet");
     w.write("grant.tf", "resource \"sim_role\" \"r\" { name = \"r\" }")
         .fails(apply)
         .says("A new grant can take a while");

@@ -245,3 +245,14 @@ fn an_object_whose_postcondition_fails_counts_as_added() {
     let run = Workspace::with(stack).fails("apply -no-color -auto-approve");
     run.says("Creation complete").says("not x").says("1 added").never_says("errored");
 }
+
+#[test]
+fn an_object_is_not_renamed_while_the_delete_of_its_user_is_blocked() {
+    let user = |name| format!("resource \"sim_user\" \"it\" {{ name = \"{name}\" }}\n");
+    let role = "resource \"sim_role\" \"member\" { name = \"of-${sim_user.it.name}\" }";
+    let w = with_faults(&[("sim_role.delete", "unavailable")], &format!("{}{role}", user("old")));
+    w.write("settle.hcl", "retry \"busy\" {\n error_message_regex = \"Unavailable\"\n class = \"blocked\"\n}")
+        .apply("");
+    let said = w.write("stack.tf", user("new")).apply("").says("Not ready yet (blocked)").stdout;
+    assert!(said.find("sim_role.member: Destruction complete").unwrap() < said.find("sim_user.it: Modifying").unwrap());
+}

@@ -22,7 +22,9 @@ class Ending:
         instances = workspace.instances()
         mask = Mask({address.split()[0]: each.id for address, each in instances.items()})
         state = {address: mask(each.attributes) for address, each in instances.items()}
-        carried = (f"{name} = {mask.anonymous(value)}" for _, call in cloud.accepted for name, value in call.arguments)
+        # A rule can be revoked by its id or by its contents, and the holdings show that it has gone.
+        writes = [call for _, call in cloud.accepted if ":Revoke" not in call.name]
+        carried = (f"{name} = {mask.anonymous(value)}" for call in writes for name, value in call.arguments)
         deletes = [call for _, call in cloud.accepted if ":Delete" in call.name and "Tags" not in call.name]
         deleted = {value for call in deletes for _, value in call.arguments} - {each.id for each in instances.values()}
         return Ending(holdings.read(mask, deleted), state, frozenset(carried))

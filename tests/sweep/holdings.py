@@ -12,11 +12,24 @@ from .noise import Mask
 
 # Fields that hold chance, history or moto's own workings.
 IGNORED_FIELDS = {"account_id", "partition", "region_name", "key_material", "_default_rule", "_idempotency_tokens"}
-IGNORED_FIELDS_OF = {"Cluster": {"endpoint"}, "RDSBackend": {"events"}}
+IGNORED_FIELDS_OF = {
+    "AccessKey": {"secret_access_key"},
+    "Cluster": {"endpoint"},
+    "ElasticAddress": {"public_ip"},
+    "Instance": {"_private_ips"},
+    "NatGateway": {"address_set"},
+    "NetworkInterface": {"mac_address", "private_ip_address", "private_ip_addresses", "public_ip"},
+    "RDSBackend": {"events"},
+    "Subnet": {"_subnet_ips", "_unused_ips"},
+}
 
 
 def is_deleted(model: object) -> bool:
-    """AWS goes on listing some objects for a while after their delete."""
+    """AWS goes on listing some objects for a while after their delete, and moto also what belonged to an instance."""
+    if type(model).__name__ == "Reservation":
+        return all(is_deleted(instance) for instance in getattr(model, "instances", []))
+    if type(model).__name__ == "NetworkInterface":
+        return is_deleted(getattr(model, "instance", None))
     state = getattr(model, "state", None)
     return state in ("terminated", "deleted") or getattr(model, "status", None) == "INACTIVE"
 

@@ -11,7 +11,7 @@ from moto.iam.models import IAMBackend
 from moto.iam.responses import IamResponse
 from moto.logs.metric_filters import MetricFilters
 from moto.moto_api._internal import mock_random
-from moto.rds.models import DBCluster, DBInstance, DBParameterGroup
+from moto.rds.models import DBCluster, DBInstance, DBParameterGroup, RDSBackend
 from moto.stepfunctions.responses import StepFunctionResponse
 
 
@@ -23,6 +23,7 @@ def mend() -> None:
     wrap(IamResponse, "create_user", create_user_with_boundary)
     wrap(LambdaFunction, "get_configuration", omit_empty_image_config)
     wrap(MetricFilters, "add_filter", replace_metric_filter)
+    wrap(RDSBackend, "delete_db_cluster", delete_automated_snapshots)
 
     DBCluster.scaling_configuration_info = None
     IamResponse.put_user_permissions_boundary = put_user_permissions_boundary
@@ -79,3 +80,9 @@ def omit_empty_image_config(original: Any, function: Any, *args: Any, **kwargs: 
 def replace_metric_filter(original: Any, filters: Any, name: str, pattern: str, group: str, metrics: Any) -> None:
     filters.delete_filter(name, group)
     original(filters, name, pattern, group, metrics)
+
+
+def delete_automated_snapshots(original: Any, rds: Any, cluster: str, *args: Any, **kwargs: Any) -> Any:
+    for name in [name for name in rds.cluster_snapshots if name.startswith(f"rds:{cluster}-")]:
+        del rds.cluster_snapshots[name]
+    return original(rds, cluster, *args, **kwargs)

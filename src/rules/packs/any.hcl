@@ -20,7 +20,7 @@ provider "*" {
 
   missing_names = [
     "[\"'`(]?([^\\s\"'`()\\\\]+)\\\\?[\"'`)]? (?:(?:was|is|could) )?(?:not (?:be )?found|(?:does not|doesn't) exist|cannot be found)",
-    "(?:[Nn]ot found|does not exist|[Nn]o such \\w+|not find(?: [A-Za-z]+){0,3}?|no handler for route|no matches for kind):? \\\\?[\"'`(]?([^\\s\"'`()\\\\]+)",
+    "(?:[Nn]ot found|does not exist|[Nn]o such \\w+|not find(?: the)? [A-Za-z]+|no handler for route|no matches for kind):? \\\\?[\"'`(]?([^\\s\"'`()\\\\]+)",
   ]
 
   code_places = [

@@ -37,5 +37,6 @@ resource "aws_cloudfront_distribution" "main" {
 
   viewer_certificate {
     cloudfront_default_certificate = true
+    ssl_support_method             = "sni-only"
   }
 }

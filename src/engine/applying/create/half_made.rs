@@ -142,20 +142,26 @@ async fn unmake(
     write.journal.begin_mutation(write.change).await?;
 
     // A delete may work and fail, or report success and leave the object: only a read can tell.
-    let is_gone = |read: Result<Remote>| read.is_ok_and(|found| found.value.is_null());
     if let Err(error) = client.delete(&doomed).await {
-        if error.cause != Cause::Answer || !is_gone(client.refresh_fresh(found).await) {
+        if error.cause != Cause::Answer || !client.refresh_fresh(found).await.is_ok_and(|read| read.value.is_null()) {
             return Err(error.into());
         }
-    } else if !is_gone(client.refresh(found).await) {
-        if write.walk.run.is_interrupted() {
-            return Err(Error::Interrupted);
-        }
-        // Settings of another object still read as something once they are deleted, so this cannot go on for ever.
-        half.deletes += 1;
-        if half.deletes < MOST_DELETES {
-            progress.made = Made::Half(half);
-            return Err(client.not_visible("the half-made object still shows after its delete"));
+        forget_unmade(write, progress);
+        return Ok(());
+    }
+    match client.refresh(found).await {
+        Ok(read) if read.value.is_null() => {}
+        // Told to stop, a provider may report success for a delete that was still being refused.
+        _ if write.walk.run.is_interrupted() => return Err(Error::Interrupted),
+        // The object showed before the delete, so a read that fails is no reason to doubt the provider's word.
+        Err(_) => {}
+        Ok(_) => {
+            // Settings of another object still read as something once they are deleted, so this cannot go on for ever.
+            half.deletes += 1;
+            if half.deletes < MOST_DELETES {
+                progress.made = Made::Half(half);
+                return Err(client.not_visible("the half-made object still shows after its delete"));
+            }
         }
     }
     forget_unmade(write, progress);

@@ -17,6 +17,7 @@ type "aws_subnet" {
 
 # Not marked, although they take minutes: databases, caches, EKS, instances, NAT gateways and certificates. Only their
 # create waits until they are ready, and before that an endpoint or an address may be missing from what a read returns.
+# Nor load balancers: a read keeps the planned value of an attribute that the API does not list, so none would be sent.
 
 # One write makes the whole object. At most its tags follow, and every update sets those.
 type "aws_ssm_parameter" "aws_secretsmanager_secret_version" "aws_kms_alias" "aws_sqs_queue" "aws_ebs_volume" {
@@ -100,7 +101,7 @@ type "aws_efs_file_system" {
 type "aws_kinesis_stream" {
   finish_in_place = true # Retention, metrics and encryption.
 }
-type "aws_lb" "aws_alb" "aws_lb_listener" "aws_alb_listener" {
+type "aws_lb_listener" "aws_alb_listener" {
   finish_in_place = true # Attributes.
 }
 
