@@ -14,7 +14,7 @@ use super::holder;
 use super::login::{self, GoogleLogin};
 use super::objects::{self, Journal, Objects};
 use super::settings::{CustomerKey, Settings, invalid, path_or_contents};
-use super::versions::{Seen, Version, Versioned};
+use super::versions::{Fetched, Seen, Version, Versioned};
 use super::web::{self, Reply, Retries};
 use crate::diagnostic::{Diagnostics, Result};
 use crate::os;
@@ -137,14 +137,13 @@ impl Bucket {
             .header("x-goog-encryption-key-sha256", key.sha256())
     }
 
-    async fn fetch(&self, key: &str) -> BackendResult<Option<(Bytes, Version)>> {
+    async fn fetch(&self, key: &str) -> BackendResult<Option<Fetched>> {
         let url = format!("{}/{}?alt=media", self.objects_url, web::escape(key));
         let reply = self.send(self.with_key(self.client.get(url))).await?;
         if is_missing(&reply) {
             return Ok(None);
         }
-        let generation = Version::of(reply.header("x-goog-generation"));
-        Ok(Some((expect_success(reply)?.body, generation)))
+        Ok(Some(Fetched::of(expect_success(reply)?, "x-goog-generation")))
     }
 
     /// Gives the new generation, or `None` if the object is not as expected.
@@ -176,7 +175,7 @@ impl Objects for Bucket {
     }
 
     async fn get(&self, key: &str) -> BackendResult<Option<Bytes>> {
-        Ok(self.fetch(key).await?.map(|(bytes, _)| bytes))
+        Ok(self.fetch(key).await?.map(|fetched| fetched.bytes))
     }
 
     /// Leaves out what is in a folder further down.
@@ -237,8 +236,8 @@ impl Object {
 
 #[async_trait]
 impl Versioned for Object {
-    async fn fetch(&self) -> BackendResult<(Bytes, Version)> {
-        Ok(self.bucket.fetch(&self.key).await?.unwrap_or((Bytes::new(), Version::Absent)))
+    async fn fetch(&self) -> BackendResult<Fetched> {
+        Ok(self.bucket.fetch(&self.key).await?.unwrap_or(Fetched::ABSENT))
     }
 
     async fn replace(&self, snapshot: Bytes, expected: &Version) -> BackendResult<Option<Version>> {
@@ -264,7 +263,10 @@ struct StoredLock {
 
 impl Workspace {
     async fn stored_lock(&self) -> BackendResult<Option<StoredLock>> {
-        let Some((json, generation)) = self.lock.bucket.fetch(&self.lock.key).await? else { return Ok(None) };
+        let Some(Fetched { bytes: json, version: generation, .. }) = self.lock.bucket.fetch(&self.lock.key).await?
+        else {
+            return Ok(None);
+        };
         let mut holder = Lock::parse(&json).unwrap_or_default();
         let id_inside = holder.id.clone();
         if let Version::Is(number) = &generation {
@@ -315,6 +317,10 @@ impl Slot for Workspace {
 
     async fn read(&mut self, _: &mut Diagnostics) -> BackendResult<Bytes> {
         self.seen.read(&self.state).await
+    }
+
+    fn saved_at(&self) -> Option<jiff::Timestamp> {
+        self.seen.saved_at
     }
 
     async fn write(&mut self, snapshot: Bytes) -> BackendResult<()> {

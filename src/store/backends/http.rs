@@ -32,6 +32,7 @@ pub struct Http {
     unlock: Option<(Method, Url)>,
     /// The id of the lock that we hold, which the server wants with each write.
     lock_id: Option<String>,
+    saved_at: Option<jiff::Timestamp>,
 }
 
 /// Most settings may come from the environment: `address` from `TF_HTTP_ADDRESS`, and so on.
@@ -66,6 +67,7 @@ impl Http {
             reader: client(settings, redirect::Policy::default())?,
             writer: client(settings, keep_method)?,
             lock_id: None,
+            saved_at: None,
         })
     }
 
@@ -194,11 +196,16 @@ impl Slot for Http {
 
     async fn read(&mut self, _: &mut Diagnostics) -> BackendResult<Bytes> {
         let response = self.retries.send(self.reader.get(self.update.1.clone())).await?;
+        self.saved_at = response.last_modified();
         match response.status {
             StatusCode::OK => Ok(response.body),
             StatusCode::NO_CONTENT | StatusCode::NOT_FOUND => Ok(Bytes::new()),
             status => Err(unexpected(status)),
         }
+    }
+
+    fn saved_at(&self) -> Option<jiff::Timestamp> {
+        self.saved_at
     }
 
     async fn write(&mut self, snapshot: Bytes) -> BackendResult<()> {

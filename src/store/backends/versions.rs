@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use md5::{Digest, Md5};
 
+use super::web::Reply;
 use crate::store::slot::{BackendResult, Failure};
 
 /// A try fails without another run's doing only if one of this slot's own earlier writes arrives in between.
@@ -25,10 +26,26 @@ impl Version {
     }
 }
 
+/// An object as it is stored.
+pub struct Fetched {
+    pub bytes: Bytes,
+    pub version: Version,
+    pub saved_at: Option<jiff::Timestamp>,
+}
+
+impl Fetched {
+    pub const ABSENT: Self = Self { bytes: Bytes::new(), version: Version::Absent, saved_at: None };
+
+    /// From a successful reply that has the version in this header.
+    pub fn of(reply: Reply, version_header: &str) -> Self {
+        Self { version: Version::of(reply.header(version_header)), saved_at: reply.last_modified(), bytes: reply.body }
+    }
+}
+
 #[async_trait]
 pub trait Versioned: Sync {
     /// Empty if there is no snapshot.
-    async fn fetch(&self) -> BackendResult<(Bytes, Version)>;
+    async fn fetch(&self) -> BackendResult<Fetched>;
     /// Gives the new version, or `None` if the service refused the condition.
     async fn replace(&self, snapshot: Bytes, expected: &Version) -> BackendResult<Option<Version>>;
 }
@@ -39,6 +56,8 @@ pub struct Seen {
     version: Version,
     /// The digests of what was last read or written, and of each write since that may have arrived.
     digests: Vec<String>,
+    /// When what was last read had been stored.
+    pub saved_at: Option<jiff::Timestamp>,
 }
 
 pub fn digest(bytes: &[u8]) -> String {
@@ -47,14 +66,14 @@ pub fn digest(bytes: &[u8]) -> String {
 
 impl Seen {
     pub async fn read(&mut self, object: &impl Versioned) -> BackendResult<Bytes> {
-        let (bytes, version) = object.fetch().await?;
-        *self = Self { version, digests: vec![digest(&bytes)] };
+        let Fetched { bytes, version, saved_at } = object.fetch().await?;
+        *self = Self { version, digests: vec![digest(&bytes)], saved_at };
         Ok(bytes)
     }
 
     /// Gives the stored version, unless another run has written it.
     pub async fn expect_unchanged(&self, object: &impl Versioned) -> BackendResult<Version> {
-        let (bytes, version) = object.fetch().await?;
+        let Fetched { bytes, version, .. } = object.fetch().await?;
         if self.digests.contains(&digest(&bytes)) {
             Ok(version)
         } else {
@@ -68,7 +87,7 @@ impl Seen {
         let mut expected = self.version.clone();
         for _ in 0..TRIES {
             if let Some(version) = object.replace(snapshot.clone(), &expected).await? {
-                *self = Self { version, digests: vec![written] };
+                *self = Self { version, digests: vec![written], saved_at: None };
                 return Ok(());
             }
             let stored = self.expect_unchanged(object).await?;
@@ -94,20 +113,22 @@ mod tests {
 
     #[async_trait]
     impl Versioned for History {
-        async fn fetch(&self) -> BackendResult<(Bytes, Version)> {
+        async fn fetch(&self) -> BackendResult<Fetched> {
             let snapshots = self.snapshots.lock().unwrap();
-            Ok((snapshots.last().cloned().unwrap_or_default(), Version::Is(snapshots.len().to_string())))
+            let (bytes, version) =
+                (snapshots.last().cloned().unwrap_or_default(), Version::Is(snapshots.len().to_string()));
+            Ok(Fetched { bytes, version, saved_at: None })
         }
 
         async fn replace(&self, snapshot: Bytes, expected: &Version) -> BackendResult<Option<Version>> {
-            if *expected != Version::Any && (self.refuses_conditions || *expected != self.fetch().await?.1) {
+            if *expected != Version::Any && (self.refuses_conditions || *expected != self.fetch().await?.version) {
                 return Ok(None);
             }
             self.snapshots.lock().unwrap().push(snapshot.clone());
             if snapshot == "reply lost" {
                 Err(Failure::Backend("timed out".into()))
             } else {
-                Ok(Some(self.fetch().await?.1))
+                Ok(Some(self.fetch().await?.version))
             }
         }
     }

@@ -85,6 +85,10 @@ impl Reply {
         Ok(Self { status: response.status(), headers, body: response.bytes().await? })
     }
 
+    pub fn last_modified(&self) -> Option<jiff::Timestamp> {
+        jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(self.header("last-modified")?).ok()
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }

@@ -20,7 +20,7 @@ use reqwest::{Method, RequestBuilder};
 use super::holder;
 use super::objects::{Journal, Objects};
 use super::settings::{Settings, invalid};
-use super::versions::{Seen, Version, Versioned};
+use super::versions::{Fetched, Seen, Version, Versioned};
 use super::web::Reply;
 use crate::DEFAULT_WORKSPACE;
 use crate::diagnostic::{Diagnostics, Result};
@@ -201,10 +201,9 @@ impl Blob {
 
 #[async_trait]
 impl Versioned for Blob {
-    async fn fetch(&self) -> BackendResult<(Bytes, Version)> {
+    async fn fetch(&self) -> BackendResult<Fetched> {
         let reply = self.container.ask(self.container.request_with_key(Method::GET, &self.key, "")).await?;
-        Ok(reply
-            .map_or((Bytes::new(), Version::Absent), |reply| (reply.body.clone(), Version::of(reply.header("etag")))))
+        Ok(reply.map_or(Fetched::ABSENT, |reply| Fetched::of(reply, "etag")))
     }
 
     async fn replace(&self, snapshot: Bytes, expected: &Version) -> BackendResult<Option<Version>> {
@@ -264,6 +263,10 @@ impl Slot for Workspace {
 
     async fn read(&mut self, _: &mut Diagnostics) -> BackendResult<Bytes> {
         self.seen.read(&self.blob).await
+    }
+
+    fn saved_at(&self) -> Option<jiff::Timestamp> {
+        self.seen.saved_at
     }
 
     async fn write(&mut self, snapshot: Bytes) -> BackendResult<()> {

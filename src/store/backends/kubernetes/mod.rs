@@ -18,7 +18,7 @@ use serde_json::{Value as Json, json};
 use super::holder;
 use super::objects::{Journal, Objects};
 use super::settings::{Settings, invalid};
-use super::versions::{Seen, Version, Versioned};
+use super::versions::{Fetched, Seen, Version, Versioned};
 use crate::diagnostic::{Diagnostics, Result};
 use crate::store::lock::Lock;
 use crate::store::slot::{BackendResult, Failure, LockKind, Segments, Slot, Storage};
@@ -192,10 +192,10 @@ impl StateSecret {
 
 #[async_trait]
 impl Versioned for StateSecret {
-    async fn fetch(&self) -> BackendResult<(Bytes, Version)> {
-        let Some(secret) = self.api.get(SECRETS, &self.name).await? else { return Ok((Bytes::new(), Version::Absent)) };
+    async fn fetch(&self) -> BackendResult<Fetched> {
+        let Some(secret) = self.api.get(SECRETS, &self.name).await? else { return Ok(Fetched::ABSENT) };
         let packed = [content(&secret, STATE)?, self.later_parts(Some(&secret)).await?].concat();
-        Ok((unpack(&packed)?, version(Some(&secret))))
+        Ok(Fetched { bytes: unpack(&packed)?, version: version(Some(&secret)), saved_at: None })
     }
 
     async fn replace(&self, snapshot: Bytes, expected: &Version) -> BackendResult<Option<Version>> {

@@ -18,7 +18,7 @@ use super::transport::{Transport, endpoint};
 use crate::diagnostic::Result;
 use crate::store::backends::objects::{Objects, delete_each};
 use crate::store::backends::settings::{CustomerKey, Settings, invalid};
-use crate::store::backends::versions::Version;
+use crate::store::backends::versions::{Fetched, Version};
 use crate::store::backends::web::{self, Reply, Retries, XmlError};
 use crate::store::slot::{BackendResult, Failure};
 
@@ -119,13 +119,12 @@ impl Bucket {
         })
     }
 
-    pub async fn fetch(&self, key: &str) -> BackendResult<Option<(Bytes, Version)>> {
+    pub async fn fetch(&self, key: &str) -> BackendResult<Option<Fetched>> {
         let reply = self.send(Method::GET, &self.object_url(key), self.on_reads.clone(), Bytes::new()).await?;
         if is_missing(&reply) {
             return Ok(None);
         }
-        let version = Version::of(reply.header("etag"));
-        Ok(Some((expect_success(reply)?.body, version)))
+        Ok(Some(Fetched::of(expect_success(reply)?, "etag")))
     }
 
     /// `None` if the condition was refused, for whatever reason: stores that only resemble S3 give several.
@@ -205,7 +204,7 @@ impl Objects for Bucket {
     }
 
     async fn get(&self, key: &str) -> BackendResult<Option<Bytes>> {
-        Ok(self.fetch(key).await?.map(|(bytes, _)| bytes))
+        Ok(self.fetch(key).await?.map(|fetched| fetched.bytes))
     }
 
     async fn keys_under(&self, prefix: &str) -> BackendResult<Vec<String>> {

@@ -21,7 +21,7 @@ use transport::Transport;
 use super::holder;
 use super::objects::{self, Journal, Objects};
 use super::settings::{Settings, invalid};
-use super::versions::{Seen, Version, Versioned, digest};
+use super::versions::{Fetched, Seen, Version, Versioned, digest};
 use super::web::Retries;
 use crate::DEFAULT_WORKSPACE;
 use crate::diagnostic::{Diagnostics, Result};
@@ -178,8 +178,8 @@ struct StateObject {
 
 #[async_trait]
 impl Versioned for StateObject {
-    async fn fetch(&self) -> BackendResult<(Bytes, Version)> {
-        Ok(self.bucket.fetch(&self.key).await?.unwrap_or((Bytes::new(), Version::Absent)))
+    async fn fetch(&self) -> BackendResult<Fetched> {
+        Ok(self.bucket.fetch(&self.key).await?.unwrap_or(Fetched::ABSENT))
     }
 
     async fn replace(&self, snapshot: Bytes, expected: &Version) -> BackendResult<Option<Version>> {
@@ -298,6 +298,10 @@ impl Slot for Object {
             };
             tokio::time::sleep(wait).await;
         }
+    }
+
+    fn saved_at(&self) -> Option<jiff::Timestamp> {
+        self.seen.saved_at
     }
 
     async fn write(&mut self, snapshot: Bytes) -> BackendResult<()> {
