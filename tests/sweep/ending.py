@@ -1,5 +1,6 @@
 """Where an apply left the cloud and the state, and how that differs from its twin without faults."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -25,7 +26,7 @@ class Ending:
         # A rule can be revoked by its id or by its contents, and the holdings show that it has gone.
         writes = [call for _, call in cloud.accepted if ":Revoke" not in call.name]
         carried = (f"{name} = {mask.anonymous(value)}" for call in writes for name, value in call.arguments)
-        deletes = [call for _, call in cloud.accepted if ":Delete" in call.name and "Tags" not in call.name]
+        deletes = [call for _, call in cloud.accepted if re.search(":(Delete(?!Tags)|Terminate)", call.name)]
         deleted = {value for call in deletes for _, value in call.arguments} - {each.id for each in instances.values()}
         return Ending(holdings.read(mask, deleted), state, frozenset(carried))
 

@@ -17,10 +17,11 @@ IGNORED_FIELDS_OF = {
     "Cluster": {"endpoint"},
     "ElasticAddress": {"public_ip"},
     "Instance": {"_private_ips"},
-    "NatGateway": {"address_set"},
+    "NatGateway": {"address_set", "private_ip"},
     "NetworkInterface": {"mac_address", "private_ip_address", "private_ip_addresses", "public_ip"},
     "RDSBackend": {"events"},
     "Subnet": {"_subnet_ips", "_unused_ips"},
+    "TaggingService": {"key_name", "tag_name", "value_name"},
 }
 
 
@@ -48,7 +49,9 @@ def read(mask: Mask, deleted: set[str]) -> Holdings:
     for service in BackendDict._instances:
         for _, _, backend in service.iter_backends():
             reader.visit_fields(service.service_name, backend)
-    return Holdings(Counter(reader.classes.values()), reader.facts)
+    # moto makes one of these for each service that is so much as asked.
+    objects = Counter(name for name in reader.classes.values() if name != "TaggingService")
+    return Holdings(objects, reader.facts)
 
 
 class Reader:

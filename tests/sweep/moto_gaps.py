@@ -82,7 +82,7 @@ def replace_metric_filter(original: Any, filters: Any, name: str, pattern: str, 
     original(filters, name, pattern, group, metrics)
 
 
-def delete_automated_snapshots(original: Any, rds: Any, cluster: str, *args: Any, **kwargs: Any) -> Any:
-    for name in [name for name in rds.cluster_snapshots if name.startswith(f"rds:{cluster}-")]:
+def delete_automated_snapshots(original: Any, rds: Any, cluster_identifier: str, *args: Any, **kwargs: Any) -> Any:
+    for name in [name for name in rds.cluster_snapshots if name.startswith(f"rds:{cluster_identifier}-")]:
         del rds.cluster_snapshots[name]
-    return original(rds, cluster, *args, **kwargs)
+    return original(rds, cluster_identifier, *args, **kwargs)

@@ -12,7 +12,11 @@ ID_LENGTH = 7
 TIME = re.compile(
     r"\d{4}-\d\d-\d\d[T -]\d\d[:-]\d\d[\d:.+Z]*|\w{3}, \d\d \w{3} \d{4} [\d:]+ GMT|\b[12]\d{9}(\d{3}|\.\d+)?\b"
 )
-TOKEN = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(terraform-|tf)\d{18}\w{8}|-----BEGIN.*-----", re.DOTALL)
+TOKEN = re.compile(
+    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(terraform-|tf)\d{18}\w{8}|-----BEGIN.*-----"
+    r"|(?<=_)[0-9a-f]{32}|\b[0-9a-f]{26}\b",
+    re.DOTALL,
+)
 WORD = re.compile(f"[A-Za-z0-9]{{{ID_LENGTH},}}")
 
 # Every character that moto has drawn. Its ids have many forms, but most are made of these.

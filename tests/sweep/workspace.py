@@ -43,7 +43,12 @@ class Workspace:
                 stdout=output,
                 stderr=output,
             )
-            code = cloud.serve_until_exit(process)
+            try:
+                code = cloud.serve_until_exit(process)
+            except TimeoutError as error:
+                output.seek(0)
+                error.add_note(output.read().decode())
+                raise
             output.seek(0)
             return Ran(code, output.read().decode())
 

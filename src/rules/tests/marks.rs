@@ -8,8 +8,8 @@ aws_vpc | finish | { cidr_block = "10.0.0.0/16", ipv6_cidr_block = null }
 aws_vpc | - | { assign_generated_ipv6_cidr_block = true }
 aws_security_group | - | { name = "web" }
 aws_default_security_group | takes | {}
-aws_sns_topic | takes | { name = "t" }
-aws_sns_topic | - | { name = null, name_prefix = "t" }
+aws_elb | takes | { name = "t" }
+aws_elb | - | { name = null, name_prefix = "t" }
 aws_ssm_parameter | - | { overwrite = null }
 aws_ssm_parameter | takes | { overwrite = tobool(unknown) }
 aws_secretsmanager_secret | takes | { recovery_window_in_days = null }

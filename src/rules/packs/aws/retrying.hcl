@@ -17,6 +17,7 @@ type "aws_subnet" {
 
 # Not marked, although they take minutes: databases, caches, EKS, instances, NAT gateways and certificates. Only their
 # create waits until they are ready, and before that an endpoint or an address may be missing from what a read returns.
+# Nor SNS topics: only the create writes a sample rate of 0, which a read cannot tell from none.
 # Nor load balancers: a read keeps the planned value of an attribute that the API does not list, so none would be sent.
 
 # One write makes the whole object. At most its tags follow, and every update sets those.
@@ -103,15 +104,6 @@ type "aws_kinesis_stream" {
 }
 type "aws_lb_listener" "aws_alb_listener" {
   finish_in_place = true # Attributes.
-}
-
-# The same for attributes, but only the create writes a sample rate of 0, which a read cannot tell from none.
-type "aws_sns_topic" {
-  finish_in_place = alltrue([
-    self.application_success_feedback_role_arn == null, self.firehose_success_feedback_role_arn == null,
-    self.http_success_feedback_role_arn == null, self.lambda_success_feedback_role_arn == null,
-    self.sqs_success_feedback_role_arn == null,
-  ])
 }
 
 # The same for expiry and backups. Replicas, restores and imports have steps and waits that only the create takes.

@@ -2,7 +2,8 @@
 # `aws_default_*` is in any.hcl. The lists follow the first write of each create in version 6.58 of the provider.
 
 # These calls succeed on a name that is taken. A generated name is nobody else's.
-type "aws_sns_topic" "aws_sqs_queue" "aws_cloudwatch_event_rule" "aws_cloudwatch_metric_stream" "aws_iam_role_policy" {
+# So does that of an SNS topic, which is left out because its name is looked up before its create.
+type "aws_sqs_queue" "aws_cloudwatch_event_rule" "aws_cloudwatch_metric_stream" "aws_iam_role_policy" {
   takes_over = self.name != null
 }
 type "aws_iam_user_policy" "aws_iam_group_policy" "aws_sfn_state_machine" "aws_elb" {
