@@ -48,10 +48,19 @@ static ACCESS: Pack = pack!("access", [], [Errors, Marks]);
 const PUBLISHERS: [&str; 2] = ["hashicorp", "opentofu"];
 
 /// Where the other providers that have a pack are published.
-const COMMUNITY_PROVIDERS: [(&str, &str); 4] =
-    [("azure", "azapi"), ("cyrilgdn", "postgresql"), ("gavinbunney", "kubectl"), ("alekc", "kubectl")];
+const COMMUNITY_PROVIDERS: &[(&str, &str)] = &[
+    ("alekc", "kubectl"),
+    ("azure", "azapi"),
+    ("cloudflare", "cloudflare"),
+    ("cyrilgdn", "postgresql"),
+    ("databricks", "databricks"),
+    ("gavinbunney", "kubectl"),
+    ("integrations", "github"),
+    ("snowflake-labs", "snowflake"),
+    ("snowflakedb", "snowflake"),
+];
 
-static PACKS: [Pack; 20] = [
+static PACKS: [Pack; 26] = [
     pack!("aws/errors", ["aws", "awscc"], [Errors]),
     pack!("aws/calls", ["aws"], [Errors]),
     pack!("aws/provider", ["aws", "awscc"], [Types]),
@@ -61,15 +70,21 @@ static PACKS: [Pack; 20] = [
     pack!("aws/services", ["aws"], [Types]),
     pack!("aws/retrying", ["aws"], [Marks]),
     pack!("aws/takeover", ["aws"], [Marks]),
+    pack!("azuread", ["azuread"], [Errors, Marks]),
     pack!("azure", ["azurerm", "azuread", "azapi"], [Errors]),
     pack!("azure/types", ["azurerm", "azuread", "azapi"], [Types, Marks]),
+    pack!("cloudflare", ["cloudflare"], [Errors, Types, Marks]),
+    pack!("databricks", ["databricks"], [Errors, Types, Marks]),
+    pack!("github", ["github"], [Errors, Types, Marks]),
     pack!("google", ["google", "google-beta"], [Errors]),
     pack!("google/types", ["google", "google-beta"], [Types, Marks]),
+    pack!("helm", ["helm"], [Errors]),
     pack!("kubernetes", ["kubernetes", "helm", "kubectl"], [Errors]),
     pack!("kubernetes/types", ["kubernetes", "helm", "kubectl"], [Types, Marks]),
     pack!("local", LOCAL_PROVIDERS, [Types]),
     pack!("postgresql", ["postgresql"], [Errors, Types, Marks]),
     pack!("sim", ["sim"], [Errors, Types, Marks]),
+    pack!("snowflake", ["snowflake"], [Errors, Marks]),
     pack!("vault", ["vault"], [Errors]),
     pack!("vault/types", ["vault"], [Types, Marks]),
 ];

@@ -4,8 +4,9 @@ provider "*" {
   name_attributes = ["id", "name", "identifier", "url", "email", "filename"]
   label_arguments = ["name", "id", "description", "tags", "labels"]
 
-  # The commonest nouns of errors, where they are no names.
+  # The first letter of a page of HTML, and the commonest nouns of errors, where they are no names.
   fixed_phrases = [
+    "invalid character '<'",
     "(?:^|: )([Ee]rror)[ :]", "\\b(?:[Aa]n|[Ii]nternal|rpc|unexpected|following) (error)\\b",
     "\\b(?:[Tt]he|[Aa]n?|[Tt]his|[Yy]our|IAM|execution|service|provided|specified|assume) (role|policy|user|group|key|function|bucket|service|request|resource|instance|cluster|database|operation|account|api)\\b",
   ]

@@ -1,4 +1,6 @@
 # Azure Resource Manager and Microsoft Graph errors, as autorest, go-azure-sdk and the azcore SDK word them.
+# Sources: the retry conditions under internal/services of the azurerm provider ("the provider"), the client of
+# go-azure-sdk, and the `retry` arguments of public azapi modules.
 
 doubt "check-before-any-write" {
   action              = "create"
@@ -28,7 +30,8 @@ failed_call "operation" {
   error_message_regex = ["polling (failed|was cancelled)", "Long running operation terminated with status"]
 }
 
-# Networking answers 429 with this code when it means that a neighbour is being changed.
+# Networking answers 429 with this code when it means that a neighbour is being changed. From the provider (eventhub,
+# netapp, network) and public bug reports.
 retry "concurrent-change" {
   class = "blocked"
   error_message_regex = [
@@ -44,6 +47,9 @@ retry "concurrent-change" {
     "BeingDeleted", "is (currently )?being (deleted|recovered|updated|provisioned)", "busy (with|processing) another",
     "lease conflict", "AttachDiskWhileBeingDetached", "PreconditionFailed", "PrivateIPAddressIsBeingCleanedUp",
     "StorageAccountIsNotProvisioned", "SubnetsNotProvisioned", "changed from the point the operation began",
+    "IsInMaintenance", "ClusterMoratoriumInEffect", "ConflictingUserInput", "ConditionNotMet",
+    "after backup transfer is complete",
+    "[a-z](InProgress|IsBusy|NotReady|NotProvisioned|InTransition\\w*|IsUpdating)\\b",
   ]
 }
 
@@ -69,10 +75,11 @@ retry "name-taken" {
   already_exists = true
   error_message_regex = [
     "already exists", "Already(Exists|Taken|InUse)", "RoleAssignmentExists", "DnsRecordInUse", "NameNotAvailable",
-    "StorageAccountInAnotherResourceGroup",
+    "StorageAccountInAnotherResourceGroup", "CustomDomainInUse",
   ]
 }
 
+# From the provider's role_assignment_resource.go.
 retry "directory-replication" {
   class = "propagating"
   error_message_regex = [
@@ -80,6 +87,7 @@ retry "directory-replication" {
   ]
 }
 
+# Objects of Entra ID, as other services look them up.
 retry "directory-object" {
   class         = "propagating"
   needs_suspect = true
@@ -87,7 +95,7 @@ retry "directory-object" {
     "Request_ResourceNotFound", "ServicePrincipalNotFound", "does not reference a valid application",
     "backing application of the service principal", "AADSTS(700016|7000215|70021|700213|500011)\\b",
     "FailedIdentityOperation", "Service principal.{0,120}not found", "RoleDefinitionDoesNotExist",
-    "Permission being assigned was not found", "CannotDeleteOrUpdateEnabledEntitlement",
+    "Permission being assigned was not found", "CannotDeleteOrUpdateEnabledEntitlement", "ServicePrincipalProfile",
   ]
 }
 
@@ -101,16 +109,19 @@ retry "access-propagation" {
     "access was recently granted", "KeyVault\\w*(Access|Authentication)\\w*(Forbidden|Failure|Denied)",
     "MissingSubscriptionRegistration", "SubscriptionNotRegistered",
     "(identity|principal).{0,160}does not have .{0,40}(permission|access)",
+    "Permission to Microsoft.Management/managementGroups",
+    "(unable to|cannot|could not|failed to) access (the )?(\\w+ )?(key ?vault|storage|secret|key)\\b",
   ]
 }
 
+# From the provider.
 retry "in-use" {
   class         = "blocked"
   needs_suspect = true
   error_message_regex = [
     "InUse", "CannotBeDeleted", "CannotDelete", "ScopeLocked", "still contains Resources", "nested resources",
     "RoleDefinitionHasAssignments", "is attached to", "is (being )?(used|referenced) by", "is in use", "LeaseIdMissing",
-    "there is currently a lease", "HasAssociat",
+    "there is currently a lease", "HasAssociat", "SnapshotPolicy is used", "backups found on vault",
   ]
 }
 
@@ -132,11 +143,23 @@ retry "invalid" {
   ]
 }
 
+# From the provider's private_endpoint_resource.go, and its maintenance assignments.
 retry "not-found" {
   class         = "propagating"
   needs_suspect = true
   error_message_regex = [
     "NotFound", "InvalidResourceReference", "was not found", "could not be found", "does not exist",
-    "unable to (locate|find)", "Status(Code)?[= ]404",
+    "unable to (locate|find)", "Status(Code)?[= ]404", "Invalid private link service id",
+    "is missing required parameter 'group Id'", "to become available to assign",
+  ]
+}
+
+# go-azure-sdk retries 424 too. Many services give a change that is under way no code but Conflict.
+retry "wrong-state" {
+  class         = "blocked"
+  needs_suspect = true
+  error_message_regex = [
+    "status(Code)?[= ]424", "FailedDependency", "Code[=:] ?\\\"?Conflict\\b",
+    "[a-z](NotInSucceededState|InvalidState|InFailedState|NotActive|NotRunning)\\b",
   ]
 }

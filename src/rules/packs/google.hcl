@@ -1,4 +1,6 @@
 # Google Cloud errors: `googleapi: Error 400: text, reason`, failed operations, and gRPC statuses.
+# Sources: google/transport/error_retry_predicates.go of the provider ("the predicates"), and the errors that
+# terraform-example-foundation retries in test/integration/testutils/retry.go ("the foundation").
 
 # The provider words each failure of the wait itself. Anything else there is the error that the operation ended with.
 doubt "operation-failed" {
@@ -40,10 +42,17 @@ retry "count-quota" {
   unless_regex = ["per.?(minute|second|100 ?seconds)", "concurrent"]
 }
 
-# A new project refuses this until its organisation's policy has reached it.
+# A new project refuses this until its organisation's policy has reached it. From the predicates.
 retry "project-starting" {
   class               = "propagating"
   error_message_regex = ["Error 400:.{0,400}retry this operation"]
+}
+
+# A change to a perimeter takes minutes to reach the services in it. From the foundation.
+retry "service-perimeter" {
+  class               = "propagating"
+  needs_suspect       = true
+  error_message_regex = "vpcServiceControlsUniqueIdentifier"
 }
 
 # Storage gives these the reason of a concurrent change, conditionNotMet.
@@ -54,13 +63,14 @@ retry "organisation-policy" {
   ]
 }
 
-# Some services report a rate limit as 403 and call it a quota.
+# Some services report a rate limit as 403 and call it a quota. From the predicates.
 retry "throttling" {
   class = "throttled"
   error_message_regex = [
     "rate.?Limit.?Exceeded", "quota.{0,200}per.?(minute|second|100 ?seconds|user)", "exceeded rate limits",
     "Operation rate exceeded", "RESOURCE_OPERATION_RATE_EXCEEDED", "too many (concurrent|requests)",
-    "exceeded the rate limit",
+    "exceeded the rate limit", "CONCURRENT_OPERATIONS_QUOTA_EXCEEDED", "concurrent operations quota",
+    "Too many operations",
   ]
 }
 
@@ -72,6 +82,16 @@ retry "quota" {
   ]
 }
 
+# Cloud SQL also says this of a name that a deleted instance still holds, which lasts for days.
+retry "instance-state" {
+  class               = "blocked"
+  needs_suspect       = true
+  action              = "create"
+  type                = "google_sql_database_instance"
+  error_message_regex = "not in an appropriate state"
+}
+
+# From the predicates and the foundation.
 retry "concurrent-change" {
   class = "blocked"
   error_message_regex = [
@@ -82,6 +102,7 @@ retry "concurrent-change" {
     "unable to queue the operation", "too much contention", "cross-transaction contention", "underlying data changed",
     "operation was aborted", "Error 409:.{0,300}aborted", "not in an appropriate state",
     "could not fulfill the request", "version '\\d+' was specified but current version", "try again once it is done",
+    "sync mutate calls cannot be queued", "eTag provided .* does not match", "Error code 10\\b",
   ]
 }
 
@@ -93,15 +114,17 @@ retry "name-taken" {
   ]
 }
 
+# From the predicates.
 retry "not-ready" {
   class = "propagating"
   error_message_regex = [
     "resourceNotReady", "is not ready", "not in ready state", "PENDING_GENERATION", "dataset not initialized",
-    "before all necessary permissions are propagated", "service account after creation",
-    "Unable to retrieve P4SA",
+    "before all necessary permissions are propagated", "service account after creation", "Unable to retrieve P4SA",
+    "not yet ready", "in RUNNING OR DRAINING state",
   ]
 }
 
+# From the predicates and the foundation.
 retry "api-not-enabled" {
   class         = "propagating"
   needs_suspect = true
@@ -111,6 +134,7 @@ retry "api-not-enabled" {
   ]
 }
 
+# From the predicates, the foundation, and the provider's Cloud Functions.
 retry "iam-propagation" {
   class         = "propagating"
   needs_suspect = true
@@ -119,36 +143,47 @@ retry "iam-propagation" {
     "Role .{0,160}does not exist in the resource's hierarchy", "service agent",
     "Permission .{0,120}(denied|is required)", "caller does not have permission",
     "does not have \\S+ (access|permission)", "Required '[^']+' permission", "IAM_PERMISSION_DENIED",
+    "Validation failed for trigger", "Failed to retrieve function source code", "verification token could not be found",
+    "Dataplex managed entry group", "Error code 7\\b", "Error code 16\\b.*Expected OAuth 2", "Error 400:.*permission",
   ]
 }
 
+# From the provider and the foundation.
 retry "in-use" {
   class         = "blocked"
   needs_suspect = true
   error_message_regex = [
-    "resourceInUse", "RESOURCE_IN_USE", "already being used by", "still (in use|using)", "containerNotEmpty",
-    "is not empty", "has nested resources", "being accessed by other users", "objects depend on it",
+    "resourceInUse", "RESOURCE_IN_USE", "still (in use|using)", "containerNotEmpty", "is not empty",
+    "has nested resources", "being accessed by other users", "objects depend on it",
     "doesn't have at least 1 private services connection", "depended on by the following active service",
+    "NON_EMPTY_VIOLATION", "already being used", "Cannot modify allocated ranges",
   ]
 }
 
 retry "capacity" {
-  class = "transient"
-  error_message_regex = [
-    "ZONE_RESOURCE_POOL_EXHAUSTED", "does not have enough resources available", "GCE_STOCKOUT",
-  ]
+  class               = "transient"
+  error_message_regex = ["ZONE_RESOURCE_POOL_EXHAUSTED", "does not have enough resources available", "GCE_STOCKOUT"]
 }
 
+# From the predicates and the foundation.
 retry "server-error" {
   class = "transient"
   error_message_regex = [
     "googleapi: (Error|got HTTP response code) 50[0234]", "backendError", "internalError", "transientError",
-    "Error code (13|14)\\b", "internal error",
+    "Error code (13|14)\\b", "internal error", "\\b160009\\b", "Error getting operation for committing purpose",
+    "Error code 4\\b",
   ]
 }
 
 retry "not-found" {
   class               = "propagating"
   needs_suspect       = true
-  error_message_regex = ["notFound", "not found", "does not exist", "googleapi: Error 404"]
+  error_message_regex = ["notFound", "not found", "does not exist", "googleapi: Error 404", "Error code 5\\b"]
+}
+
+# An operation ends with a gRPC code, and 9 is a failed precondition.
+retry "wrong-state" {
+  class               = "blocked"
+  needs_suspect       = true
+  error_message_regex = ["Error code 9\\b", "Invalid resource state", "\\binvalidState\\b"]
 }

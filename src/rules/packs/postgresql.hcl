@@ -6,12 +6,13 @@ doubt "lock-before-any-write" {
   error_message_regex = "could not get advisory lock"
 }
 
-# The server rolls the transaction back.
+# The server rolls the transaction back. From the messages in PostgreSQL 18.
 retry "concurrent-change" {
   class = "blocked"
   error_message_regex = [
     "tuple concurrently (updated|deleted)", "deadlock detected", "could not serialize access", "could not obtain lock",
-    "due to lock timeout", "being accessed by other users",
+    "due to lock timeout", "being accessed by other users", "was concurrently dropped", "cache lookup failed for",
+    "conflict with recovery",
   ]
 }
 
@@ -25,12 +26,20 @@ retry "starting" {
   leaves_doubt = false
   error_message_regex = [
     "the database system is (starting up|shutting down|in recovery mode|not yet accepting connections)",
+    "the database system is not accepting connections",
   ]
 }
 
 retry "disconnected" {
   class               = "transient"
   error_message_regex = ["terminating connection due to", "driver: bad connection"]
+}
+
+# After a failover the name may still lead to the old primary.
+retry "not-writable" {
+  class               = "propagating"
+  needs_suspect       = true
+  error_message_regex = ["in a read-only transaction", "is not currently accepting connections"]
 }
 
 retry "name-taken" {
@@ -42,7 +51,7 @@ retry "name-taken" {
 retry "in-use" {
   class               = "blocked"
   needs_suspect       = true
-  error_message_regex = ["objects depend on it"]
+  error_message_regex = ["objects depend on it", "active logical replication slot", "is active for PID"]
 }
 
 retry "denied" {

@@ -81,6 +81,64 @@ create vault_kv_secret_v2.a | blocked | URL: PUT https://v.test/v1/a/data/b Code
 create vault_ldap_auth_backend.a | propagating suspect | URL: PUT https://v.test/v1/a/config Code: 400. Errors: * dial tcp 192.0.2.7:389: i/o timeout
 create postgresql_grant.a | blocked | could not grant: pq: tuple concurrently updated
 create postgresql_role.a | permanent exists | error creating role app: pq: role "app" already exists
+create aws_ec2_client_vpn_route.a | blocked | api error ConcurrentMutationLimitExceeded: One change is under way.
+create aws_vpn_gateway.a | blocked | api error VpnGatewayLimitExceeded: The maximum number of mutating objects is 5.
+create aws_vpn_gateway.a | permanent | api error VpnGatewayLimitExceeded: No more gateways fit.
+create aws_ebs_snapshot.a | throttled | api error ConcurrentLimitExceededException: Five is enough.
+update aws_iam_user.a | blocked | EntityTemporarilyUnmodifiable: Not now.
+create aws_eks_cluster.a | propagating suspect | InvalidParameterException: Error in role params
+create aws_glue_crawler.a | propagating suspect | InvalidInputException: Glue lacks the necessary permissions
+create aws_organizations_policy_attachment.a | blocked suspect | PolicyTypeNotEnabledException: Not for this root.
+create azurerm_kusto_script.a | blocked | Code="ClusterIsInMaintenance" Message="Soon."
+create azurerm_cognitive_account.a | permanent exists | unexpected status 409 with error: CustomDomainInUse: Pick another.
+create azurerm_subnet.a | blocked suspect | unexpected status 424 with error: FailedDependency: No.
+create azuread_group.a | propagating suspect | unexpected status 400 with error: Request_BadRequest: Not a valid reference update
+create azuread_group.a | propagating suspect | unexpected status 404 with error: Request_ResourceNotFound: No owner.
+create azuread_group.a | permanent | unexpected status 403 with error: Authorization_RequestDenied: No.
+create google_compute_disk.a | throttled | googleapi: Error 403: No more, CONCURRENT_OPERATIONS_QUOTA_EXCEEDED
+create google_cloud_scheduler_job.a | blocked | googleapi: Error 409: sync mutate calls cannot be queued
+create google_sql_database_instance.a | blocked suspect | googleapi: Error 409: It is not in an appropriate state.
+update google_sql_database_instance.a | blocked | googleapi: Error 409: It is not in an appropriate state.
+delete google_folder.a | blocked suspect | googleapi: Error 400: FOLDER_TO_DELETE_NON_EMPTY_VIOLATION
+create kubernetes_service.a | blocked suspect | Service "web" is invalid: spec.ports[0].nodePort: provided port is already allocated
+create kubernetes_secret.a | transient suspect | Post "https://k.test/api": tls: x509: certificate signed by unknown authority
+create helm_release.a | permanent exists | installation failed: cannot re-use a name that is still in use
+create helm_release.a | permanent exists | Helm release error: release: already exists
+create helm_release.a | permanent | Error locating chart: failed to download "shop/web" at version "9"
+create helm_release.a | transient | Error locating chart: failed to download "shop/web": 502 Bad Gateway
+create helm_release.a | transient suspect doubt | Helm release error: timed out waiting for the condition
+create vault_policy.a | propagating | URL: PUT https://v.test/v1/sys/policies/acl/a Code: 412. Errors: * required index state not present
+create vault_token.a | transient | URL: POST https://v.test/v1/auth/token/create Code: 500. Errors: * local node not active but another is
+create vault_pki_secret_backend_cert.a | propagating suspect | URL: PUT https://v.test/v1/pki/issue/a Code: 400. Errors: * unknown role: a
+create vault_policy.a | permanent | URL: PUT https://v.test/v1/sys/policies/acl/a Code: 403. Errors: * permission denied
+create postgresql_role.a | propagating suspect | pq: cannot execute CREATE ROLE in a read-only transaction
+create github_branch.a | propagating suspect | GET https://api.github.com/repos/o/r/git/ref/heads/main: 409 Git Repository is empty. []
+create github_issue.a | throttled | POST https://api.github.com/repos/o/r/issues: 403 That is past a secondary rate limit []
+create github_issue.a | permanent | POST https://api.github.com/repos/o/r/issues: 403 Not for this token []
+create github_issue.a | transient doubt | POST https://api.github.com/repos/o/r/issues: 502 []
+delete cloudflare_tunnel.a | blocked suspect | this tunnel has active connections (1022)
+update cloudflare_custom_hostname_fallback_origin.a | blocked | 400 Bad Request {"errors":[{"code":1414}]}
+create databricks_cluster.a | propagating | cannot create cluster: There is no worker environment with id 7
+create databricks_catalog.a | propagating suspect | cannot create catalog: User does not have CREATE CATALOG on Metastore 'm'.
+create snowflake_pipe.a | propagating suspect | 003167 (42601): Error assuming AWS_ROLE: that user is not authorized
+create snowflake_table.a | propagating suspect | Schema 'S' does not exist or not authorized.
+create snowflake_table.a | permanent | SQL access control error: Insufficient privileges to operate on schema 'S'
+create acme_widget.a | blocked | only one change of a shelf can run at a time
+create acme_widget.a | blocked suspect | the shelf must be in the running state
+create acme_widget.a | propagating suspect | 400: unknown team 7
+create acme_widget.a | unrecognised | 400: invalid team name
+create acme_widget.a | unrecognised | blocked by a rule of the firewall
+create acme_widget.a | unrecognised | round widgets are not yet supported
+create acme_widget.a | unrecognised | the colour is wrong: choose another and try again
+create acme_widget.a | transient suspect doubt | something went wrong
+create acme_widget.a | blocked | the shelf is busy with another widget
+create acme_widget.a | transient doubt | [POST /widgets][502] no reason
+create acme_widget.a | propagating suspect | 403: the shelf does not exist or you are not authorized to see it
+create acme_widget.a | unrecognised doubt | unexpected new value: .colour: was present, but now absent
+update acme_widget.a | unrecognised | `paint` can only be used in a round widget
+read acme_widget.a | propagating suspect | no widget with that name found
+delete acme_shelf.a | blocked suspect | detach its widgets first
+delete acme_shelf.a | permanent | 403 Forbidden: the right to delete is needed by the caller
 create acme_widget.a | throttled | POST /widgets: 429 Too Many Requests
 create acme_widget.a | transient doubt | POST /widgets: 502 Bad Gateway
 create acme_widget.a | transient doubt | rpc error: code = Unavailable desc = going away

@@ -38,6 +38,25 @@ vault_database_secret_backend_connection | clear | Error making API request. URL
 vault_kv_secret | clear read | Error making API request. URL: GET https://v.test/v1/sys/internal/ui/mounts/a Code: 403. Errors: * no
 postgresql_grant | clear read | could not get advisory lock for role a: pq: deadlock detected
 vault_token | doubt | Error making API request. URL: POST https://v.test/v1/auth/token/create Code: 500. Errors: * internal error
+helm_release | made | Helm release error: 1 error occurred: * Internal error occurred: failed calling webhook "a": refused
+helm_release | clear | installation failed: it has been uninstalled due to atomic being set: context deadline exceeded
+helm_release | clear read | Error locating chart: Get "https://charts.test/index.yaml": unexpected EOF
+helm_release | doubt | Error checking release existence: Unauthorized
+kubernetes_secret | clear | Internal error occurred: failed calling webhook "a": context deadline exceeded
+kubernetes_secret | doubt | Post "https://k.test/api": context deadline exceeded
+azuread_group | clear | Could not check for existing group(s): context deadline exceeded
+azuread_application_password | doubt read | Waiting for password credential for application: Request_ResourceNotFound
+github_branch | clear read | GET https://api.github.com/repos/o/r/git/ref/heads/main: 404 Not Found []
+github_issue | doubt read | GET https://api.github.com/repos/o/r/issues/7: 404 Not Found []
+cloudflare_ruleset | doubt | failed to deserialize http request: no such field
+databricks_cluster | doubt | cannot create cluster: c-1 is not able to transition from PENDING to RUNNING
+acme_widget | doubt | the widget did not become ready
+acme_widget | doubt | expected the widget to be active but it is pending
+acme_widget | doubt | POST https://acme.test/widgets: 503 another operation is in progress
+acme_widget | doubt | invalid character '<' looking for beginning of value
+acme_widget | doubt | please try again later
+acme_widget | clear | status 400: please try again later
+acme_widget | doubt | status 400: an internal error, please try again later
 acme_widget | doubt read | GET https://acme.test/widgets/7: 404 Not Found
 acme_widget | clear | POST https://acme.test/widgets: 404 Not Found
 "#;
@@ -67,6 +86,21 @@ fn a_create_is_in_doubt_only_if_it_may_have_made_something() {
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_failed_release_is_not_ours_if_the_create_could_reuse_one() {
+    let (rules, message) = (Rules::default(), "Helm release error: etcdserver: leader changed");
+    for (upgrade, replace, take, expected) in [
+        (false, false, false, "made"),
+        (true, false, false, "clear"),
+        (false, true, false, "clear"),
+        (false, false, true, "clear"),
+    ] {
+        let text = format!("{{ upgrade_install = {upgrade}, replace = {replace}, take_ownership = {take} }}");
+        let ruling = classify_with(&rules, "create helm_release.a", message, Some(&value(&text)));
+        assert_eq!(evidence(&ruling), expected, "{text}");
+    }
 }
 
 #[test]

@@ -126,6 +126,45 @@ fn a_pack_is_chosen_by_the_providers_source() {
 }
 
 #[test]
+fn a_vendors_pack_serves_its_own_publisher() {
+    let rules = Rules::default();
+    for (source, type_name, message) in [
+        ("integrations/github", "github_branch", "Git Repository is empty"),
+        ("cloudflare/cloudflare", "cloudflare_zone", "it is in pending deployment state"),
+        ("databricks/databricks", "databricks_job", "Unknown worker environment"),
+        ("snowflakedb/snowflake", "snowflake_pipe", "Error assuming AWS_ROLE"),
+        ("Snowflake-Labs/snowflake", "snowflake_pipe", "Error assuming AWS_ROLE"),
+    ] {
+        let name = source.split_once('/').unwrap().1;
+        for (source, is_served) in [(source.to_owned(), true), (format!("anybody/{name}"), false)] {
+            let (provider, activity) = (&source.parse().unwrap(), Activity::Create);
+            let failure = Failure { provider, type_name, address: None, activity, message, arguments: None };
+            let rule = rules.classify(&failure).rule.unwrap_or_default();
+            assert_eq!(rule.contains(name), is_served, "{source}: {rule}");
+        }
+    }
+}
+
+#[test]
+fn a_vendors_create_that_may_take_over_is_marked() {
+    for (type_name, arguments, expected) in [
+        ("github_membership", "{}", true),
+        ("github_team", "{}", false),
+        ("github_repository", "{}", false),
+        ("github_repository", r#"{ source_repo = "r" }"#, true),
+        ("cloudflare_record", "{}", true),
+        ("databricks_user", "{}", true),
+        ("databricks_job", "{}", false),
+        ("snowflake_grant_account_role", "{}", true),
+        ("snowflake_table", "{}", false),
+        ("azuread_service_principal", "{ use_existing = true }", true),
+    ] {
+        let marks = Rules::default().retry_marks(&provider_of(type_name), type_name, &value(arguments));
+        assert_eq!(marks.takes_over, expected, "{type_name} {arguments}");
+    }
+}
+
+#[test]
 fn a_fork_keeps_the_cautions_and_gets_the_rest_once_vouched_for() {
     let provider = &"registry.acme.test/acme/aws".parse().unwrap();
     let message = "operation error IAM: AttachRolePolicy, https response error StatusCode: 404, NoSuchEntity: No.";

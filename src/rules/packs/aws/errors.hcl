@@ -1,6 +1,8 @@
 # AWS errors, as both generations of its Go SDK word them:
 #   Code: text status code: 400, request id: ...
 #   operation error Service: Call, https response error StatusCode: 400, RequestID: ..., api error Code: text
+# Sources: the retry conditions under internal/service in version 5.14 of the provider ("the provider"), and the error
+# shapes in botocore's service models ("the models").
 
 # These are worded like the errors below, but only a change of the configuration or the account helps.
 retry "needs-a-person" {
@@ -12,12 +14,20 @@ retry "needs-a-person" {
 
 # Throttling is also a setting of API Gateway.
 retry "about-throttling" {
-  class = "permanent"
+  class               = "permanent"
+  error_message_regex = "\\bBadRequestException: .{0,200}throttl(e|ing) (burst|rate|limit|settings)"
+}
+
+# These have the code of a quota, but count only the changes that are under way. From the provider's
+# ec2/service_package.go.
+retry "one-change-at-a-time" {
+  class = "blocked"
   error_message_regex = [
-    "\\bBadRequestException: .{0,200}throttl(e|ing) (burst|rate|limit|settings)",
+    "ConcurrentMutationLimitExceeded", "maximum number of mutating objects", "TooMany\\w+InProgress",
   ]
 }
 
+# From botocore's retries/standard.py and the models.
 retry "throttling" {
   class = "throttled"
   error_message_regex = [
@@ -26,7 +36,9 @@ retry "throttling" {
     "ClientLimitExceeded", "PriorRequestNotComplete", "failed to get rate limit token", "retry quota exceeded",
     "TooManyUpdates", "SnapshotCreationPerVolumeRateExceeded",
     "LimitExceeded.{0,200}(simultaneous|concurrent|at a time|too many operations|request rate)",
-    "ConcurrentSnapshotLimitExceeded",
+    "ConcurrentSnapshotLimitExceeded", "TooManyRequest\\b", "TooManyRequestException", "APICallRateForCustomerExceeded",
+    "\\bConcurrent\\w*(Limit|Runs)Exceeded", "MaxConcurrent",
+    "Subscriber limit exceeded: .*(Only|simultaneous|rate|at a time)",
   ]
 }
 
@@ -38,7 +50,8 @@ retry "quota" {
   ]
 }
 
-# A service checks a role or a policy that IAM has not yet spread. A wrong policy gets the same words.
+# A service checks a role or a policy that IAM has not yet spread. A wrong policy gets the same words. From the
+# provider.
 retry "iam-propagation" {
   class         = "propagating"
   needs_suspect = true
@@ -53,14 +66,21 @@ retry "iam-propagation" {
     "invalid.?(IAM |service |execution )?role", "role ?arn.{0,120}(invalid|not valid)", "service.linked role",
     "InsufficientDeliveryPolicy",
     "Invalid(Parameter|Argument|Input|Request)\\w*:.{0,300}(not authori[sz]ed|access denied|insufficient (\\w+ )?permission|security token included|does not have (\\w+ ){0,2}(access|permission))",
-    "Validation(Error|Exception):.{0,300}(not authori[sz]ed|access denied|\\brole\\b)", "KMS key is invalid for CreateGrant",
-    "Lambda was unable to (configure access|encrypt|decrypt)", "Neither the global service principal",
-    "not authorized to create managed-rule", "IAM Role is not authorized", "verify (that )?(the|your) (\\w+ )?role",
-    "InvalidSmsRole", "InvalidCloudWatchLogs(RoleArn|LogGroupArn)", "CloudWatch Logs role ARN must be set",
-    "IAM_ROLE|ENHANCED_MONITORING", "Insufficient Lake Formation permission",
+    "Validation(Error|Exception):.{0,300}(not authori[sz]ed|access denied|\\brole\\b)",
+    "KMS key is invalid for CreateGrant", "Lambda was unable to (configure access|encrypt|decrypt)",
+    "Neither the global service principal", "not authorized to create managed-rule", "IAM Role is not authorized",
+    "verify (that )?(the|your) (\\w+ )?role", "InvalidSmsRole", "InvalidCloudWatchLogs(RoleArn|LogGroupArn)",
+    "CloudWatch Logs role ARN must be set", "IAM_ROLE|ENHANCED_MONITORING", "Insufficient Lake Formation permission",
+    "RoleNotAssumable", "FailedResourceAccess", "InsufficientPermissionsException",
+    "Failed to authorize instance profile", "Error in (role params|assuming)", "role's policy must include",
+    "role must delegate access", "assume role permission", "must be authori[sz]ed to", "Invalid ?IamInstanceProfile",
+    "ResourcePropagationDelay", "ServiceLinkedRole\\w*(Error|Lock)", "S3_SNAPSHOT_INGESTION",
+    "(BadRequest|Client|InvalidStructure|InvalidConfiguration)\\w*:.*(not authori[sz]ed|access denied|IAM role)",
+    "(Invalid(Parameter|Argument|Input|Request)|Validation)\\w*:.*(access was denied|(sufficient|enough|required|necessary) (privilege|permission|access)|missing permission|not provide \\w+ permission|sts:AssumeRole|authentication error)",
   ]
 }
 
+# From the provider's retries of policies and of Lake Formation grants.
 retry "new-principal" {
   class         = "propagating"
   needs_suspect = true
@@ -68,11 +88,12 @@ retry "new-principal" {
     "Invalid principal", "invalid principals", "unsupported principal", "PrincipalNotFound",
     "principal.{0,60}(not valid|is invalid|not exist)", "Invalid value for the parameter Policy",
     "Policy has invalid resource", "new key policy will not allow", "Invalid policy document. Please check",
-    "InvalidTypeException: Error setting policy",
+    "InvalidTypeException: Error setting policy", "Invalid repository policy provided", "Grantee has no",
   ]
   unless_regex = ["no principals"]
 }
 
+# From the provider.
 retry "resource-policy-propagation" {
   class         = "propagating"
   needs_suspect = true
@@ -88,7 +109,8 @@ retry "resource-policy-propagation" {
   ]
 }
 
-# Whatever the wording, the caller was let in, and it is the service that could not use what it was given.
+# Whatever the wording, the caller was let in, and it is the service that could not use what it was given. From the
+# provider and the models.
 retry "service-access" {
   class         = "propagating"
   needs_suspect = true
@@ -96,6 +118,10 @@ retry "service-access" {
     "(ensure|verify|check|make sure) (that )?(the |your |you have )?(\\w+ ){0,4}(role|permissions?|policy)\\b",
     "(cannot|could not|unable to) (access|invoke|write to)", "not a valid role",
     "(putting|setting|creating) S3 (Bucket )?(\\(\\S+\\) )?(policy|ACL).{0,300}AccessDenied",
+    "(can't|could not successfully|not able to|failed to) (access|invoke|write to|deliver)", "is not accessible",
+    "access test failed", "S3 write failed", "cannot be downloaded", "Invalid S3Uri", "UnableTo(Access|Decrypt)",
+    "KMSAccessDenied", "InvalidS3BucketFault", "InvalidTriggerConfigException", "validation has failed for subnet",
+    "destination ARN", "(lacks|insufficient) (\\w+ )?(permission|privilege)",
   ]
 }
 
@@ -115,10 +141,12 @@ retry "credentials" {
   ]
 }
 
+# From the provider and the models.
 retry "name-being-freed" {
   class = "blocked"
   error_message_regex = [
-    "QueueDeletedRecently", "(is|are) (currently |still )?being deleted", "previous(ly)? delet", "and is pending delete",
+    "QueueDeletedRecently", "(is|are) (currently |still )?being deleted", "previous(ly)? delet",
+    "and is pending delete", "StateMachineDeleting", "\\bStaleTag",
   ]
 }
 
@@ -128,9 +156,11 @@ retry "name-in-recovery" {
   needs_suspect = true
   error_message_regex = [
     "(scheduled|marked) for deletion", "Creation of service was not idempotent", "still Draining",
+    "secret because it was deleted",
   ]
 }
 
+# From the provider's service_package.go files and the models.
 retry "concurrent-change" {
   class = "blocked"
   error_message_regex = [
@@ -139,7 +169,10 @@ retry "concurrent-change" {
     "WAF(StaleData|OptimisticLock)", "ConflictingOperation", "UpdateInProgress", "ResourceBusy", "TooManyConcurrent",
     "(Conflict|ResourceInUse|InvalidRequest|InvalidState|Validation|InvalidParameter)\\w*:.{0,240}(in.?progress|concurrent|being (created|updated|modified)|cannot be performed at this time|try again)",
     "_IN_PROGRESS state", "FinalizingOrganization",
-    "AWS Organizations can't complete your request because it conflicts",
+    "AWS Organizations can't complete your request because it conflicts", "[a-z]InProgress(Exception|Fault)?:",
+    "TemporarilyUnmodifiable", "StaleDataException", "OptimisticLockException", "PrefixListVersionMismatch",
+    "IntegrationConflictOperation", "there are pending VPNs", "while another \\w+ is being",
+    "currently (on|off)boarding",
   ]
 }
 
@@ -152,6 +185,7 @@ retry "name-taken" {
   ]
 }
 
+# From the provider and the models.
 retry "changing-state" {
   class = "blocked"
   error_message_regex = [
@@ -160,7 +194,8 @@ retry "changing-state" {
     "(state|status)(:| is|=)? ?['\"]?(pending|creating|modifying|updating|deleting|provisioning|backing-up|rebooting)\\b",
     "(in|is) (an? |the )?['\"]?(pending|creating|modifying|updating|deleting|provisioning)['\"]?( state|\\.|,)",
     "ResourceNotReady", "ResourcePreconditionNotMet", "WAFUnavailableEntity", "ContinuousBackupsUnavailable",
-    "Backups are being enabled", "is not ACTIVE",
+    "Backups are being enabled", "is not ACTIVE", "in a transitioning state", "was not ACTIVE", "pending instance",
+    "while deployments are active", "DatabaseResuming", "CapacityReservationPending",
   ]
   unless_regex = [
     "unexpected state '", "timeout while waiting", "\\b(stopped|failed|incompatible|storage-full)\\b.{0,10}state",
@@ -168,6 +203,7 @@ retry "changing-state" {
   ]
 }
 
+# Each waits for another object that the same run may be changing. From the provider.
 retry "wrong-state" {
   class         = "blocked"
   needs_suspect = true
@@ -176,10 +212,14 @@ retry "wrong-state" {
     "is in an invalid state", "does not have an associated load balancer", "Gateway\\.NotAttached",
     "has no internet gateway", "is not attached to", "Resource\\.AlreadyAssociated", "belong to different networks",
     "NoAvailableConfigurationRecorder", "NoAvailableDeliveryChannel", "not subscribed to AWS Security Hub",
-    "ConflictException",
+    "ConflictException", "gateway is not connected", "is not monitored by IPAM", "You must create an organization",
+    "PolicyTypeNotEnabled", "\\bDisabledException", "running configuration recorder",
+    "cannot be attached to multiple subnets", "on the Security Hub administrator", "OrganizationAccessDeniedException",
+    "AWSOrganizationsNotInUse",
   ]
 }
 
+# From the provider.
 retry "in-use" {
   class         = "blocked"
   needs_suspect = true
@@ -188,24 +228,29 @@ retry "in-use" {
     "WAF(AssociatedItem|ReferencedItem|NonEmptyEntity)", "has (some )?mapped public address", "has (a )?dependen",
     "DistributionNotDisabled", "HasDependencies", "\\bis (currently |still )?in use\\b",
     "because it is a replicated function", "Active stages pointing to this deployment",
-    "can't be deleted since it has targets",
+    "can't be deleted since it has targets", "ReferencedItemException", "KeySigningKeyInParentDSRecord",
+    "due to existing", "must be deleted prior to", "still child groups",
   ]
 }
 
+# From the models.
 retry "capacity" {
   class        = "transient"
   leaves_doubt = false
   error_message_regex = [
     "Insufficient(Instance|Host|ReservedInstance|DBInstance|CacheCluster|Volume|Address)?Capacity",
+    "InsufficientThroughputCapacity",
   ]
 }
 
+# From the models.
 retry "server-error" {
   class = "transient"
   error_message_regex = [
     "Internal(Server|Service)?(Error|Failure|Exception)", "Service(Unavailable|Failure|Exception)",
     "\\b(Server|KMSInternal|DependencyTimeout)Exception", "RequestTimeout", "api error Unavailable",
-    "IDPCommunicationError", "SerializationError.{0,200}(reset|EOF)",
+    "IDPCommunicationError", "SerializationError.{0,200}(reset|EOF)", "Internal(Dependency|Service)(Exception|Fault)",
+    "NetworkFailureException", "\\bDependencyTimeout", "KeyUnavailableException", "OperationTimeoutException",
   ]
 }
 
@@ -238,6 +283,7 @@ retry "not-found" {
     "returned no results", "UnsupportedCertificate", "InvalidViewerCertificate",
     "Invalid (\\w+ ){1,3}identifier specified", "No integration defined for method", "doesn't contain any methods",
     "Invalid(Subnet|Group|SecurityGroup)\\b", "InvalidTarget\\b", "ServiceNotActive", "not registered",
-    "Invalid ?launch ?template", "Destination bucket must exist",
+    "Invalid ?launch ?template", "Destination bucket must exist", "Invalid(SecurityGroup|Subnet)ID",
+    "InvalidArnException", "InvalidInstanceID:",
   ]
 }
