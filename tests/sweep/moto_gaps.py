@@ -12,6 +12,7 @@ from moto.iam.responses import IamResponse
 from moto.logs.metric_filters import MetricFilters
 from moto.moto_api._internal import mock_random
 from moto.rds.models import DBCluster, DBInstance, DBParameterGroup, RDSBackend
+from moto.sqs.models import Queue
 from moto.stepfunctions.responses import StepFunctionResponse
 
 
@@ -23,6 +24,7 @@ def mend() -> None:
     wrap(IamResponse, "create_user", create_user_with_boundary)
     wrap(LambdaFunction, "get_configuration", omit_empty_image_config)
     wrap(MetricFilters, "add_filter", replace_metric_filter)
+    wrap(Queue, "_set_attributes", keep_queue_policy)
     wrap(RDSBackend, "delete_db_cluster", delete_automated_snapshots)
 
     DBCluster.scaling_configuration_info = None
@@ -86,3 +88,10 @@ def delete_automated_snapshots(original: Any, rds: Any, cluster_identifier: str,
     for name in [name for name in rds.cluster_snapshots if name.startswith(f"rds:{cluster_identifier}-")]:
         del rds.cluster_snapshots[name]
     return original(rds, cluster_identifier, *args, **kwargs)
+
+
+def keep_queue_policy(original: Any, queue: Any, attributes: dict[str, Any], *args: Any) -> None:
+    before = getattr(queue, "_policy_json", None)
+    original(queue, attributes, *args)
+    if before and "Policy" not in attributes:
+        queue._policy_json = before
