@@ -57,6 +57,7 @@ impl Document {
             return Err(error.at(&argument.value.span).into());
         }
 
+        reader.read_locals();
         let mut document = Self {
             rules: reader.blocks("retry", Labels::One("its name"), |labels, block| {
                 Some(ErrorRule::read(labels.first()?, block, origin))
@@ -91,6 +92,9 @@ impl Document {
             let entry = TypeEntry::read(block, origin);
             define(&mut document.types, labels, &entry, block)
         });
+        for (name, entry) in &mut document.types {
+            entry.name = name.clone();
+        }
         reader.blocks("location", Labels::One("its name"), |labels, block| {
             block.require("provider");
             let name = labels.first()?;

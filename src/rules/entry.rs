@@ -29,6 +29,10 @@ pub struct ProviderEntry {
     /// Where a message has the name of something that does not exist.
     pub(super) missing_names: Patterns,
     pub(super) repeatable: Option<bool>,
+    /// What its IDs start with, in place of its name, so that providers of one system can name the same objects.
+    pub(super) id_prefix: Option<Str>,
+    /// IDs that differ only in case name one object.
+    pub(super) ignore_case: Option<bool>,
     /// Over `config`. An empty result says that the IDs need no location.
     pub(super) location: Option<Formula>,
     /// Over `config`. Objects of different realms are never the same, but the realm is no part of their IDs.
@@ -58,6 +62,7 @@ pub struct Fact {
 
 #[derive(Clone)]
 pub struct TypeEntry {
+    pub(super) name: Str,
     /// Each `self.name` that the user wrote. A pack may name what only other versions of the provider have.
     users_attributes: Vec<(Str, Span)>,
     pub(super) repeatable: Option<bool>,
@@ -72,6 +77,12 @@ pub struct TypeEntry {
     pub(super) force_destroy: Option<Formula>,
     pub(super) survives_delete: Option<Formula>,
     pub(super) may_share: Option<Formula>,
+    /// The object is a whole list: it removes each entry whose ID this does not give.
+    pub(super) lists: Option<Formula>,
+    /// The whole lists that the object would be an entry of.
+    pub(super) listed_in: Option<Formula>,
+    /// The data source of a lookup that finds something which the cloud made for this object, and whose ID is not told.
+    pub(super) unnamed_part: Option<Formula>,
     pub(super) relations: Vec<RelationRule>,
     pub lookups: Vec<Lookup>,
 }
@@ -94,6 +105,8 @@ pub(super) struct RelationRule {
     pub kind: RelationKind,
     /// The object with the entry is the container, and `id` names its contents.
     pub contains: bool,
+    /// What it needs cannot be deleted until it lets go.
+    pub blocks_delete: bool,
     pub id: Formula,
 }
 
@@ -129,6 +142,8 @@ impl ProviderEntry {
             code_places: Patterns::read("code_places", reader, origin),
             missing_names: Patterns::read("missing_names", reader, origin),
             repeatable: reader.flag("repeatable"),
+            id_prefix: reader.text("id_prefix"),
+            ignore_case: reader.flag("ignore_case"),
             location: reader.formula("location"),
             realm: reader.formula("realm"),
             fallback_id: reader.formula("fallback_id"),
@@ -149,6 +164,8 @@ impl ProviderEntry {
 
     pub(super) fn inherit(&mut self, base: &Self) {
         inherit(&mut self.repeatable, &base.repeatable);
+        inherit(&mut self.id_prefix, &base.id_prefix);
+        inherit(&mut self.ignore_case, &base.ignore_case);
         inherit(&mut self.location, &base.location);
         inherit(&mut self.realm, &base.realm);
         inherit(&mut self.fallback_id, &base.fallback_id);
@@ -178,14 +195,17 @@ impl TypeEntry {
             relations.extend(reader.blocks(keyword, Labels::One("\"blocks\" or \"cascades\""), |labels, block| {
                 let kinds = [("blocks", RelationKind::Blocks), ("cascades", RelationKind::Cascades)];
                 let (kind, id) = (block.choose(labels.first()?, block.span(), &kinds), related_id(block));
-                Some(RelationRule { kind: kind?, contains, id: id? })
+                Some(RelationRule { kind: kind?, contains, blocks_delete: false, id: id? })
             }));
         }
         for (keyword, kind) in [("uses", RelationKind::Uses), ("needs", RelationKind::Needs)] {
-            let read = |_, block: &mut Reader<'_>| Some(RelationRule { kind, contains: false, id: related_id(block)? });
-            relations.extend(reader.blocks(keyword, Labels::None, read));
+            relations.extend(reader.blocks(keyword, Labels::None, |_, block| {
+                let blocks_delete = kind == RelationKind::Needs && block.flag("blocks_delete").unwrap_or(false);
+                Some(RelationRule { kind, contains: false, blocks_delete, id: related_id(block)? })
+            }));
         }
         let mut entry = Self {
+            name: Str::default(),
             users_attributes: Vec::new(),
             repeatable: reader.flag("repeatable"),
             lagging: reader.flag("lagging"),
@@ -197,6 +217,9 @@ impl TypeEntry {
             force_destroy: reader.formula("force_destroy"),
             survives_delete: reader.formula("survives_delete"),
             may_share: reader.formula("may_share"),
+            lists: reader.formula("lists"),
+            listed_in: reader.formula("listed_in"),
+            unnamed_part: reader.formula("unnamed_part"),
             relations,
             lookups: reader.blocks("lookup", Labels::One("a data source"), |labels, block| {
                 block.require("found");
@@ -223,6 +246,9 @@ impl TypeEntry {
         inherit(&mut self.force_destroy, &base.force_destroy);
         inherit(&mut self.survives_delete, &base.survives_delete);
         inherit(&mut self.may_share, &base.may_share);
+        inherit(&mut self.lists, &base.lists);
+        inherit(&mut self.listed_in, &base.listed_in);
+        inherit(&mut self.unnamed_part, &base.unnamed_part);
         if self.named_by.is_empty() {
             self.named_by.clone_from(&base.named_by);
         }
@@ -237,6 +263,11 @@ impl TypeEntry {
     /// Whether the entry speaks of IDs at all. If not, the fallback does.
     pub fn has_id(&self) -> bool {
         self.id.is_some() || self.file.is_some()
+    }
+
+    /// Whether its objects remove whatever they do not list.
+    pub fn is_whole_list(&self) -> bool {
+        self.lists.is_some()
     }
 
     /// Whether a create may be known by its arguments alone.
@@ -255,22 +286,28 @@ impl TypeEntry {
         missing.map(explain).collect()
     }
 
-    /// The formulas over the object alone, then those of the lookups with the one more name that each may use.
-    fn formulas(&self) -> impl Iterator<Item = (&Formula, Option<&'static str>)> {
+    /// Each formula, with the names that it may use besides `self`, `type` and the facts.
+    fn formulas(&self) -> impl Iterator<Item = (&Formula, &'static [&'static str])> {
+        let naming = [&self.id, &self.file].into_iter().flatten().map(|formula| (formula, &[][..]));
         let plain = [
-            &self.id,
-            &self.file,
             &self.import_id,
             &self.created_at,
             &self.force_destroy,
             &self.survives_delete,
             &self.may_share,
+            &self.lists,
+            &self.listed_in,
+            &self.unnamed_part,
         ];
         let plain = plain.into_iter().flatten().chain(self.relations.iter().map(|relation| &relation.id));
         let plain = plain.chain(self.lookups.iter().filter_map(|lookup| lookup.arguments.as_ref()));
         let found =
-            self.lookups.iter().flat_map(|lookup| [(&lookup.found, Some("result")), (&lookup.id, Some("each"))]);
-        plain.map(|formula| (formula, None)).chain(found)
+            self.lookups.iter().flat_map(|it| [(&it.found, &["id", "result"][..]), (&it.id, &["id", "each"][..])]);
+        naming.chain(plain.map(|formula| (formula, &["id"][..]))).chain(found)
+    }
+
+    pub(super) fn uses(&self, name: &str) -> bool {
+        self.formulas().any(|(formula, _)| formula.uses(name))
     }
 
     /// Every `self.name` in the entry.
@@ -280,9 +317,8 @@ impl TypeEntry {
 
     pub(super) fn unknown_names(&self, provider: Option<&ProviderEntry>) -> Vec<Diagnostic> {
         let facts = provider.into_iter().flat_map(|provider| &provider.facts).map(|fact| &*fact.name);
-        let known: Vec<&str> = ["self"].into_iter().chain(facts).collect();
-        let unknown =
-            |(formula, more): (&Formula, Option<&str>)| formula.unknown_names(&[&known, more.as_slice()].concat());
+        let known: Vec<&str> = ["self", "type"].into_iter().chain(facts).collect();
+        let unknown = |(formula, more): (&Formula, &[&str])| formula.unknown_names(&[&known[..], more].concat());
         self.formulas().flat_map(unknown).collect()
     }
 

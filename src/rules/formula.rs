@@ -2,15 +2,16 @@
 //!
 //! Invariant: a formula that fails gives nothing, so an object that lacks an attribute has no ID made from it.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::Str;
 use crate::config::syntax::{Access, Expr, ExprKind, TemplatePart};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span, did_you_mean};
 use crate::eval::functions::Function;
 use crate::eval::{self, Environment};
-use crate::value::{Data, Marks, Value};
+use crate::value::{Data, Marks, Type, Value};
+use crate::{Str, os};
 
 pub type Symbols = [(Str, Value)];
 
@@ -18,7 +19,12 @@ pub type Symbols = [(Str, Value)];
 pub struct Formula {
     expr: Arc<Expr>,
     uses: Arc<Uses>,
+    /// The locals that it needs, directly or through others, in the order of the file.
+    locals: Vec<(Str, Arc<Expr>)>,
 }
+
+/// The `locals` of one file, in its order. Each is worked out over the symbols of the formula that uses it.
+pub type Locals = [(Str, Formula)];
 
 #[derive(Default)]
 struct Uses {
@@ -26,6 +32,10 @@ struct Uses {
     /// The attributes of `self`.
     attributes: BTreeMap<Str, Span>,
     functions: BTreeMap<Str, Span>,
+    /// The attributes of `local`.
+    locals: BTreeMap<Str, Span>,
+    /// The attributes of `env`, the environment.
+    variables: BTreeSet<Str>,
 }
 
 /// The strings that a formula gave.
@@ -37,7 +47,7 @@ pub struct Texts {
 }
 
 impl Formula {
-    pub fn new(expr: &Arc<Expr>) -> Result<Self> {
+    pub fn new(expr: &Arc<Expr>, defined: &Locals) -> Result<Self> {
         let mut uses = Uses::default();
         uses.visit(expr, &BTreeSet::new());
         let missing = |name: &Str| !["try", "can"].contains(&&**name) && Function::find(name).is_none();
@@ -45,7 +55,24 @@ impl Formula {
             let detail = format!("There is no function named {name:?}.{}", did_you_mean(name, Function::names()));
             Diagnostic::error("Call to unknown function", detail).at(span)
         });
-        problems.collect::<Diagnostics>().or(Self { expr: expr.clone(), uses: Arc::new(uses) })
+        let mut problems: Diagnostics = problems.collect();
+
+        for (name, span) in uses.locals.clone() {
+            if let Some((_, local)) = defined.iter().find(|(each, _)| *each == name) {
+                uses.include(&local.uses);
+            } else {
+                let hint = did_you_mean(&name, defined.iter().map(|(each, _)| each));
+                let detail = format!("This file has no local named {name:?}, or has it only after this one.{hint}");
+                problems.push(Diagnostic::error("Unknown local", detail).at(&span));
+            }
+        }
+        let needed = defined.iter().filter(|(name, _)| uses.locals.contains_key(name));
+        let locals = needed.map(|(name, local)| (name.clone(), local.expr.clone())).collect();
+        problems.or(Self { expr: expr.clone(), uses: Arc::new(uses), locals })
+    }
+
+    pub fn uses(&self, name: &str) -> bool {
+        self.uses.roots.contains_key(name)
     }
 
     pub fn attributes(&self) -> impl Iterator<Item = (&Str, &Span)> {
@@ -70,7 +97,7 @@ impl Formula {
     }
 
     pub fn value(&self, symbols: &Symbols) -> Option<Value> {
-        evaluate(&self.expr, symbols)
+        evaluate(&self.expr, &self.scope(symbols))
     }
 
     pub fn holds(&self, symbols: &Symbols) -> bool {
@@ -80,7 +107,8 @@ impl Formula {
     /// Every string in the result, at any depth, but for empty and unprintable ones.
     pub fn texts(&self, symbols: &Symbols) -> Texts {
         let mut texts = Texts::default();
-        for value in self.alternatives().iter().filter_map(|expr| evaluate(expr, symbols)) {
+        let scope = self.scope(symbols);
+        for value in self.alternatives().iter().filter_map(|expr| evaluate(expr, &scope)) {
             texts.gather(&value, Marks::NONE);
         }
         texts
@@ -88,6 +116,30 @@ impl Formula {
 
     pub fn text(&self, symbols: &Symbols) -> Option<(Str, Marks)> {
         self.texts(symbols).known.into_iter().next()
+    }
+
+    /// The symbols, with `env` and `local` if the formula uses them.
+    fn scope<'s>(&self, symbols: &'s Symbols) -> Cow<'s, Symbols> {
+        let mut scope = Cow::Borrowed(symbols);
+        if !self.uses.variables.is_empty() {
+            let value = |name: &str| os::variable(name).map_or_else(|| Value::null(Type::String), Value::string);
+            let variables = self.uses.variables.iter().map(|name| (name.clone(), value(name)));
+            scope.to_mut().push(("env".into(), Value::object(variables)));
+        }
+        if self.locals.is_empty() {
+            return scope;
+        }
+        let (mut scope, mut locals) = (scope.into_owned(), Vec::new());
+        for (name, expr) in &self.locals {
+            scope.push(("local".into(), Value::object(locals.clone())));
+            // One that fails is left out, so that whatever uses it fails too.
+            if let Some(value) = evaluate(expr, &scope) {
+                locals.push((name.clone(), value));
+            }
+            scope.pop();
+        }
+        scope.push(("local".into(), Value::object(locals)));
+        Cow::Owned(scope)
     }
 }
 
@@ -116,6 +168,13 @@ fn binding<'a>(outer: &Bound<'a>, key: Option<&'a Str>, value: &'a Str) -> Bound
 }
 
 impl Uses {
+    fn include(&mut self, other: &Self) {
+        self.roots.extend(other.roots.clone());
+        self.attributes.extend(other.attributes.clone());
+        self.locals.extend(other.locals.clone());
+        self.variables.extend(other.variables.clone());
+    }
+
     fn visit<'a>(&mut self, expr: &'a Expr, bound: &Bound<'a>) {
         match &expr.kind {
             ExprKind::Literal(_) => {}
@@ -126,12 +185,21 @@ impl Uses {
             ExprKind::Tuple(items) => self.visit_all(items, bound),
             ExprKind::Object(pairs) => self.visit_all(pairs.iter().flat_map(|(key, value)| [key, value]), bound),
             ExprKind::Traverse(base, steps) => {
-                if let (ExprKind::Name(root), Some(Access::Attribute(name, span))) = (&base.kind, steps.first())
-                    && &**root == "self"
-                {
-                    self.attributes.insert(name.clone(), span.clone());
+                let first = match (&base.kind, steps.first()) {
+                    (ExprKind::Name(root), Some(Access::Attribute(name, span))) if !bound.contains(root) => {
+                        Some((&**root, name.clone(), span.clone()))
+                    }
+                    _ => None,
+                };
+                match first {
+                    Some(("local", name, span)) => drop(self.locals.insert(name, span)),
+                    Some(("env", name, _)) => _ = self.variables.insert(name),
+                    Some(("self", name, span)) => {
+                        self.attributes.insert(name, span);
+                        self.visit(base, bound);
+                    }
+                    _ => self.visit(base, bound),
                 }
-                self.visit(base, bound);
                 self.visit_steps(steps, bound);
             }
             ExprKind::Call { name, arguments, .. } => {

@@ -3,6 +3,7 @@
 //! Invariant: equal IDs name one object. What is not known of a provider configuration is replaced by a stand-in that
 //! no other configuration has, so its objects are compared only with each other.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::entry::{Fact, ProviderEntry};
@@ -47,10 +48,13 @@ impl Rules {
     /// `config` is the provider's configuration, if it is at hand. The facts are stand-ins until they are learnt.
     pub fn location(&self, provider: &ProviderInstanceAddr, config: Option<&Value>) -> ProviderLocation<'_> {
         let entry = self.provider_entry(&provider.config.source);
+        let is_at_hand = config.is_some();
         let config = config.cloned().unwrap_or_else(|| Value::null(Type::Dynamic));
         let stand_in = Str::from(format!("<{provider}>"));
         let over_config = |formula: &Formula| {
-            let value = formula.value(&[("config".into(), config.clone())]);
+            // A formula may have defaults for what is not set, but a configuration that is not at hand may set anything.
+            let can_tell = is_at_hand || !formula.uses("config");
+            let value = can_tell.then(|| formula.value(&[("config".into(), config.clone())])).flatten();
             value
                 .and_then(|value| Some((value.as_str()?.clone(), value.marks())))
                 .unwrap_or((stand_in.clone(), Marks::STAND_IN))
@@ -62,7 +66,9 @@ impl Rules {
         };
         let realm = entry.and_then(|entry| entry.realm.as_ref()).map(over_config).unwrap_or_default().0;
         let separator = if location.is_empty() { "" } else { "/" };
-        let text = format!("{realm}\n{}:{location}{separator}", self.family(&provider.config.source)).into();
+        let system = entry.and_then(|entry| entry.id_prefix.as_deref());
+        let system = system.unwrap_or_else(|| self.family(&provider.config.source));
+        let text = format!("{realm}\n{system}:{location}{separator}").into();
         ProviderLocation {
             entry,
             prefix: GlobalId { text, hidden: !marks.is_empty() },
@@ -129,8 +135,9 @@ impl<'a> ProviderLocation<'a> {
         self.facts().iter().zip(self.facts.iter().map(|value| value.as_ref().unwrap_or(&self.stand_in)))
     }
 
+    /// Whether a fact is missing that stored objects could tell.
     pub fn lacks_facts(&self) -> bool {
-        self.facts.contains(&None)
+        self.facts().iter().zip(&self.facts).any(|(fact, value)| value.is_none() && fact.stored.is_some())
     }
 
     /// Takes each fact that is still lacking from the stored objects, if all that tell of it agree.
@@ -153,6 +160,8 @@ impl<'a> ProviderLocation<'a> {
     }
 
     pub(super) fn id(&self, text: &str, marks: Marks) -> GlobalId {
+        let ignores_case = self.entry.is_some_and(|entry| entry.ignore_case == Some(true));
+        let text = if ignores_case { Cow::Owned(text.to_lowercase()) } else { Cow::Borrowed(text) };
         GlobalId { text: format!("{}{text}", self.prefix.text).into(), hidden: self.prefix.hidden || !marks.is_empty() }
     }
 }

@@ -60,7 +60,7 @@ const COMMUNITY_PROVIDERS: &[(&str, &str)] = &[
     ("snowflakedb", "snowflake"),
 ];
 
-static PACKS: [Pack; 26] = [
+static PACKS: [Pack; 31] = [
     pack!("aws/errors", ["aws", "awscc"], [Errors]),
     pack!("aws/calls", ["aws"], [Errors]),
     pack!("aws/provider", ["aws", "awscc"], [Types]),
@@ -73,20 +73,25 @@ static PACKS: [Pack; 26] = [
     pack!("azuread", ["azuread"], [Errors, Marks]),
     pack!("azure", ["azurerm", "azuread", "azapi"], [Errors]),
     pack!("azure/types", ["azurerm", "azuread", "azapi"], [Types, Marks]),
+    pack!("azure/resources", ["azurerm"], [Types]),
     pack!("cloudflare", ["cloudflare"], [Errors, Types, Marks]),
     pack!("databricks", ["databricks"], [Errors, Types, Marks]),
     pack!("github", ["github"], [Errors, Types, Marks]),
     pack!("google", ["google", "google-beta"], [Errors]),
     pack!("google/types", ["google", "google-beta"], [Types, Marks]),
+    pack!("google/resources", ["google", "google-beta"], [Types]),
     pack!("helm", ["helm"], [Errors]),
     pack!("kubernetes", ["kubernetes", "helm", "kubectl"], [Errors]),
     pack!("kubernetes/types", ["kubernetes", "helm", "kubectl"], [Types, Marks]),
+    pack!("kubernetes/objects", ["kubernetes", "helm"], [Types]),
+    pack!("kubernetes/kubectl", ["kubectl"], [Types]),
     pack!("local", LOCAL_PROVIDERS, [Types]),
     pack!("postgresql", ["postgresql"], [Errors, Types, Marks]),
     pack!("sim", ["sim"], [Errors, Types, Marks]),
     pack!("snowflake", ["snowflake"], [Errors, Marks]),
     pack!("vault", ["vault"], [Errors]),
     pack!("vault/types", ["vault"], [Types, Marks]),
+    pack!("vault/paths", ["vault"], [Types]),
 ];
 
 impl Pack {

@@ -1,8 +1,9 @@
 //! Reads the arguments and blocks of one body. Whatever was not asked for is an error when the body is finished.
 
+use std::rc::Rc;
 use std::time::Duration;
 
-use super::formula::Formula;
+use super::formula::{Formula, Locals};
 use crate::Str;
 use crate::config::syntax::{Attribute, Block, Body, ExprKind};
 use crate::diagnostic::{Diagnostic, Diagnostics, Span, did_you_mean};
@@ -14,14 +15,33 @@ pub const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub struct Reader<'a> {
     body: &'a Body,
-    arguments: Vec<&'static str>,
+    locals: Rc<Locals>,
+    arguments: Vec<&'a str>,
     blocks: Vec<&'static str>,
     problems: Diagnostics,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(body: &'a Body) -> Self {
-        Self { body, arguments: Vec::new(), blocks: Vec::new(), problems: Diagnostics::default() }
+        Self { body, locals: Rc::new([]), arguments: Vec::new(), blocks: Vec::new(), problems: Diagnostics::default() }
+    }
+
+    /// Reads the `locals` blocks, for the formulas that are read after them.
+    pub fn read_locals(&mut self) {
+        let mut locals: Vec<(Str, Formula)> = Vec::new();
+        self.blocks("locals", Labels::None, |_, block| {
+            let body = block.body;
+            for Attribute { name, name_span, value, .. } in &body.attributes {
+                block.arguments.push(name);
+                if locals.iter().any(|(earlier, _)| earlier == name) {
+                    block.refuse(name_span, "Duplicate local", format!("An earlier block already sets {name:?}."));
+                } else if let Some(formula) = block.problems.keep(Formula::new(value, &locals)) {
+                    locals.push((name.clone(), formula));
+                }
+            }
+            None::<()>
+        });
+        self.locals = locals.into();
     }
 
     pub fn span(&self) -> &'a Span {
@@ -57,7 +77,7 @@ impl<'a> Reader<'a> {
                 self.refuse(&block.body.span, "Wrong number of labels", format!("A {kind} block takes {wanted}."));
                 continue;
             }
-            let mut inner = Reader::new(&block.body);
+            let mut inner = Reader { locals: self.locals.clone(), ..Reader::new(&block.body) };
             all.extend(read(&block.labels, &mut inner));
             self.problems.extend(inner.finish());
         }
@@ -131,7 +151,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn formula(&mut self, name: &'static str) -> Option<Formula> {
-        let formula = Formula::new(&self.argument(name)?.value);
+        let formula = Formula::new(&self.argument(name)?.value, &self.locals);
         self.problems.keep(formula)
     }
 

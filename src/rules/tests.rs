@@ -1,6 +1,7 @@
 //! The rules, through the text of `settle.hcl` and of errors. Every message here was written for these tests.
 
 mod access;
+mod clouds;
 mod errors;
 mod evidence;
 mod ids;

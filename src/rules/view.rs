@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::entry::{Lookup, RelationKind, TypeEntry};
+use super::entry::{Lookup, RelationKind, RelationRule, TypeEntry};
 use super::formula::{Formula, Texts};
 use super::location::{GlobalId, ProviderLocation};
 use crate::Str;
@@ -15,6 +15,8 @@ pub struct Link {
     pub kind: RelationKind,
     /// The other object is the dependent one.
     pub contains: bool,
+    /// What it needs cannot be deleted until it lets go.
+    pub blocks_delete: bool,
     /// `None` if it is not known yet.
     pub other: Option<GlobalId>,
 }
@@ -39,11 +41,48 @@ impl<'a> ProviderLocation<'a> {
             let own = fact.attribute.as_deref().map(attribute).filter(|value| !value.is_null());
             (fact.name.clone(), own.unwrap_or_else(|| shared.clone()))
         });
-        View { location: self, entry, symbols: [("self".into(), own)].into_iter().chain(facts).collect() }
+        let mut view =
+            View { location: self, entry, symbols: [("self".into(), own)].into_iter().chain(facts).collect() };
+        if view.lacks("type") {
+            view.symbols.push(("type".into(), entry.name.clone().into()));
+        }
+        if view.lacks("id") {
+            view.symbols.push(("id".into(), view.first_id()));
+        }
+        view
+    }
+
+    /// A planned object whose configuration is wholly known, without the names and places that are unknown all the
+    /// same. Those are left to the provider, so the formulas' defaults hold for them.
+    pub fn as_requested(&self, entry: &TypeEntry, planned: &Value) -> Value {
+        let Some(fields) = planned.fields() else { return planned.clone() };
+        let has_default = |name: &Str| {
+            entry.named_by.contains(name) || self.facts().iter().any(|fact| fact.attribute.as_ref() == Some(name))
+        };
+        let fields = fields.iter().map(|(name, value)| {
+            let is_unset = !value.is_known() && has_default(name);
+            (name.clone(), if is_unset { Value::null(value.ty()) } else { value.clone() })
+        });
+        Value::object(fields).marked(planned.marks())
     }
 }
 
 impl View<'_> {
+    /// Whether some formula uses this name, and no fact has it.
+    fn lacks(&self, name: &str) -> bool {
+        self.entry.uses(name) && self.symbols.iter().all(|(each, _)| **each != *name)
+    }
+
+    /// The first ID as the entry words it, without prefix or location.
+    fn first_id(&self) -> Value {
+        let texts = self.entry.id.as_ref().map(|id| id.texts(&self.symbols)).unwrap_or_default();
+        match texts.known.into_iter().next() {
+            _ if texts.partial => Value::unknown(Type::String),
+            Some((text, marks)) => Value::from(text).marked(marks),
+            None => Value::null(Type::String),
+        }
+    }
+
     pub fn ids(&self) -> Vec<GlobalId> {
         let texts = self.entry.id.as_ref().map(|id| id.texts(&self.symbols)).unwrap_or_default();
         let files = self.entry.file.iter().flat_map(|file| file.texts(&self.symbols).known);
@@ -56,9 +95,25 @@ impl View<'_> {
             let texts = relation.id.texts(&self.symbols);
             let unknown = texts.partial.then_some(None);
             let others = self.distinct(texts).into_iter().map(Some).chain(unknown);
-            links.extend(others.map(|other| Link { kind: relation.kind, contains: relation.contains, other }));
+            let RelationRule { kind, contains, blocks_delete, .. } = *relation;
+            links.extend(others.map(|other| Link { kind, contains, blocks_delete, other }));
         }
         links
+    }
+
+    /// The entries that it keeps, if it is a whole list and all of them are known.
+    pub fn lists(&self) -> Option<Vec<GlobalId>> {
+        let texts = self.entry.lists.as_ref()?.texts(&self.symbols);
+        (!texts.partial).then(|| self.distinct(texts))
+    }
+
+    pub fn listed_in(&self) -> Vec<GlobalId> {
+        self.entry.listed_in.as_ref().map(|lists| self.distinct(lists.texts(&self.symbols))).unwrap_or_default()
+    }
+
+    /// The data source of a lookup that will find one object of this one's making, under an ID that nobody knows.
+    pub fn unnamed_part(&self) -> Option<Str> {
+        Some(self.entry.unnamed_part.as_ref()?.text(&self.symbols)?.0)
     }
 
     fn distinct(&self, texts: Texts) -> Vec<GlobalId> {

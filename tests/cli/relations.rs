@@ -236,3 +236,70 @@ fn a_logical_location_is_part_of_the_id() {
     workspace.ok("state show sim_bucket.site").says("sim:lab/bucket/site");
     workspace.ok("plan -no-color").says(r#"no provider configuration "sin". Did you mean "sim"?"#);
 }
+
+/// Its `output` is "app", which no plan can know before it is made.
+const LATE: &str = "resource \"terraform_data\" \"late\" { input = \"app\" }\n";
+
+fn late_role(label: &str, more: &str) -> String {
+    format!("resource \"sim_role\" \"{label}\" {{\n name = terraform_data.late.output\n {more}\n}}\n")
+}
+
+#[test]
+fn a_collision_that_shows_during_the_apply_stops_the_second_create() {
+    for rival in [late_role("one", ""), role("one", "app")] {
+        let workspace = stack(&format!("{LATE}{rival}{}", late_role("two", "")));
+        let refusal = workspace.fails("apply -no-color -auto-approve").says("own one object");
+        refusal.says("sim_role.one sim_role.two").says("has not been created").never_says("AlreadyExists");
+        assert_eq!(workspace.instances().len(), 2);
+    }
+}
+
+#[test]
+fn a_create_whose_name_shows_late_waits_for_the_delete_of_that_name() {
+    let slow = "resource \"terraform_data\" \"slow\" {\n input = sim_role.old.name\n provisioner \"local-exec\" {\n when = destroy\n command = \"sleep 1\"\n }\n}";
+    let workspace = applied(&(role("old", "app") + slow));
+    workspace.write("main.tf", LATE.to_owned() + &late_role("new", ""));
+    workspace.apply("").says("2 added, 0 changed, 2 destroyed").never_says("AlreadyExists");
+    workspace.expect_no_changes("");
+}
+
+#[test]
+fn a_successor_whose_name_shows_late_is_not_made_beside_the_old_object() {
+    let workspace = applied(&(LATE.to_owned() + &late_role("one", "lifecycle { create_before_destroy = true }")));
+    workspace.fails("apply -no-color -auto-approve -replace=terraform_data.late").says("Replacement has the same name");
+    workspace.ok("state show sim_role.one");
+}
+
+#[test]
+fn a_collision_that_only_the_new_objects_show_is_told_by_the_apply() {
+    let workspace = stack(&(role("one", "a") + &role("two", "b")));
+    workspace.write("settle.hcl", r#"type "sim_role" { id = self.id == "" ? null : "the-only-one" }"#);
+    workspace.ok("plan -no-color").never_says("own one object");
+    workspace.apply("").says("Warning: sim_role.one and sim_role.two own one object");
+}
+
+#[test]
+fn a_held_object_is_replaced_new_one_first_or_the_plan_says_why_not() {
+    let workspace = applied(
+        r#"
+        variable "name" { default = "edge" }
+        resource "sim_firewall" "main" { name = var.name }
+        resource "sim_parameter" "holder" {
+          name  = "holder"
+          value = sim_firewall.main.id
+        }"#,
+    );
+    let actions = |args: &str| change(&workspace.plan_json(args), "sim_firewall.main")["change"]["actions"].clone();
+    assert_eq!(actions("-var=name=front"), json!(["delete", "create"]));
+
+    let rule = "type \"sim_parameter\" {\n needs {\n id = \"firewall/${self.value}\"\n blocks_delete = true\n }\n}";
+    workspace.write("settle.hcl", rule);
+    workspace
+        .fails("plan -no-color -replace=sim_firewall.main")
+        .says("sim_parameter.holder")
+        .says("Change \"name\" too");
+    assert_eq!(actions("-var=name=front -strategy=strict"), json!(["delete", "create"]));
+    assert_eq!(actions("-var=name=front"), json!(["create", "delete"]));
+    workspace.ok("apply -no-color saved.plan").says("1 added, 1 changed, 1 destroyed");
+    workspace.expect_no_changes("-var=name=front");
+}

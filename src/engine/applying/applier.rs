@@ -25,6 +25,7 @@ use crate::engine::error::{ClassifiedError, Error, Result};
 use crate::engine::event::{Event, Report, Task, Verb};
 use crate::engine::leftovers::Leftovers;
 use crate::engine::operations::{changing_blocks, operations};
+use crate::engine::relations::LateChecks;
 use crate::engine::run::Run;
 use crate::engine::scope::{Hidden, ImpureInputs, Phase};
 use crate::engine::walk::Walk;
@@ -66,6 +67,7 @@ pub async fn apply(run: &Run, plan: &Plan, recorder: &dyn Recorder, next_round: 
         typos: Typos::new(run, plan),
         awaited: AwaitedNames::default(),
         departures: Departures::new(next_round),
+        late_checks: LateChecks::new(&walk, plan),
         completed: RefCell::default(),
     };
     let applier = Applier { context: &context, memories: RefCell::default() };
@@ -76,6 +78,7 @@ pub async fn apply(run: &Run, plan: &Plan, recorder: &dyn Recorder, next_round: 
 
     walk.reporter.report(drive::explain(run, &driven, &applier));
     applier.report_unsettled_doubts(&driven);
+    context.late_checks.after_apply(|change| context.has_deleted(change)).await;
     let (state, report) = summary::conclude(&context, &driven);
     walk.reporter.keep(recorder.save(&state).await).ok();
     run.recent.save();

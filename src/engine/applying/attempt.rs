@@ -17,6 +17,7 @@ use crate::engine::drive::Driver;
 use crate::engine::error::{Error, Result};
 use crate::engine::event::{Event, Task, Verb};
 use crate::engine::providers::Timing;
+use crate::engine::relations::LateChecks;
 use crate::engine::scope::{EvalScope, ImpureInputs, RepetitionData};
 use crate::engine::walk::Walk;
 use crate::lifecycle;
@@ -39,6 +40,7 @@ pub struct ApplyContext<'a, 'e> {
     pub typos: Typos<'a>,
     pub awaited: AwaitedNames,
     pub departures: Departures<'a>,
+    pub late_checks: LateChecks<'a, 'e>,
     /// The writes and deletes that have been made, even if a postcondition then failed.
     pub completed: RefCell<HashSet<OpId>>,
 }
@@ -61,6 +63,11 @@ impl ApplyContext<'_, '_> {
             }
             Op::Verify(_) | Op::Evaluate(_) => None,
         }
+    }
+
+    /// Whether the delete of the change at this position has been made.
+    pub fn has_deleted(&self, change: usize) -> bool {
+        self.ops.id(Op::Delete(change)).is_none_or(|op| self.completed.borrow().contains(&op))
     }
 
     /// A provider is configured anew for writes if this plan changes something that its configuration refers to.

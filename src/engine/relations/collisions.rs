@@ -1,11 +1,12 @@
 //! Blocks that own, or would own, one object.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::findings::{Findings, listed};
-use super::graph::{ManagedObject, RelationGraph};
+use super::graph::{ManagedObject, Profile, RelationGraph};
+use crate::diagnostic::Diagnostic;
 use crate::plan::{Action, Change, Why};
-use crate::rules::Check;
+use crate::rules::{Check, TypeEntry};
 
 /// The members whose delete would take an object that another member keeps, each with that other member.
 pub fn shared_deletes(graph: &RelationGraph<'_>, findings: &Findings<'_>) -> Vec<(usize, usize)> {
@@ -25,6 +26,18 @@ pub fn shared_deletes(graph: &RelationGraph<'_>, findings: &Findings<'_>) -> Vec
 }
 
 pub fn check(graph: &RelationGraph<'_>, changes: &[Change], findings: &mut Findings<'_>) {
+    for owners in rivals(graph, findings) {
+        findings.report(Check::Collision, &owners, "Two resources own one object", explain(&owners));
+    }
+    for member in graph.members.iter().filter(|member| member.action == Action::CreateThenDelete) {
+        let is_tainted = member.change.is_some_and(|change| changes[change].why == Some(Why::Tainted));
+        check_successor(member, &member.after, is_tainted, findings);
+    }
+    check_lists(graph, findings);
+}
+
+/// Each group of members that own one object.
+pub fn rivals<'g, 'r>(graph: &'g RelationGraph<'r>, findings: &Findings<'_>) -> Vec<Vec<&'g ManagedObject<'r>>> {
     let mut first_owners: HashMap<&str, usize> = HashMap::new();
     let mut groups: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     for (index, member) in graph.members.iter().enumerate() {
@@ -42,13 +55,7 @@ pub fn check(graph: &RelationGraph<'_>, changes: &[Change], findings: &mut Findi
             groups.entry(first).or_insert_with(|| vec![first]).push(index);
         }
     }
-    for group in groups.values() {
-        report(&group.iter().map(|&index| &graph.members[index]).collect::<Vec<_>>(), findings);
-    }
-    for member in graph.members.iter().filter(|member| member.action == Action::CreateThenDelete) {
-        let is_tainted = member.change.is_some_and(|change| changes[change].why == Some(Why::Tainted));
-        check_successor(member, is_tainted, findings);
-    }
+    groups.values().map(|group| group.iter().map(|&index| &graph.members[index]).collect()).collect()
 }
 
 fn collide(one: &ManagedObject<'_>, other: &ManagedObject<'_>, id: &str) -> bool {
@@ -57,8 +64,8 @@ fn collide(one: &ManagedObject<'_>, other: &ManagedObject<'_>, id: &str) -> bool
     is_planned && (!(has_already(one) && has_already(other)) || one.before.is_same_as(&other.before))
 }
 
-fn report(owners: &[&ManagedObject<'_>], findings: &mut Findings<'_>) {
-    let [.., last] = owners else { return };
+pub fn explain(owners: &[&ManagedObject<'_>]) -> String {
+    let [.., last] = owners else { return String::new() };
     let verb = if owners.iter().all(|owner| owner.stays()) { "hold" } else { "would own" };
     let name = owners.iter().find(|owner| owner.action != Action::Update && !owner.action.is_replace());
     let name = name.and_then(|owner| owner.friendly_name()).map(|name| format!(", {name}")).unwrap_or_default();
@@ -66,16 +73,48 @@ fn report(owners: &[&ManagedObject<'_>], findings: &mut Findings<'_>) {
     detail += "\nEach would undo the other's changes, and deleting one would delete both. ";
     detail += &match naming_arguments(last) {
         Some(arguments) => format!("Change {arguments} in one of them, or remove one."),
+        None if last.entry.is_some_and(TypeEntry::is_whole_list) => {
+            "Each removes whatever it does not list, so list everything in one of them.".into()
+        }
         None => "Remove one of them.".into(),
     };
     if verb == "hold" {
         detail += " The object is kept for the block that remains.";
     }
-    findings.report(Check::Collision, owners, "Two resources own one object", detail);
+    detail
 }
 
-fn check_successor(member: &ManagedObject<'_>, is_tainted: bool, findings: &mut Findings<'_>) {
-    if !member.goes() || !member.after.ids.iter().any(|id| member.before.has(&id.text)) {
+/// Warns of each block that adds an entry to a list which another block owns whole, and which leaves that entry out.
+pub fn check_lists(graph: &RelationGraph<'_>, findings: &mut Findings<'_>) {
+    let mut kept: HashMap<usize, HashSet<&str>> = HashMap::new();
+    let mut left_out: BTreeMap<usize, Vec<&ManagedObject<'_>>> = BTreeMap::new();
+    for member in graph.members.iter().filter(|member| !member.deferred && !member.after.ids.is_empty()) {
+        let lists = member.after.listed_in.iter().filter_map(|list| graph.planned.get(&list.text).first());
+        for &index in lists {
+            let owner = &graph.members[index];
+            let Some(entries) = owner.after.lists.as_ref().filter(|_| !owner.deferred) else { continue };
+            let kept = kept.entry(index).or_insert_with(|| entries.iter().map(|id| &*id.text).collect());
+            let is_kept = member.after.ids.iter().any(|id| kept.contains(&*id.text));
+            let is_planned = owner.change.is_some() || member.change.is_some();
+            if !is_kept && is_planned && findings.is_on(Check::Collision, &[owner, member]) {
+                left_out.entry(index).or_default().push(member);
+            }
+        }
+    }
+    for (owner, members) in left_out {
+        let owner = &graph.members[owner];
+        let detail = format!(
+            "{owner} removes whatever it does not list, and it does not list what these add:\n{}\n\
+             Each apply would undo a part of the last. List them there too, or remove one side.",
+            listed(members.iter())
+        );
+        findings.push(Diagnostic::warning("Two resources undo each other", detail), &[owner]);
+    }
+}
+
+/// Refuses a `successor` that is made before the object which it replaces has gone, under the same name.
+pub fn check_successor(member: &ManagedObject<'_>, successor: &Profile, is_tainted: bool, findings: &mut Findings<'_>) {
+    if !member.goes() || !successor.ids.iter().any(|id| member.before.has(&id.text)) {
         return;
     }
     let name = member.friendly_name().map(|name| format!(", {name}")).unwrap_or_default();
@@ -100,8 +139,8 @@ fn check_successor(member: &ManagedObject<'_>, is_tainted: bool, findings: &mut 
 }
 
 /// Such as `"role" or "policy_arn"`.
-fn naming_arguments(member: &ManagedObject<'_>) -> Option<String> {
-    let is_set = |name: &&crate::Str| member.value.get(name).is_some_and(|value| !value.is_null());
+pub fn naming_arguments(member: &ManagedObject<'_>) -> Option<String> {
+    let is_set = |name: &&crate::Str| member.argument(name).is_some_and(|value| !value.is_null());
     let names: Vec<String> = member.entry?.named_by.iter().filter(is_set).map(|name| format!("{name:?}")).collect();
     (!names.is_empty()).then(|| names.join(" or "))
 }

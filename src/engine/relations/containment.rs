@@ -31,7 +31,7 @@ pub fn check_of(kind: RelationKind) -> Option<Check> {
 }
 
 /// Whether a check covers the relation, and `settle.hcl` leaves that check on.
-fn is_checked(graph: &RelationGraph<'_>, relation: Relation<'_>, findings: &Findings<'_>) -> bool {
+pub fn is_checked(graph: &RelationGraph<'_>, relation: Relation<'_>, findings: &Findings<'_>) -> bool {
     let (dependent, target) = graph.ends(relation);
     check_of(relation.kind).is_some_and(|check| findings.is_on(check, &[dependent, target]))
 }
@@ -59,7 +59,7 @@ pub fn consequence(graph: &RelationGraph<'_>, relation: Relation<'_>) -> Consequ
 }
 
 /// Whether, after the plan, some object may have the ID by which the dependent knows its target.
-fn comes_back(graph: &RelationGraph<'_>, relation: Relation<'_>) -> bool {
+pub fn comes_back(graph: &RelationGraph<'_>, relation: Relation<'_>) -> bool {
     let target = &graph.members[relation.target];
     let Some(id) = relation.id else { return target.action.is_replace() };
     let is_named = target.entry.is_some_and(|entry| !entry.named_by.is_empty());

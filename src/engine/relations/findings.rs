@@ -17,7 +17,7 @@ impl<'e> Findings<'e> {
     }
 
     /// Lowering a check for any one of the instances that it concerns lowers it for all.
-    fn level(&self, check: Check, concerned: &[&ManagedObject<'_>]) -> Level {
+    pub fn level(&self, check: Check, concerned: &[&ManagedObject<'_>]) -> Level {
         let level =
             |member: &&ManagedObject<'_>| self.rules.level(check, &member.provider.config.source, &member.address);
         concerned.iter().map(level).min().unwrap_or(Level::Error)

@@ -1,6 +1,6 @@
 //! Looks into each container that is about to go, for contents that are not ours.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
@@ -27,6 +27,8 @@ struct Ours<'w> {
     mentioned: HashSet<(usize, &'w str)>,
     /// The same for types that the rules do not describe, which may be tied to anything.
     mentioned_loosely: HashSet<&'w str>,
+    /// How many objects the cloud made for them without telling which, by container and by the lookup that finds those.
+    unnamed: HashMap<(usize, &'w str), usize>,
 }
 
 pub async fn check(
@@ -107,29 +109,34 @@ async fn strangers_in(
         return Ok(BTreeSet::new());
     }
     let list = async |lookups: Vec<&Lookup>| {
-        let mut names = BTreeSet::new();
+        // Each name, with the data source that gave it.
+        let mut names = BTreeMap::new();
         for lookup in lookups {
             let result = read(walk.run, &connection, &lookup.data_source, |block| view.arguments(lookup, block));
             let found = result.await?.map(|result| view.found(lookup, &result)).unwrap_or_default();
             let is_stranger = |(name, ids): &(Str, Vec<GlobalId>)| {
                 !ours.accounts_for(container, name, ids) && !walk.run.recent.has_deleted(name)
             };
-            names.extend(found.into_iter().filter(is_stranger).map(|(name, _)| name));
+            names.extend(found.into_iter().filter(is_stranger).map(|(name, _)| (name, lookup.data_source.clone())));
         }
         Ok(names)
     };
     let (ignoring, finding): (Vec<_>, Vec<_>) = entry.lookups.iter().partition(|lookup| lookup.ignore);
     let mut strangers = list(finding.clone()).await?;
     if !strangers.is_empty() {
-        strangers = &strangers - &list(ignoring).await?;
+        let ignored = list(ignoring).await?;
+        strangers.retain(|name, _| !ignored.contains_key(name));
     }
+    ours.drop_unnamed(container, &mut strangers);
     for _ in 1..SIGHTINGS {
         if !strangers.is_empty() {
             tokio::time::sleep(PAUSE).await;
-            strangers = &strangers & &list(finding.clone()).await?;
+            let seen_again = list(finding.clone()).await?;
+            strangers.retain(|name, _| seen_again.contains_key(name));
+            ours.drop_unnamed(container, &mut strangers);
         }
     }
-    Ok(strangers)
+    Ok(strangers.into_keys().collect())
 }
 
 impl<'w> Ours<'w> {
@@ -138,10 +145,14 @@ impl<'w> Ours<'w> {
         let contained =
             links.filter(|link| link.contains).filter_map(|link| Some(&*link.other.as_ref()?.text)).collect();
         let (mut mentioned, mut mentioned_loosely) = (HashSet::new(), HashSet::new());
+        let mut unnamed = HashMap::new();
         for relation in graph.stored_relations() {
             let (dependent, target) = graph.ends(relation);
             if target.has_lookups() && dependent.goes() {
                 dependent.value.each_string(&mut |text| _ = mentioned.insert((relation.target, text)));
+                if let Some(data_source) = &dependent.before.unnamed_part {
+                    *unnamed.entry((relation.target, &**data_source)).or_default() += 1;
+                }
             }
         }
         for change in changes.iter().filter(|change| change.action.deletes()) {
@@ -149,7 +160,17 @@ impl<'w> Ours<'w> {
                 change.before.each_string(&mut |text| _ = mentioned_loosely.insert(text));
             }
         }
-        Self { graph, contained, mentioned, mentioned_loosely }
+        Self { graph, contained, mentioned, mentioned_loosely, unnamed }
+    }
+
+    /// Drops what a lookup found, if it is no more than our objects have had made without learning the IDs.
+    fn drop_unnamed(&self, container: usize, strangers: &mut BTreeMap<Str, Str>) {
+        let mut counts: HashMap<Str, usize> = HashMap::new();
+        for data_source in strangers.values() {
+            *counts.entry(data_source.clone()).or_default() += 1;
+        }
+        let ours = |data_source: &str| self.unnamed.get(&(container, data_source)).copied().unwrap_or(0);
+        strangers.retain(|_, data_source| counts[&*data_source] > ours(data_source));
     }
 
     fn accounts_for(&self, container: usize, name: &str, ids: &[GlobalId]) -> bool {

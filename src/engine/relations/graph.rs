@@ -21,6 +21,10 @@ pub struct Profile {
     pub links: Vec<Link>,
     pub survives_delete: bool,
     pub may_share: bool,
+    /// The entries that it keeps, if it is a whole list and all of them are known.
+    pub lists: Option<Vec<GlobalId>>,
+    pub listed_in: Vec<GlobalId>,
+    pub unnamed_part: Option<Str>,
 }
 
 pub struct ManagedObject<'r> {
@@ -78,6 +82,9 @@ impl Profile {
                 links: view.links(),
                 survives_delete: view.survives_delete(),
                 may_share: view.may_share(),
+                lists: view.lists(),
+                listed_in: view.listed_in(),
+                unnamed_part: view.unnamed_part(),
             }
         });
         if !entry.is_some_and(TypeEntry::has_id) {
@@ -117,9 +124,19 @@ impl ManagedObject<'_> {
     pub fn friendly_name(&self) -> Option<String> {
         let naming = self.entry.into_iter().flat_map(|entry| &entry.named_by).map(|name| &**name);
         let id = self.before.ids.iter().all(|id| id.shown().is_some()).then_some("id");
-        let named = naming.chain(id).filter_map(|name| self.value.get(name));
-        let mut shown = named.filter(|value| (value.marks() | self.value.marks()).is_empty()).filter_map(Value::as_str);
+        let named = naming.chain(id).filter_map(|name| self.argument(name));
+        let mut shown = named.filter(|value| value.marks().is_empty()).filter_map(|value| value.as_str().cloned());
         shown.find(|text| !text.is_empty()).map(|text| format!("{text:?}"))
+    }
+
+    /// An argument such as `name` or `metadata.name`, with the marks of all that holds it.
+    pub fn argument(&self, path: &str) -> Option<Value> {
+        let mut value = self.value.clone();
+        for name in path.split('.') {
+            let block = value.items().and_then(<[_]>::first).unwrap_or(&value);
+            value = block.get(name)?.clone().marked(block.marks() | value.marks());
+        }
+        Some(value)
     }
 
     /// Such as `This plan deletes aws_sqs_queue.main ("orders")`.

@@ -95,6 +95,11 @@ fn recall(location: &mut ProviderLocation<'_>, provider: &ProviderInstanceAddr, 
 /// The location with what the provider says of itself. It is asked once for each connection.
 pub async fn ask_location<'r>(run: &'r Run, connection: &Connection) -> ProviderLocation<'r> {
     let mut location = run.rules().location(&connection.address, Some(&connection.config));
+    // What a provider that is not up yet cannot say must not be remembered as its answer.
+    if connection.facts.get().is_none() && connection.provider().is_err() {
+        location.learn(&vec![None; location.facts().len()]);
+        return location;
+    }
     let ask = async |fact: &'r Fact| {
         let source = location.source_of(fact)?;
         read(run, connection, source, |block| Some(block.empty())).await.ok().flatten()

@@ -10,12 +10,15 @@ mod containment;
 mod findings;
 mod foreign;
 mod graph;
+mod held;
+mod late;
 mod locations;
 mod naming;
 mod ordering;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use late::LateChecks;
 pub use naming::{Naming, import_suffix, naming, predates};
 
 use self::findings::Findings;
@@ -56,6 +59,14 @@ pub async fn review(walk: &Walk<'_>, plan: &mut Plan) -> BTreeMap<InstanceAddr, 
                 .into_iter()
                 .map(|(member, why)| (graph.members[member].address.clone(), why))
                 .collect();
+        }
+        let turned = held::turn_around(walk, &graph, &plan.changes, &mut findings);
+        for &change in &turned {
+            plan.changes[change].action = Action::CreateThenDelete;
+            plan.changes[change].create_before_destroy = true;
+        }
+        if !turned.is_empty() {
+            graph = RelationGraph::of_plan(plan, &walk.state.borrow(), &locations);
         }
         collisions::check(&graph, &plan.changes, &mut findings);
         containment::check(&graph, &mut findings);

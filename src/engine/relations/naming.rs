@@ -26,7 +26,7 @@ pub async fn naming(run: &Run, client: &ResourceClient<'_>, planned: &Value) -> 
         return Naming::default();
     };
     let location = ask_location(run, &client.connection).await;
-    let view = location.view(entry, planned);
+    let view = location.view(entry, &location.as_requested(entry, planned));
     Naming {
         import_id: view.import_id().map(|id| id.to_string()),
         import_suffix: view.import_suffix(),

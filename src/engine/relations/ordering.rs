@@ -5,9 +5,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::containment::{Consequence, check_of, consequence};
+use super::containment::{Consequence, check_of, comes_back, consequence, is_checked};
 use super::findings::Findings;
-use super::graph::{MOST_OWNERS, ManagedObject, RelationGraph};
+use super::graph::{MOST_OWNERS, ManagedObject, Relation, RelationGraph};
 use crate::plan::{Action, Change, ChangeHalf, Inferred};
 use crate::rules::{RelationKind, Rules};
 use crate::value::Value;
@@ -16,6 +16,7 @@ pub fn infer(graph: &RelationGraph<'_>, changes: &[Change], findings: &Findings<
     let mut inferred = Inferred::default();
     order_deletes(graph, findings, &mut inferred);
     order_writes(graph, &mut inferred);
+    order_refills(graph, findings, &mut inferred);
     order_handovers(graph, &mut inferred);
     hint_from_names(findings.rules, graph, changes, &mut inferred);
     inferred
@@ -50,6 +51,29 @@ fn order_writes(graph: &RelationGraph<'_>, inferred: &mut Inferred) {
                 relation.kind != RelationKind::Needs && relation.id.is_some_and(|id| !graph.stored.get(id).is_empty());
             let edges = if reuses_name { &mut inferred.order } else { &mut inferred.hints };
             edges.push((ChangeHalf::Write(first), ChangeHalf::Write(then)));
+        }
+    }
+}
+
+/// What is made in a container that is replaced waits for the new one, even while one end lacks the ID that ties them.
+fn order_refills(graph: &RelationGraph<'_>, findings: &Findings<'_>, inferred: &mut Inferred) {
+    let is_untied = |relation: &Relation<'_>| {
+        let mut links = graph.members[relation.dependent].after.links.iter();
+        links.any(|link| link.kind == relation.kind && !link.contains && link.other.is_none())
+    };
+    for relation in graph.stored_relations().into_iter().filter(is_untied).chain(graph.lasting_relations()) {
+        let (dependent, target) = graph.ends(relation);
+        let is_refill = relation.kind == RelationKind::Cascades
+            && target.action == Action::DeleteThenCreate
+            && matches!(dependent.action, Action::Create | Action::DeleteThenCreate);
+        if is_refill
+            && relation.id.is_some()
+            && comes_back(graph, relation)
+            && is_checked(graph, relation, findings)
+            && let Some((first, then)) = target.change.zip(dependent.change)
+        {
+            let first = relation.id.and_then(|id| graph.members[graph.maker_of(id)?].change).unwrap_or(first);
+            inferred.order.push((ChangeHalf::Write(first), ChangeHalf::Write(then)));
         }
     }
 }

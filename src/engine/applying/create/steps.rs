@@ -55,6 +55,8 @@ async fn create_anew(write: &Write<'_, '_>, progress: &mut CreateProgress, annou
     let client = &write.client;
     let nothing = client.calls.nothing();
     let diff = client.confirm(&nothing, &Wanted::exactly(&write.config), &write.change.after).await?;
+    let context = write.attempt.context;
+    context.late_checks.before_create(client, &diff.planned.value, |change| context.has_deleted(change)).await?;
     if announce {
         write.attempt.started(&nothing.value);
     }

@@ -73,6 +73,7 @@ type "aws_iam_role_policy" {
   id        = "iam:${account}:role/${lower(self.role)}/inline/${self.name}"
   named_by  = "name"
   import_id = "${self.role}:${self.name}"
+  listed_in = "iam:${account}:role/${lower(self.role)}/inline"
   lagging   = true
   is_in "blocks" { id = "iam:${account}:role/${lower(self.role)}" }
 }
@@ -81,6 +82,7 @@ type "aws_iam_role_policy_attachment" {
   id        = "iam:${account}:role/${lower(self.role)}/attached/${self.policy_arn}"
   named_by  = ["role", "policy_arn"]
   import_id = "${self.role}/${self.policy_arn}"
+  listed_in = ["iam:${account}:role/${lower(self.role)}/attached", "${self.policy_arn}/attachments"]
   lagging   = true
   is_in "blocks" { id = "iam:${account}:role/${lower(self.role)}" }
   uses { id = self.policy_arn }
@@ -90,6 +92,7 @@ type "aws_iam_user_policy" {
   id        = "iam:${account}:user/${lower(self.user)}/inline/${self.name}"
   named_by  = "name"
   import_id = "${self.user}:${self.name}"
+  listed_in = "iam:${account}:user/${lower(self.user)}/inline"
   lagging   = true
   is_in "blocks" { id = "iam:${account}:user/${lower(self.user)}" }
 }
@@ -98,6 +101,7 @@ type "aws_iam_user_policy_attachment" {
   id        = "iam:${account}:user/${lower(self.user)}/attached/${self.policy_arn}"
   named_by  = ["user", "policy_arn"]
   import_id = "${self.user}/${self.policy_arn}"
+  listed_in = ["iam:${account}:user/${lower(self.user)}/attached", "${self.policy_arn}/attachments"]
   lagging   = true
   is_in "blocks" { id = "iam:${account}:user/${lower(self.user)}" }
   uses { id = self.policy_arn }
@@ -107,6 +111,7 @@ type "aws_iam_group_policy" {
   id        = "iam:${account}:group/${lower(self.group)}/inline/${self.name}"
   named_by  = "name"
   import_id = "${self.group}:${self.name}"
+  listed_in = "iam:${account}:group/${lower(self.group)}/inline"
   lagging   = true
   is_in "blocks" { id = "iam:${account}:group/${lower(self.group)}" }
 }
@@ -115,13 +120,39 @@ type "aws_iam_group_policy_attachment" {
   id        = "iam:${account}:group/${lower(self.group)}/attached/${self.policy_arn}"
   named_by  = ["group", "policy_arn"]
   import_id = "${self.group}/${self.policy_arn}"
+  listed_in = ["iam:${account}:group/${lower(self.group)}/attached", "${self.policy_arn}/attachments"]
   lagging   = true
   is_in "blocks" { id = "iam:${account}:group/${lower(self.group)}" }
   uses { id = self.policy_arn }
 }
 
+locals {
+  # The role, user or group that a type such as aws_iam_role_policies_exclusive is about.
+  principal = "iam:${account}:${split("_", type)[2]}/${lower(coalesce(self.role_name, self.user_name, self.group_name))}"
+}
+
+type "aws_iam_role_policies_exclusive" "aws_iam_user_policies_exclusive" "aws_iam_group_policies_exclusive" {
+  id              = "${local.principal}/inline"
+  lists           = [for name in self.policy_names : "${id}/${name}"]
+  survives_delete = true
+  is_in "cascades" { id = local.principal }
+}
+
+type "aws_iam_role_policy_attachments_exclusive" "aws_iam_user_policy_attachments_exclusive" "aws_iam_group_policy_attachments_exclusive" {
+  id              = "${local.principal}/attached"
+  lists           = [for arn in self.policy_arns : "${id}/${arn}"]
+  survives_delete = true
+  is_in "cascades" { id = local.principal }
+}
+
+# It detaches the policy from everybody whom it does not list.
 type "aws_iam_policy_attachment" {
-  id = null
+  id = "${self.policy_arn}/attachments"
+  lists = [
+    [for name in self.roles : "iam:${account}:role/${lower(name)}/attached/${self.policy_arn}"],
+    [for name in self.users : "iam:${account}:user/${lower(name)}/attached/${self.policy_arn}"],
+    [for name in self.groups : "iam:${account}:group/${lower(name)}/attached/${self.policy_arn}"],
+  ]
   uses {
     id = [
       self.policy_arn,
@@ -133,7 +164,8 @@ type "aws_iam_policy_attachment" {
 }
 
 type "aws_iam_group_membership" {
-  id = null
+  id    = "iam:${account}:group/${lower(self.group)}/members"
+  lists = [for name in self.users : "${id}/${lower(name)}"]
   is_in "blocks" { id = "iam:${account}:group/${lower(self.group)}" }
   uses { id = [for name in self.users : "iam:${account}:user/${lower(name)}"] }
 }

@@ -152,6 +152,13 @@ type "aws_subnet" {
             "DMSNetworkInterface",
             "ElastiCache *",
             "ES *",
+            "EFS mount target for *",
+            "Interface for NAT Gateway *",
+            "Network Interface for Transit Gateway Attachment *",
+            "RedshiftNetworkInterface",
+            "Route 53 Resolver: *",
+            "VPC Endpoint Interface *",
+            "arn:*:ecs:*",
           ]
         },
       ]
@@ -231,8 +238,11 @@ type "aws_eip_association" {
 type "aws_nat_gateway" {
   id      = "ec2:${region}:${self.id}"
   lagging = true
-  is_in "blocks" { id = "ec2:${region}:${self.subnet_id}" }
+  is_in "blocks" { id = "ec2:${region}:${self.subnet_id == null ? self.vpc_id : self.subnet_id}" }
   uses { id = "ec2:${region}:${self.allocation_id}" }
+
+  # It makes an interface for itself, which not every endpoint names.
+  unnamed_part = self.network_interface_id == null ? "aws_network_interfaces" : null
 }
 
 type "aws_route_table" {
@@ -339,9 +349,12 @@ type "aws_vpc_endpoint" {
   needs {
     id = [
       [for id in self.subnet_ids : "ec2:${region}:${id}"],
-      [for id in self.security_group_ids : "ec2:${region}:${id}"],
       [for id in self.route_table_ids : "ec2:${region}:${id}"],
     ]
+  }
+  needs {
+    id            = [for id in self.security_group_ids : "ec2:${region}:${id}"]
+    blocks_delete = true
   }
 }
 
@@ -382,7 +395,10 @@ type "aws_network_interface" {
   id      = "ec2:${region}:${self.id}"
   lagging = true
   is_in "blocks" { id = "ec2:${region}:${self.subnet_id}" }
-  needs { id = [for id in self.security_groups : "ec2:${region}:${id}"] }
+  needs {
+    id            = [for id in self.security_groups : "ec2:${region}:${id}"]
+    blocks_delete = true
+  }
 }
 
 type "aws_instance" {
@@ -391,10 +407,13 @@ type "aws_instance" {
   is_in "blocks" { id = "ec2:${region}:${self.subnet_id}" }
   needs {
     id = [
-      [for id in self.vpc_security_group_ids : "ec2:${region}:${id}"],
       "iam:${account}:instance-profile/${lower(self.iam_instance_profile)}",
       "ec2:${region}:${account}:key-pair/${self.key_name}",
     ]
+  }
+  needs {
+    id            = [for id in self.vpc_security_group_ids : "ec2:${region}:${id}"]
+    blocks_delete = true
   }
 }
 
@@ -480,11 +499,10 @@ type "aws_lb" "aws_alb" {
   id       = [self.arn, "elasticloadbalancing:${region}:${account}:loadbalancer/${self.name}"]
   named_by = "name"
   lagging  = true
+  needs { id = [for id in self.subnets : "ec2:${region}:${id}"] }
   needs {
-    id = [
-      [for id in self.subnets : "ec2:${region}:${id}"],
-      [for id in self.security_groups : "ec2:${region}:${id}"],
-    ]
+    id            = [for id in self.security_groups : "ec2:${region}:${id}"]
+    blocks_delete = true
   }
 }
 

@@ -203,9 +203,12 @@ type "aws_db_instance" {
       "arn:${partition}:rds:${region}:${account}:subgrp:${self.db_subnet_group_name}",
       "arn:${partition}:rds:${region}:${account}:pg:${self.parameter_group_name}",
       "arn:${partition}:rds:${region}:${account}:og:${self.option_group_name}",
-      [for id in self.vpc_security_group_ids : "ec2:${region}:${id}"],
       self.monitoring_role_arn,
     ]
+  }
+  needs {
+    id            = [for id in self.vpc_security_group_ids : "ec2:${region}:${id}"]
+    blocks_delete = true
   }
 }
 
@@ -217,8 +220,11 @@ type "aws_rds_cluster" {
     id = [
       "arn:${partition}:rds:${region}:${account}:subgrp:${self.db_subnet_group_name}",
       "arn:${partition}:rds:${region}:${account}:cluster-pg:${self.db_cluster_parameter_group_name}",
-      [for id in self.vpc_security_group_ids : "ec2:${region}:${id}"],
     ]
+  }
+  needs {
+    id            = [for id in self.vpc_security_group_ids : "ec2:${region}:${id}"]
+    blocks_delete = true
   }
 }
 
@@ -277,8 +283,11 @@ type "aws_elasticache_cluster" {
     id = [
       "arn:${partition}:elasticache:${region}:${account}:subnetgroup:${self.subnet_group_name}",
       "arn:${partition}:elasticache:${region}:${account}:parametergroup:${self.parameter_group_name}",
-      [for id in self.security_group_ids : "ec2:${region}:${id}"],
     ]
+  }
+  needs {
+    id            = [for id in self.security_group_ids : "ec2:${region}:${id}"]
+    blocks_delete = true
   }
 }
 
@@ -290,8 +299,11 @@ type "aws_elasticache_replication_group" {
     id = [
       "arn:${partition}:elasticache:${region}:${account}:subnetgroup:${self.subnet_group_name}",
       "arn:${partition}:elasticache:${region}:${account}:parametergroup:${self.parameter_group_name}",
-      [for id in self.security_group_ids : "ec2:${region}:${id}"],
     ]
+  }
+  needs {
+    id            = [for id in self.security_group_ids : "ec2:${region}:${id}"]
+    blocks_delete = true
   }
 }
 
@@ -329,7 +341,10 @@ type "aws_efs_mount_target" {
   id       = ["efs:${region}:${self.id}", "efs:${region}:${self.file_system_id}/${self.subnet_id}"]
   named_by = "subnet_id"
   is_in "blocks" { id = ["efs:${region}:${self.file_system_id}", "ec2:${region}:${self.subnet_id}"] }
-  needs { id = [for id in self.security_groups : "ec2:${region}:${id}"] }
+  needs {
+    id            = [for id in self.security_groups : "ec2:${region}:${id}"]
+    blocks_delete = true
+  }
 }
 
 type "aws_efs_access_point" {

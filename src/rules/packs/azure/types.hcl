@@ -1,5 +1,19 @@
 # Azure's providers, and the types whose create can take an object over.
 
+provider "azurerm" {
+  location    = ""
+  ignore_case = true
+  realm       = coalesce(config.metadata_host, config.environment, env.ARM_ENVIRONMENT, "public")
+
+  fact "subscription" {
+    data_source = "azurerm_client_config"
+    unless      = can(coalesce(config.subscription_id, env.ARM_SUBSCRIPTION_ID))
+    value       = try(coalesce(config.subscription_id, env.ARM_SUBSCRIPTION_ID), result.subscription_id)
+    # What is not made in a resource group may be in any subscription.
+    stored = self.resource_group_name == null ? null : regex("^/subscriptions/([^/]+)/", self.id)[0]
+  }
+}
+
 # Settings of another object, written without the check for an existing one.
 type "azurerm_application_insights_smart_detection_rule" { takes_over = true }
 type "azurerm_cosmosdb_postgresql_*_configuration" "azurerm_*_flexible_server_configuration" { takes_over = true }

@@ -4,6 +4,31 @@ provider "google" "google-beta" {
   name_attributes = "self_link"
   label_arguments = ["effective_labels", "terraform_labels"]
   code_places     = "(?:[Qq]uota|limit|metric) '([^']*)'"
+
+  id_prefix = "google"
+  location  = ""
+
+  # Another endpoint may be an emulator, and another universe is another cloud.
+  realm = join(",", compact([
+    for name, value in config : value if endswith(name, "_custom_endpoint") || name == "universe_domain"
+  ]))
+
+  fact "project" {
+    attribute = "project"
+    value = coalesce(
+      config.project, env.GOOGLE_PROJECT, env.GOOGLE_CLOUD_PROJECT, env.GCLOUD_PROJECT, env.CLOUDSDK_CORE_PROJECT,
+    )
+  }
+
+  fact "region" {
+    attribute = "region"
+    value     = coalesce(config.region, env.GOOGLE_REGION, env.GCLOUD_REGION, env.CLOUDSDK_COMPUTE_REGION)
+  }
+
+  fact "zone" {
+    attribute = "zone"
+    value     = coalesce(config.zone, env.GOOGLE_ZONE, env.GCLOUD_ZONE, env.CLOUDSDK_COMPUTE_ZONE)
+  }
 }
 
 # These edit a policy or a list that was there before.
