@@ -61,7 +61,7 @@ fn lacking(entry: &hcl::Block, own: &Json, provider: &Json) -> Vec<String> {
 /// Checks the providers that the peers have, or those in `$SETTLE_SCHEMAS`, a file of `tofu providers schema -json`.
 #[test]
 fn the_packs_name_only_what_the_providers_have() {
-    const MARKS: [&str; 3] = ["finish_in_place", "takes_over", "repeat_update"];
+    const MARKS: [&str; 4] = ["finish_in_place", "takes_over", "repeat_update", "grants_access"];
     let schemas: Json = if let Some(file) = std::env::var_os("SETTLE_SCHEMAS") {
         serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap()
     } else {
@@ -250,7 +250,7 @@ fn attachments_that_undo_each_other_are_reported() {
     let moto = Moto::start();
     let workspace = on_moto(&moto, POLICY);
     workspace.write("whole.tf", whole(2));
-    workspace.fails("apply -no-color -auto-approve").says("whole[0] whole[1]").says("list everything in one");
+    workspace.fails("apply -no-color -auto-approve").says("whole[1] own one object").says("list everything in one");
 
     let single = "resource \"aws_iam_user_policy_attachment\" \"single\" {\n user = \"user1\"\n \
                   policy_arn = aws_iam_policy.list.arn\n}";
