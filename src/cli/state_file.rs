@@ -8,7 +8,7 @@ use crate::state::State;
 use crate::store::{Codec, Failure};
 use crate::workdir::{Workdir, files};
 
-/// The path `-` is standard input. The file may be plain, as `state pull` gives it, or encrypted, as `errored.tfstate` is.
+/// The path `-` is standard input. The file may be plain, as from `state pull`, or encrypted.
 pub async fn read(workdir: &Workdir, path: &Path) -> Result<State> {
     let mut bytes = Vec::new();
     if path == Path::new("-") {

@@ -18,6 +18,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::plan::PlanMode;
 use crate::sim::Cloud;
 use crate::state::State;
+use crate::store::Codec;
 use crate::value::Value;
 use crate::{install, os};
 
@@ -31,6 +32,8 @@ const VARIABLES_FILE: &str = "inputs.tfvars.json";
 pub struct Peer {
     program: PathBuf,
     scratch: Scratch,
+    /// Reads the state that it leaves.
+    codec: Codec,
 }
 
 /// The cloud that a comparison wants its peer's plugin to serve, if this process is that plugin.
@@ -48,9 +51,15 @@ fn remove_if_present(path: &Path) -> io::Result<()> {
 
 impl Peer {
     /// Runs its `init`, with no providers but `sim` and those in the directory `installed`.
-    pub fn prepare(program: PathBuf, scratch: Scratch, subject: &Subject, installed: &Path) -> Result<Self> {
+    pub fn prepare(
+        program: PathBuf,
+        scratch: Scratch,
+        subject: &Subject,
+        installed: &Path,
+        codec: Codec,
+    ) -> Result<Self> {
         subject.aws_for_peer()?;
-        let peer = Self { program, scratch };
+        let peer = Self { program, scratch, codec };
         peer.init(subject, installed).map_err(|error| peer.failure(error))?;
         Ok(peer)
     }
@@ -125,8 +134,11 @@ impl Peer {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
                 read => read?,
             };
-            let state =
-                if stored.is_empty() { State::default() } else { State::decode(&stored).map_err(io::Error::other)? };
+            let state = if stored.is_empty() {
+                State::default()
+            } else {
+                self.codec.decode(&stored).await.map_err(io::Error::other)?.state
+            };
             Ok(Ran { state, diagnostics: Diagnostics::default(), planned: true, converged })
         };
         run.await.map_err(|error| self.failure(error))

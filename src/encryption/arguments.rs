@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use crate::Str;
 use crate::address::{Mode, ResourceName};
 use crate::config::encryption::EncryptionBlock;
-use crate::config::syntax::Body;
-use crate::config::{Module, Subject};
+use crate::config::syntax::{Body, is_name};
+use crate::config::{Module, Reference, Subject};
 use crate::diagnostic::{Diagnostic, Diagnostics, did_you_mean};
 use crate::eval::{self, Environment};
 use crate::store::settings::Settings;
-use crate::value::{Type, Value};
+use crate::value::{Step, Type, Value};
 
 /// What expressions in the block may refer to.
 #[derive(Default)]
@@ -51,16 +51,22 @@ impl<'a> Evaluator<'a> {
         Settings::of_type(ty, &given).map_err(unquoted)
     }
 
+    /// The key provider that a reference names in vain.
+    fn undeclared(&self, reference: &Reference) -> Option<String> {
+        let Subject::Resource(ResourceName { type_name, name: kind, .. }) = &reference.subject else { return None };
+        let Some(Step::Attribute(name)) = reference.rest.0.first() else { return None };
+        let is_declared = self.key_providers.get(&reference.subject).is_some_and(|all| all.get(name).is_some());
+        (&**type_name == "key_provider" && !is_declared).then(|| format!("key_provider.{kind}.{name}"))
+    }
+
     fn values(&self, body: &Body) -> Result<BTreeMap<Str, Value>, String> {
         let Names { root, inputs, environment } = self.names;
         let mut values = BTreeMap::new();
         for attribute in &body.attributes {
             let (name, expr) = (&attribute.name, &attribute.value);
             for reference in expr.references() {
-                let is_key_provider =
-                    matches!(&reference.subject, Subject::Resource(it) if &*it.type_name == "key_provider");
-                if is_key_provider && !self.key_providers.contains_key(&reference.subject) {
-                    return Err(format!("{name:?} refers to {}, which is not declared", reference.span.text()));
+                if let Some(address) = self.undeclared(&reference) {
+                    return Err(format!("{name:?} refers to {address}, which is not declared"));
                 }
             }
             let value = eval::early_with(expr, root, inputs, self.workspace, environment, &self.key_providers);
@@ -82,19 +88,18 @@ pub fn unquoted(errors: Diagnostics) -> String {
     details.join(". ")
 }
 
-/// The evaluator's details can quote any value that is not marked as sensitive. So only those of an error at a bare
-/// reference or a variable's declaration are kept.
+/// The evaluator's details can quote any value that is not marked as sensitive, and a passphrase that has lost its
+/// quotes. So only those of an error at a plain reference or at a variable's declaration are kept.
 fn without_values(errors: Diagnostics) -> String {
     let describe = |error: &Diagnostic| {
-        let place = error.span.as_ref().map(|span| format!(" at {span}")).unwrap_or_default();
-        let is_about_a_name = error.span.as_ref().is_some_and(|span| {
-            let text = span.text();
-            text.starts_with("variable ") || text.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
-        });
+        let Some(span) = &error.span else { return error.summary.clone() };
+        let is_reference =
+            |root: &&str| span.text().strip_prefix(root).is_some_and(|rest| rest.split('.').all(is_name));
+        let is_about_a_name = span.text().starts_with("variable ") || ["var.", "local."].iter().any(is_reference);
         if is_about_a_name && !error.summary.contains("function") {
-            format!("{}{place}. {}", error.summary, error.detail.trim_end_matches('.'))
+            format!("{} at {span}. {}", error.summary, error.detail.trim_end_matches('.'))
         } else {
-            format!("{}{place}", error.summary)
+            format!("{} at {span}", error.summary)
         }
     };
     errors.iter().map(describe).collect::<Vec<_>>().join(". ")

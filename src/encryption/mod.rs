@@ -73,10 +73,11 @@ impl Encryption {
     }
 
     pub fn state_of(&self, workspace: &str) -> Result<Codec> {
-        let codec = self.codec(workspace, &Protected::State)?;
-        // A mistake there shows at once, not only when a plan is saved.
-        self.codec(workspace, &Protected::Plan)?;
-        Ok(codec.unwrap_or_default())
+        // A mistake in any of them shows at once, not only when a plan is saved or a remote state is read.
+        for protected in self.block.targets.keys() {
+            self.codec(workspace, protected)?;
+        }
+        Ok(self.codec(workspace, &Protected::State)?.unwrap_or_default())
     }
 
     /// A saved plan holds the state. So without a `plan` block it is written as the state is, and read in any form.

@@ -61,6 +61,11 @@ impl Codec {
         cipher.encrypt(plain).await.map(Some).map_err(failed)
     }
 
+    /// Gets the key for writing and tries it, so that what is wrong shows before any work is done.
+    pub async fn prepare(&self) -> BackendResult<()> {
+        self.encrypt(b"settle").await.map(drop)
+    }
+
     /// Also says whether that took a fallback.
     pub async fn decrypt(&self, envelope: &Envelope) -> BackendResult<(Vec<u8>, bool)> {
         if envelope.encryption_version != Envelope::VERSION {

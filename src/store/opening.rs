@@ -114,8 +114,8 @@ async fn read_segments(
 fn unopened(place: &str, failure: &Failure) -> Diagnostic {
     let Failure::Encryption(cause) = failure else { return unreadable_segments(place, failure) };
     let detail = format!(
-        "{place}: {cause}.\n\nIt may name objects that the state lacks, so nothing has been changed. Run settle with the \
-         encryption of the run that left it, or with that as a fallback."
+        "{place}: {cause}.\n\nIt may name objects that the state lacks, so nothing has been changed. Run settle with \
+         the encryption of the run that left it, or with that as a fallback."
     );
     Diagnostic::error("Could not read the journal", detail)
 }

@@ -18,7 +18,7 @@ impl<'a> Destination<'a> {
     /// Gets the key, so that a plan is not made in vain.
     pub async fn new(workdir: &Workdir, path: &'a Path) -> Result<Self> {
         let codec = workdir.encryption()?.plan()?;
-        codec.encrypt(b"settle").await.map_err(|failure| files::failure("write", path, failure))?;
+        codec.prepare().await.map_err(|failure| files::failure("write", path, failure))?;
         Ok(Self { path, codec })
     }
 

@@ -5,6 +5,7 @@ mod chaos;
 mod commands;
 mod convergence;
 mod doubts;
+mod encryption;
 mod imports;
 mod install_modules;
 mod install_providers;

@@ -164,10 +164,10 @@ fn the_data_directory_can_be_elsewhere() {
 }
 
 #[test]
-fn encryption_from_the_environment_is_refused_before_anything_is_written() {
+fn enforced_encryption_without_a_method_is_refused_before_anything_is_written() {
     let w = Workspace::with(STACK).env("TF_ENCRYPTION", "state { enforced = true }");
     for command in ["apply -auto-approve", "plan -out=saved.plan", "state pull"] {
-        w.fails(command).says("TF_ENCRYPTION is set");
+        w.fails(command).says("has no method");
     }
     assert!(!w.exists("terraform.tfstate") && !w.exists("saved.plan"));
 }

@@ -92,6 +92,15 @@ impl Workspace {
         self.path(name).exists()
     }
 
+    /// No file in the directory may hold the text.
+    #[track_caller]
+    pub fn expect_nowhere(&self, text: &str) {
+        for file in walkdir::WalkDir::new(self.path("")).into_iter().map(|entry| entry.unwrap().into_path()) {
+            let content = std::fs::read(&file).unwrap_or_default();
+            assert!(!String::from_utf8_lossy(&content).contains(text), "{} holds {text}", file.display());
+        }
+    }
+
     /// Waits for a file that a running command will make.
     #[track_caller]
     pub fn wait_for(&self, name: &str) {

@@ -84,7 +84,7 @@ impl Azure {
 }
 
 /// The tenant is `adfs`, the one for which OpenTofu does not ask Microsoft whether the login's host is genuine.
-fn answer(request: &Request) -> Response {
+pub fn answer(request: &Request) -> Response {
     const ACCOUNT: &str = "/subscriptions/s-1/resourceGroups/states/providers/Microsoft.Storage/storageAccounts/shop";
     let is = |name, value: &str| parameter(request, name).as_deref() == Some(value);
     let bears = |token: &str| header(request, "authorization") == format!("Bearer {token}");

@@ -93,7 +93,8 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
         // A bare name is looked for on the PATH.
         let program = if program.components().count() > 1 { context.dir.join(program) } else { program.clone() };
         let scratch = Scratch::of(&context.dir, &subject.config)?;
-        Peer::prepare(program, scratch, &subject, &context.data_dir.join("providers"))
+        let codec = context.encryption()?.state_of(crate::DEFAULT_WORKSPACE)?;
+        Peer::prepare(program, scratch, &subject, &context.data_dir.join("providers"), codec)
     };
     let peer = flags.with.as_ref().map(prepare).transpose()?;
     let seeds = flags.shared.seeds(if peer.is_some() { Clock::Wall } else { subject.clock() });

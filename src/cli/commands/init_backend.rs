@@ -52,7 +52,8 @@ pub async fn set_up(flags: &BackendFlags, root: &Module, context: &Context) -> R
     if !flags.enabled {
         return Ok(None);
     }
-    context.use_encryption_of(root, None)?;
+    let codec = context.use_encryption_of(root, None)?.state()?;
+    codec.prepare().await.map_err(|failure| failure.report("set up encryption", "The state"))?;
     let overrides = overrides(&flags.backend_config, root, context)?;
     let old = if flags.reconfigure { None } else { Recorded::read(context)? };
     let (choice, entry) = match &root.backend {

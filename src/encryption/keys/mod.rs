@@ -1,6 +1,10 @@
 //! The types of key provider, and the keys that one of them has given to this command.
 
+mod aws_kms;
+mod azure_vault;
 mod external;
+mod gcp_kms;
+mod openbao;
 mod pbkdf2;
 mod provider;
 
@@ -17,14 +21,22 @@ use crate::store::settings::Settings;
 use crate::store::{Base64, Metadata};
 use crate::value::Type;
 
-const KINDS: [&str; 2] = ["pbkdf2", "external"];
+const KINDS: [&str; 6] = ["pbkdf2", "aws_kms", "gcp_kms", "azure_vault", "openbao", "external"];
 
 /// The type of the arguments of a key provider of this kind.
 pub fn arguments(kind: &str) -> Result<Type, String> {
     match kind {
         "pbkdf2" => Ok(pbkdf2::arguments()),
+        "aws_kms" => Ok(aws_kms::arguments()),
+        "gcp_kms" => Ok(gcp_kms::arguments()),
+        "azure_vault" => Ok(azure_vault::arguments()),
+        "openbao" => Ok(openbao::arguments()),
         "external" => Ok(external::arguments()),
-        _ => Err(format!("settle has no such key provider, only {}.{}", KINDS.join(", "), did_you_mean(kind, KINDS))),
+        _ => Err(format!(
+            "there is no such type of key provider, only {}.{}",
+            KINDS.join(", "),
+            did_you_mean(kind, KINDS)
+        )),
     }
 }
 
@@ -32,6 +44,10 @@ pub fn arguments(kind: &str) -> Result<Type, String> {
 pub fn new(kind: &str, arguments: Settings, dir: &Path) -> Result<Box<dyn KeyProvider>, String> {
     Ok(match kind {
         "pbkdf2" => Box::new(pbkdf2::Pbkdf2::new(&arguments)?),
+        "aws_kms" => Box::new(aws_kms::AwsKms::new(arguments)?),
+        "gcp_kms" => Box::new(gcp_kms::GcpKms::new(arguments)?),
+        "azure_vault" => Box::new(azure_vault::AzureVault::new(arguments)?),
+        "openbao" => Box::new(openbao::OpenBao::new(&arguments)?),
         "external" => Box::new(external::External::new(&arguments, dir)?),
         other => unreachable!("{other} has no arguments"),
     })

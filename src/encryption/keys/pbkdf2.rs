@@ -7,7 +7,7 @@ use aws_lc_rs::pbkdf2::{Algorithm, PBKDF2_HMAC_SHA256, PBKDF2_HMAC_SHA512, deriv
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::provider::{DAMAGED, KeyProvider, count, parse};
+use super::provider::{DAMAGED, KeyProvider, MAX_KEY_BYTES, count, parse};
 use crate::store::settings::{Settings, object};
 use crate::store::{Base64, random_bytes};
 use crate::value::Type;
@@ -15,9 +15,8 @@ use crate::value::Type;
 /// These two are OpenTofu's.
 const MIN_PASSPHRASE_BYTES: usize = 16;
 const MIN_ITERATIONS: u32 = 200_000;
-/// Far above any use, so that damaged metadata cannot take hours or all memory.
+/// Far above any use, so that damaged metadata cannot take hours.
 const MAX_ITERATIONS: u32 = 100_000_000;
-const MAX_BYTES: u32 = 1024;
 
 pub fn arguments() -> Type {
     object([
@@ -66,9 +65,9 @@ impl Pbkdf2 {
             salt: Base64::default(),
             iterations: count(arguments, "iterations", MIN_ITERATIONS..=MAX_ITERATIONS, Some(600_000))?,
             hash_function,
-            key_length: count(arguments, "key_length", 1..=MAX_BYTES, Some(32))?,
+            key_length: count(arguments, "key_length", 1..=MAX_KEY_BYTES, Some(32))?,
         };
-        Ok(Self { passphrase, salt_length: count(arguments, "salt_length", 1..=MAX_BYTES, Some(32))?, recipe })
+        Ok(Self { passphrase, salt_length: count(arguments, "salt_length", 1..=MAX_KEY_BYTES, Some(32))?, recipe })
     }
 
     async fn derive(&self, recipe: Recipe, chained: &[u8]) -> Result<Vec<u8>, String> {
@@ -78,7 +77,7 @@ impl Pbkdf2 {
         }
         let algorithm = algorithm(&recipe.hash_function).ok_or(DAMAGED)?;
         let iterations = NonZeroU32::new(recipe.iterations).filter(|it| it.get() <= MAX_ITERATIONS).ok_or(DAMAGED)?;
-        if !(1..=MAX_BYTES).contains(&recipe.key_length) {
+        if !(1..=MAX_KEY_BYTES).contains(&recipe.key_length) {
             return Err(DAMAGED.into());
         }
         // It is slow by design, and signals must be heard meanwhile.

@@ -1,11 +1,14 @@
 //! What each type of key provider does.
 
 use async_trait::async_trait;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use crate::store::settings::Settings;
 
+/// The most that OpenTofu lets Cloud KMS encrypt, and far above any use.
+pub const MAX_KEY_BYTES: u32 = 1024;
 pub const DAMAGED: &str = "what is stored for it is damaged, or is from another type of key provider";
 
 /// `chained` is the key of the provider in its `chain`, and empty without one. No error holds a secret.
@@ -37,4 +40,22 @@ pub fn count(
         Ok(None) => Err(format!("{name:?} is required")),
         _ => Err(format!("{name:?} must be a whole number from {} to {}", range.start(), range.end())),
     }
+}
+
+pub fn required(arguments: &Settings, name: &str) -> Result<String, String> {
+    arguments.text(name).ok_or_else(|| format!("{name:?} is required"))
+}
+
+/// An argument that is passed on in base64, as it was given.
+pub fn base64_text(arguments: &Settings, name: &str) -> Result<Option<String>, String> {
+    match arguments.text(name) {
+        Some(text) if BASE64_STANDARD.decode(&text).is_err() => Err(format!("{name:?} must be in base64")),
+        given => Ok(given),
+    }
+}
+
+/// A field in base64 of a service's answer.
+pub fn bytes_in(answer: &Json, name: &str) -> Result<Vec<u8>, String> {
+    let bytes = answer[name].as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
+    bytes.filter(|bytes| !bytes.is_empty()).ok_or_else(|| format!("the service's answer has no {name:?}"))
 }

@@ -6,7 +6,7 @@ mod holder;
 mod http;
 mod kubernetes;
 pub(super) mod local;
-pub(super) mod login;
+pub mod login;
 mod objects;
 mod pg;
 mod s3;
@@ -14,7 +14,7 @@ pub mod settings;
 #[cfg(test)]
 mod tests;
 mod versions;
-mod web;
+pub mod web;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -22,6 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use local::Local;
+pub use s3::AwsService;
 use settings::{Kind, Settings};
 
 use super::codec::Codec;

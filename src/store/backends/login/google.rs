@@ -88,6 +88,15 @@ impl GoogleLogin {
     /// Reads `access_token`, `credentials`, `impersonate_service_account`, its `_delegates` and `universe_domain`, or
     /// their variables. Asks nothing of the network.
     pub fn new(settings: &Settings) -> Result<Self> {
+        Self::with_credentials_in(settings, &["GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS"])
+    }
+
+    /// As in OpenTofu, a key provider does not take the credentials that are meant for the backend alone.
+    pub fn for_keys(settings: &Settings) -> Result<Self> {
+        Self::with_credentials_in(settings, &["GOOGLE_CREDENTIALS"])
+    }
+
+    fn with_credentials_in(settings: &Settings, variables: &[&str]) -> Result<Self> {
         let universe = settings.text_or_env("universe_domain", "GOOGLE_BACKEND_UNIVERSE_DOMAIN");
         let universe = universe.or_else(|| os::variable("GOOGLE_CLOUD_UNIVERSE_DOMAIN"));
         let universe = universe.unwrap_or_else(|| PUBLIC_UNIVERSE.into());
@@ -98,7 +107,7 @@ impl GoogleLogin {
         let mut quota_project = os::variable("GOOGLE_CLOUD_QUOTA_PROJECT");
         let mut source = if let Some(token) = settings.text_or_env("access_token", "GOOGLE_OAUTH_ACCESS_TOKEN") {
             Source::Token(token.trim().into())
-        } else if let Some((name, json)) = credentials(settings)? {
+        } else if let Some((name, json)) = credentials(settings, variables)? {
             let json: Json =
                 serde_json::from_slice(&json).map_err(|_| invalid(name, "is neither JSON nor a file of JSON"))?;
             quota_project = quota_project.or_else(|| text(&json, "quota_project_id"));
@@ -143,10 +152,10 @@ fn text(json: &Json, name: &str) -> Option<String> {
 }
 
 /// The first file of credentials that there is, and what named it.
-fn credentials(settings: &Settings) -> Result<Option<(&'static str, Vec<u8>)>> {
+fn credentials(settings: &Settings, variables: &[&str]) -> Result<Option<(&'static str, Vec<u8>)>> {
     const APPLICATION: &str = "GOOGLE_APPLICATION_CREDENTIALS";
     const OF_GCLOUD: &str = "application_default_credentials.json";
-    if let Some(given) = settings.text_or_envs("credentials", &["GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS"]) {
+    if let Some(given) = settings.text_or_envs("credentials", variables) {
         return Ok(Some(("credentials", path_or_contents("credentials", &given)?)));
     }
     if let Some(path) = os::variable(APPLICATION) {

@@ -5,6 +5,7 @@
 mod bucket;
 mod credentials;
 mod dynamo;
+mod service;
 mod transport;
 mod verbatim;
 
@@ -16,6 +17,7 @@ use bucket::Bucket;
 use bytes::Bytes;
 use credentials::Identity;
 use dynamo::Table;
+pub use service::AwsService;
 use transport::Transport;
 
 use super::holder;
@@ -49,14 +51,7 @@ impl S3 {
         let key =
             key_setting(settings, "key")?.filter(|key| !key.is_empty()).ok_or_else(|| invalid("key", "is required"))?;
         let workspace_prefix = key_setting(settings, "workspace_key_prefix")?.unwrap_or_else(|| "env:".into());
-        let region = settings.text_or_env("region", "AWS_REGION").or_else(|| os::variable("AWS_DEFAULT_REGION"));
-        let region =
-            region.ok_or_else(|| invalid("region", "is required, unless AWS_REGION or AWS_DEFAULT_REGION is set"))?;
-        if !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
-            return Err(invalid("region", "is not the name of a region"));
-        }
-        let retries =
-            Retries { count: settings.count("max_retries", None)?.unwrap_or(Retries::USUAL.count), ..Retries::USUAL };
+        let (region, retries) = region_and_retries(settings)?;
         let transport = Transport::new(settings)?;
         let identity = Arc::new(Identity::new(settings, &region, &transport, retries.count).await?);
         let bucket = Arc::new(Bucket::new(settings, &region, &identity, &transport, retries)?);
@@ -93,6 +88,18 @@ impl S3 {
             seen: Seen::default(),
         })
     }
+}
+
+fn region_and_retries(settings: &Settings) -> Result<(String, Retries)> {
+    let region = settings.text_or_env("region", "AWS_REGION").or_else(|| os::variable("AWS_DEFAULT_REGION"));
+    let region =
+        region.ok_or_else(|| invalid("region", "is required, unless AWS_REGION or AWS_DEFAULT_REGION is set"))?;
+    if !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
+        return Err(invalid("region", "is not the name of a region"));
+    }
+    let retries =
+        Retries { count: settings.count("max_retries", None)?.unwrap_or(Retries::USUAL.count), ..Retries::USUAL };
+    Ok((region, retries))
 }
 
 fn refuse_unbuilt(settings: &Settings) -> Result<()> {
