@@ -16,6 +16,7 @@ mod eval;
 #[doc(hidden)]
 pub mod fuzzing;
 mod install;
+mod kubeconfig;
 mod library;
 mod lifecycle;
 mod order;

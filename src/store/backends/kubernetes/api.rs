@@ -8,8 +8,9 @@ use reqwest::{Client, Method, Proxy, StatusCode};
 use serde_json::{Value as Json, json};
 use tokio::process::Command;
 
-use super::config::{self, Cluster, Plugin, User};
+use super::config;
 use crate::diagnostic::Result;
+use crate::kubeconfig::{Cluster, Plugin, User};
 use crate::store::backends::login::{self, Cache, Expiring};
 use crate::store::backends::settings::{self, Settings, invalid, trusted};
 use crate::store::backends::web::{self, Reply, Retries};
