@@ -1,21 +1,22 @@
 //! The surroundings of one run: its own simulated cloud and proxy, and engines whose providers go through them.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
-use super::endpoints::Endpoints;
+use super::endpoints::{self, Endpoints};
 use super::faults::{Conditions, Faults, LifeStep};
 use super::footprint::{Footprint, Trace};
 use super::oracles::Audit;
-use super::proxy::{Proxy, direct_client};
+use super::proxy::{Access, Api, Dialect, Fronts, Proxy};
 use super::schedule::{FaultSchedule, Seen};
 use super::subject::{Inputs, Subject};
 use super::wrapper::{FaultyProviders, Junction};
+use crate::address::ProviderSource;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::{Engine, Observer, Setup};
 use crate::plan::{PlanMode, Request};
@@ -23,9 +24,7 @@ use crate::scheduler::{Ending, Strategy};
 use crate::sim::{Cloud, FileError, Weather};
 use crate::state::{Record, State};
 use crate::store::Recorder;
-
-/// Emptying a mock takes a moment.
-const RESET_TIMEOUT: Duration = Duration::from_secs(120);
+use crate::value::Value;
 
 pub struct Harness<'a> {
     pub subject: &'a Subject,
@@ -94,11 +93,8 @@ impl<'a> Harness<'a> {
     /// With this as the simulated cloud. An API is emptied first, if the subject says how.
     pub async fn around(subject: &'a Subject, conditions: &Conditions, cloud: Cloud) -> Result<Self> {
         subject.check_reach()?;
-        if let Some(url) = &subject.reset {
-            let post =
-                async { direct_client()?.post(url.clone()).timeout(RESET_TIMEOUT).send().await?.error_for_status() };
-            post.await
-                .map_err(|error| Diagnostic::error("Cannot reset the API", format!("{}.", error.without_url())))?;
+        if let Some(reset) = &subject.reset {
+            reset.run().await?;
         }
         let schedule = Arc::new(FaultSchedule::new(conditions.clone()));
         let junction = Junction {
@@ -106,7 +102,8 @@ impl<'a> Harness<'a> {
             cloud,
             proxy: Proxy::new(schedule.clone()),
             schedule,
-            endpoints: Endpoints { allow_remote: subject.allow_remote, variables: subject.endpoint_variables.clone() },
+            endpoints: Endpoints::new(subject.surroundings.clone()),
+            configured: subject.configured.clone(),
             forbidden: OnceLock::new(),
             crash: OnceLock::new(),
         };
@@ -133,8 +130,8 @@ impl<'a> Harness<'a> {
             providers: Arc::new(FaultyProviders(self.junction.clone())),
             rules: subject.rules.clone(),
             policy,
-            dir: subject.dir.clone(),
-            cwd: subject.dir.clone(),
+            dir: subject.surroundings.dir.clone(),
+            cwd: subject.surroundings.dir.clone(),
             workspace: subject.workspace.clone(),
             recent_file: None,
             observer,
@@ -192,13 +189,55 @@ impl<'a> Harness<'a> {
 
     /// The proxy's URL for the API that `AWS_ENDPOINT_URL` names, for an engine that is not ours.
     pub fn aws_endpoint(&self) -> Result<Option<String>> {
-        let api = self.subject.aws_for_peer()?;
-        Ok(api.map(|api| self.junction.proxy.front(&api)).transpose()?)
+        let Some(url) = self.subject.aws_for_peer()? else { return Ok(None) };
+        let may_leave_loopback = self.subject.surroundings.allow_remote;
+        let api = Api { url, dialect: Dialect::ByConvention, access: Access::default(), may_leave_loopback };
+        Ok(Some(self.junction.proxy.front(&api)?))
+    }
+
+    /// For an engine that is not ours: the settings that send every configuration of a provider through the proxy.
+    /// Our own runs must have come first.
+    pub async fn settings_for_peer(&self, source: &ProviderSource) -> Result<BTreeMap<String, Value>> {
+        if !endpoints::has_api(source) || &*source.name == "aws" {
+            return Ok(BTreeMap::new());
+        }
+        let Junction { providers, endpoints, proxy, .. } = &*self.junction;
+        let schema = providers.schemas(source).await?.provider();
+        let mut routes = Vec::new();
+        for config in self.subject.configurations(source) {
+            routes.push(endpoints.changes(source, &schema.block, &config, proxy)?);
+        }
+        routes.dedup();
+        let name = &source.name;
+        if routes.len() > 1 {
+            let detail = format!(
+                "Provider {name} has configurations that need different ways through the proxy. For another engine, \
+                 they must all name one server and one client certificate."
+            );
+            return Err(Diagnostic::error("Cannot compare with another engine", detail).into());
+        }
+        if routes.is_empty() && !self.subject.surroundings.allow_remote {
+            let cause =
+                format!("settle's own runs never started provider {name}, so it cannot tell where that connects.");
+            return Err(endpoints::forbidden(&cause).into());
+        }
+        Ok(routes.into_iter().flatten().map(|(name, value)| (name.to_owned(), value)).collect())
+    }
+
+    /// Whether any call could be counted or struck at an API.
+    pub fn has_proxy(&self) -> bool {
+        self.junction.proxy.is_in_use()
+    }
+
+    /// Why calls do not get through to an API, if they do not.
+    pub fn trouble(&self) -> Option<Diagnostic> {
+        self.junction.proxy.trouble()
     }
 
     /// Whether what this run leaves behind would be in the way of the next.
     pub fn shares_an_api(&self) -> bool {
-        self.subject.reset.is_none() && (self.junction.proxy.is_in_use() || self.subject.allow_remote)
+        let has_api = self.has_proxy() || self.junction.endpoints.are_in_use();
+        self.subject.reset.is_none() && (has_api || self.subject.surroundings.allow_remote)
     }
 
     pub(super) fn audit_ledger(&self, state: &State) -> Result<Audit> {

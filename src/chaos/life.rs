@@ -34,7 +34,8 @@ pub struct Life {
 /// Why a life ends before its time.
 enum End {
     Violated(Violation),
-    Doubtful,
+    /// With the errors of the last command.
+    Doubtful(Diagnostics),
     Error(Diagnostics),
 }
 
@@ -74,6 +75,7 @@ impl Life {
         let mut course =
             Course { harness: &harness, engine, state, step: LifeStep::Apply, footprints: BTreeMap::new() };
         let end = course.all_steps().await.err();
+        let trouble = harness.trouble();
 
         let Course { engine, mut state, step, footprints, .. } = course;
         if end.is_some() && subject.clock() == Clock::Wall && !state.resources.is_empty() {
@@ -82,11 +84,21 @@ impl Life {
         }
         engine.close().await;
         harness.check_permitted()?;
-        let doubtful = matches!(end, Some(End::Doubtful));
+        let doubtful = matches!(end, Some(End::Doubtful(_)));
+        let is_calm = harness.conditions().faults.is_none();
+        if let Some(trouble) = trouble.filter(|_| is_calm && end.is_some()) {
+            return Err(trouble.into());
+        }
         let violation = match end {
+            // It would be no finding, and every life after it would end there too, having tested nothing.
+            Some(End::Doubtful(mut errors)) if is_calm && subject.clock() == Clock::Wall => {
+                let detail = "It ended at a create in doubt, so no fault was tried. The object may exist.";
+                errors.push(Diagnostic::error("The configuration fails without faults", detail));
+                return Err(errors);
+            }
             Some(End::Error(diagnostics)) => return Err(diagnostics),
             Some(End::Violated(it)) => Some((step, Violation { message: engine.redact(&it.message), ..it })),
-            Some(End::Doubtful) | None => None,
+            Some(End::Doubtful(_)) | None => None,
         };
         let is_loss = |oracle| matches!(oracle, Oracle::NoDuplicate | Oracle::NoLeak | Oracle::NoLostObject);
         let left = doubtful || !state.resources.is_empty() || violation.as_ref().is_some_and(|it| is_loss(it.1.oracle));
@@ -151,10 +163,14 @@ impl Course<'_> {
     /// Brings the step to its end without faults, after the command that met them.
     async fn finish(&mut self, mut ran: Ran) -> Result<(), End> {
         if !ran.converged {
+            // A second command has new processes. Some providers remember a failure for as long as they live.
+            if self.harness.subject.clock() == Clock::Wall {
+                self.engine.close().await;
+            }
             ran = self.run().await?;
         }
         if !ran.named_doubts().is_empty() {
-            self.resolve_doubts().await?;
+            self.resolve_doubts(&ran.diagnostics).await?;
             ran = self.run().await?;
         }
         if !ran.planned && self.state.resources.is_empty() {
@@ -168,7 +184,7 @@ impl Course<'_> {
     }
 
     /// Does what the reports ask of a user: looks in the cloud, and imports the object or clears the doubt.
-    async fn resolve_doubts(&mut self) -> Result<(), End> {
+    async fn resolve_doubts(&mut self, errors: &Diagnostics) -> Result<(), End> {
         let unheld = self.harness.audit_ledger(&self.state)?;
         let made: BTreeMap<_, _> =
             unheld.lost.iter().filter_map(|thing| thing.resource.as_ref().zip(thing.ids.first())).collect();
@@ -176,7 +192,7 @@ impl Course<'_> {
             let (id, is_taken) = (made.get(&address.to_string()), self.state.instance(&address).is_some());
             // Traffic does not say by which id a provider imports, and an import cannot depose an object.
             if doubt.provider.config.source != ProviderSource::sim() || is_taken {
-                return Err(End::Doubtful);
+                return Err(End::Doubtful(errors.clone()));
             }
             if let Some(id) = id {
                 let imported = self.engine.import(self.state.clone(), &address, id).await;

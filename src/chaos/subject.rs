@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 use url::Url;
 
-use super::endpoints;
+use super::endpoints::{self, Surroundings, forbidden};
+use super::loopback::is_loopback;
+use super::reset::Reset;
 use crate::Str;
 use crate::address::ProviderSource;
 use crate::config::{Config, Resource};
@@ -23,6 +24,8 @@ const RUNS_PER_BATCH: usize = 25;
 
 pub type Inputs = BTreeMap<Str, (Value, Option<Span>)>;
 
+pub type Configured = Mutex<BTreeMap<ProviderSource, Vec<Value>>>;
+
 pub struct Subject {
     pub config: Arc<Config>,
     pub inputs: Inputs,
@@ -33,14 +36,12 @@ pub struct Subject {
     pub providers: Arc<dyn Providers>,
     /// Each run sets the seed.
     pub policy: Policy,
-    /// The root module's directory: a scratch copy, if anything could write to it.
-    pub dir: PathBuf,
+    /// Its directory is the root module's: a scratch copy, if anything could write to it.
+    pub surroundings: Surroundings,
     pub workspace: Str,
-    /// The process's `AWS_ENDPOINT_URL*` variables.
-    pub endpoint_variables: BTreeMap<String, String>,
-    pub allow_remote: bool,
-    /// A POST to this empties the API.
-    pub reset: Option<Url>,
+    pub reset: Option<Reset>,
+    /// The configurations that providers have had in our own runs. They show where another engine's would connect.
+    pub configured: Arc<Configured>,
     /// The kinds of API object whose traffic a run without faults could not account for, such as those that go with
     /// their container. The oracles pass over them.
     pub untracked: Mutex<BTreeSet<String>>,
@@ -107,6 +108,41 @@ impl Clock {
 impl Subject {
     pub fn clock(&self) -> Clock {
         Clock::of(&self.config)
+    }
+
+    /// The API that another engine's AWS provider is to reach. Only the environment can redirect all of its services.
+    pub fn aws_for_peer(&self) -> Result<Option<Url>> {
+        if !self.config.provider_requirements().keys().any(|source| &*source.name == "aws") {
+            return Ok(None);
+        }
+        let api = endpoints::aws_endpoint(&self.surroundings);
+        if api.is_none() && !self.surroundings.allow_remote {
+            return Err(forbidden("For another engine, AWS_ENDPOINT_URL must be set to loopback.").into());
+        }
+        Ok(api)
+    }
+
+    /// Refuses what can be seen to leave loopback before any provider is configured.
+    pub fn check_reach(&self) -> Result<()> {
+        if self.surroundings.allow_remote {
+            return Ok(());
+        }
+        if matches!(&self.reset, Some(Reset::Post(url)) if !is_loopback(url.as_str())) {
+            return Err(forbidden("The URL of -reset is not on loopback.").into());
+        }
+        let mut resources = self.config.modules.values().flat_map(|module| module.resources.values());
+        match resources.find(|it| !it.provisioners.is_empty() || endpoints::reaches_out(&it.name)) {
+            Some(resource) => {
+                let what = if resource.provisioners.is_empty() { "" } else { "the provisioners of " };
+                let cause = format!("settle cannot tell where {what}{} would connect.", resource.name);
+                Err(forbidden(&cause).at(&resource.span).into())
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn configurations(&self, source: &ProviderSource) -> Vec<Value> {
+        self.configured.lock().unwrap_or_else(PoisonError::into_inner).get(source).cloned().unwrap_or_default()
     }
 
     pub(super) fn untracked(&self) -> MutexGuard<'_, BTreeSet<String>> {

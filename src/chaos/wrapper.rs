@@ -3,14 +3,15 @@
 //! Invariant: no provider is configured before [`Endpoints`] has accepted its configuration.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 
-use super::endpoints::Endpoints;
+use super::endpoints::{self, Endpoints};
 use super::faults::{DELAY, Fault, Layer};
 use super::proxy::Proxy;
 use super::schedule::FaultSchedule;
+use super::subject::Configured;
 use crate::address::{Mode, ProviderSource};
 use crate::diagnostic::Diagnostic;
 use crate::provider::{
@@ -29,6 +30,7 @@ pub struct Junction {
     pub schedule: Arc<FaultSchedule>,
     pub proxy: Arc<Proxy>,
     pub endpoints: Endpoints,
+    pub configured: Arc<Configured>,
     /// Why a provider was not allowed to start.
     pub forbidden: OnceLock<Diagnostic>,
     /// The first crash that was not of our making: the instance, and the provider's last words.
@@ -65,6 +67,19 @@ struct Faulty {
 }
 
 impl Faulty {
+    /// The run ends with the guard's own words, so the engine needs only an error.
+    fn forbid<T>(&self, why: Diagnostic) -> Reply<T> {
+        Reply::error(Problem::error(&self.junction.forbidden.get_or_init(|| why).summary, ""))
+    }
+
+    fn remember(&self, config: &Value) {
+        let mut configured = self.junction.configured.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = configured.entry(self.source.clone()).or_default();
+        if !known.contains(config) {
+            known.push(config.clone());
+        }
+    }
+
     /// `send`'s reply, unless this provider is dead by then.
     async fn watched<T>(&self, call: Call<'_>, send: impl Future<Output = Reply<T>>) -> Reply<T> {
         if !self.dead.load(Ordering::Relaxed) {
@@ -116,11 +131,15 @@ impl Provider for Faulty {
     }
 
     async fn configure(&self, config: &Value) -> Reply<()> {
-        let Junction { endpoints, proxy, forbidden, .. } = &*self.junction;
-        match endpoints.reroute(&self.source, &self.schemas.provider().block, config, &|api| proxy.front(api)) {
-            Ok(config) => self.inner.configure(&config).await,
-            Err(why) => Reply::error(Problem::error(&forbidden.get_or_init(|| why).summary, "")),
+        let Junction { endpoints, proxy, .. } = &*self.junction;
+        let routed = match endpoints.reroute(&self.source, &self.schemas.provider().block, config, proxy) {
+            Ok(routed) => routed,
+            Err(why) => return self.forbid(why),
+        };
+        if endpoints::has_api(&self.source) {
+            self.remember(config);
         }
+        self.inner.configure(&routed).await
     }
 
     async fn validate(&self, mode: Mode, type_name: &str, config: &Value) -> Reply<()> {
@@ -136,6 +155,9 @@ impl Provider for Faulty {
     }
 
     async fn plan(&self, call: Call<'_>, prior: &Remote, proposed: &Value, config: &Value) -> Reply<Planned> {
+        if let Err(why) = self.junction.endpoints.check_block(&self.source, config) {
+            return self.forbid(why);
+        }
         self.watched(call, self.inner.plan(call, prior, proposed, config)).await
     }
 
@@ -153,6 +175,9 @@ impl Provider for Faulty {
     }
 
     async fn read_data(&self, call: Call<'_>, config: &Value) -> Reply<Value> {
+        if let Err(why) = self.junction.endpoints.check_block(&self.source, config) {
+            return self.forbid(why);
+        }
         self.struck("read", call, &[config], self.inner.read_data(call, config)).await
     }
 

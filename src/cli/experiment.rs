@@ -13,8 +13,8 @@ use url::Url;
 
 use super::args::{VariableFlags, duration};
 use super::context::Context;
-use crate::chaos::{Clock, Scratch, Subject};
-use crate::diagnostic::Result;
+use crate::chaos::{Clock, Reset, Scratch, Subject, Surroundings};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::scheduler::Policy;
 use crate::workdir::providers::ProviderSet;
 use crate::workdir::variables::Assignment;
@@ -42,6 +42,9 @@ pub struct ExperimentFlags {
     /// POST to this before each run, to empty the API
     #[arg(long, value_name = "URL")]
     reset: Option<Url>,
+    /// Run this in a shell before each run, to empty the API
+    #[arg(long, value_name = "COMMAND", conflicts_with = "reset")]
+    reset_command: Option<String>,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
@@ -81,6 +84,10 @@ impl ExperimentFlags {
         let mut providers = ProviderSet::new(context);
         providers.add(context, project.config.provider_requirements())?;
         let writes = Clock::of(&project.config) == Clock::Wall;
+        if !writes && (self.reset.is_some() || self.reset_command.is_some()) {
+            let detail = "This configuration has only built-in providers, so each run starts with an empty cloud.";
+            return Err(Diagnostic::error("There is no API to reset", detail).into());
+        }
         let scratch = writes.then(|| Scratch::of(&context.dir, &project.config)).transpose()?;
         let dir = scratch.as_ref().map_or(&context.dir, |scratch| &scratch.dir).clone();
         providers.run_in(&dir);
@@ -88,6 +95,7 @@ impl ExperimentFlags {
         policy.patience = self.patience.unwrap_or(policy.patience);
         let environment =
             std::env::vars_os().map(|(name, value)| (name.display().to_string(), value.display().to_string()));
+        let command = self.reset_command.clone().map(|line| Reset::Command(line, context.dir.clone()));
         let subject = Subject {
             config: project.config,
             inputs: project.inputs,
@@ -95,11 +103,10 @@ impl ExperimentFlags {
             rules: project.rules,
             providers: Arc::new(providers),
             policy,
-            dir,
+            surroundings: Surroundings { allow_remote: self.allow_remote, environment: environment.collect(), dir },
             workspace: project.workspace,
-            endpoint_variables: environment.filter(|(name, _)| name.starts_with("AWS_ENDPOINT_URL")).collect(),
-            allow_remote: self.allow_remote,
-            reset: self.reset.clone(),
+            reset: self.reset.clone().map(Reset::Post).or(command),
+            configured: Default::default(),
             untracked: Default::default(),
         };
         subject.check_reach()?;

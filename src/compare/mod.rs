@@ -29,8 +29,15 @@ pub enum Runner<'a> {
 pub struct Contender<'a> {
     pub name: String,
     pub runner: Runner<'a>,
-    /// With this, a command that fails is run again after so long.
-    pub rerun_after: Option<Duration>,
+    /// With this, a command that fails is run again.
+    pub reruns: Option<Reruns>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Reruns {
+    pub pause: Duration,
+    /// The first command counts too.
+    pub most_commands: usize,
 }
 
 pub struct Contest<'a> {

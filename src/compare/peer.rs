@@ -2,7 +2,7 @@
 //!
 //! Invariant: it is given a local backend and a data directory of its own, so it never sees the user's state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::{env, fs, io};
@@ -26,6 +26,8 @@ use crate::{install, os};
 const SIM_VARIABLE: &str = "SETTLE_COMPARE_SIM";
 /// Override files are merged in the order of their names, and this one must win.
 const OVERRIDE_FILE: &str = "~settle_override.tf";
+/// It changes with each trial, since each has a proxy of its own.
+const ROUTES_FILE: &str = "~settle_routes_override.tf.json";
 const STATE_FILE: &str = "terraform.tfstate";
 const VARIABLES_FILE: &str = "inputs.tfvars.json";
 
@@ -109,6 +111,42 @@ impl Peer {
         let files = [self.scratch.dir.join(STATE_FILE), self.world_file()];
         files.iter().try_for_each(|file| remove_if_present(file)).map_err(|error| self.failure(error))?;
         Ok(Cloud::on_disk(self.world_file()))
+    }
+
+    /// Overrides the provider blocks, so that their calls go through this trial's proxy.
+    pub(super) async fn route_through(&self, harness: &Harness<'_>) -> Result<()> {
+        let modules = || harness.subject.config.modules.values();
+        let resources = modules().flat_map(|module| module.resources.values());
+        let used: BTreeSet<&ProviderSource> = resources.map(|resource| &resource.provider.config.source).collect();
+        let mut blocks = Vec::new();
+        for (address, block) in modules().flat_map(|module| &module.providers) {
+            if !used.contains(&address.source) {
+                continue;
+            }
+            let mut settings = harness.settings_for_peer(&address.source).await?;
+            if settings.is_empty() {
+                continue;
+            }
+            if !address.module.is_root() {
+                let detail = format!("{address} must be configured in the root module, to be sent through the proxy.");
+                return Err(Diagnostic::error("Cannot compare with another engine", detail).into());
+            }
+            if let Some(alias) = &address.alias {
+                settings.insert("alias".into(), Value::string(alias));
+            }
+            blocks.push(Value::object([(block.local_name.clone(), Value::object(settings))]));
+        }
+        if blocks.is_empty() {
+            return Ok(());
+        }
+        let write = || {
+            let file = Value::object([("provider", Value::tuple(blocks))]).unmarked_deep();
+            let json = file.to_plain_json().map_err(|error| io::Error::other(error.to_string()))?;
+            // Each string there is read as a template.
+            let json = json.replace("${", "$${").replace("%{", "%%{");
+            os::private::write(&self.scratch.dir.join(ROUTES_FILE), json.as_bytes()).map(drop)
+        };
+        write().map_err(|error| self.failure(error))
     }
 
     fn world_file(&self) -> PathBuf {

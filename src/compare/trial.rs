@@ -13,9 +13,6 @@ use crate::plan::PlanMode;
 use crate::scheduler::Strategy;
 use crate::state::State;
 
-/// More often than anyone would run a failing command.
-const MAX_COMMANDS: usize = 20;
-
 pub struct Trial {
     pub apply: Leg,
     pub destroy: Leg,
@@ -54,10 +51,14 @@ impl Trial {
             Runner::Own(_) => Harness::new(subject, conditions).await?,
             Runner::Peer(peer) => Harness::around(subject, conditions, peer.start_afresh()?).await?,
         };
+        if let Runner::Peer(peer) = contender.runner {
+            peer.route_through(&harness).await?;
+        }
         harness.begin(LifeStep::Apply)?;
         let drawing = Drawing::new();
         let (apply, applied) = leg(&harness, contender, State::default(), PlanMode::Normal, &drawing).await?;
         let calls = harness.api_calls()?;
+        let trouble = harness.trouble().filter(|_| !apply.converged && conditions.faults.is_none());
         harness.calm().await?;
         let (duplicates, doubts) = (harness.audit(&applied)?.duplicates.len(), applied.named_doubts().len());
 
@@ -66,6 +67,9 @@ impl Trial {
         harness.calm().await?;
         let left = harness.audit(&last)?;
         let leaks = left.lost.len() + left.duplicates.len();
+        if let Some(trouble) = trouble {
+            return Err(trouble.into());
+        }
         if harness.shares_an_api() {
             if !last.converged {
                 last = command(&harness, Strategy::Hybrid, last.state, PlanMode::Destroy, &Drawing::new()).await?;
@@ -73,15 +77,17 @@ impl Trial {
             if leaks + doubts > 0 || !last.converged {
                 let detail = format!(
                     "The run of {} with seed {} left objects that would be in the way of the next. Remove them, and \
-                     give -reset a URL that empties the API.",
+                     give -reset or -reset-command a way to empty the API.",
                     contender.name, conditions.seed
                 );
                 return Err(Diagnostic::error("Objects were left in the API", detail).into());
             }
         }
         harness.check_permitted()?;
-        if matches!(contender.runner, Runner::Peer(_)) && apply.converged && calls == 0 {
-            let detail = "It made no call to the simulated cloud or through AWS_ENDPOINT_URL, so it met no fault.";
+        let needs_calls = harness.has_proxy() || !conditions.faults.is_none();
+        if matches!(contender.runner, Runner::Peer(_)) && apply.converged && calls == 0 && needs_calls {
+            let detail = "It made no call to the simulated cloud or through the proxy, so it met no fault. For a server \
+                          that does not speak HTTP, add -faults=none.";
             return Err(Diagnostic::error(format!("{} cannot be compared", contender.name), detail).into());
         }
         let timeline = drawing.timeline.take();
@@ -105,8 +111,8 @@ async fn leg(
         commands += 1;
         let took = drawing.began.elapsed();
         drawing.timeline.borrow_mut().end_command(took, &ran.diagnostics);
-        match contender.rerun_after.filter(|_| !ran.converged && commands < MAX_COMMANDS) {
-            Some(pause) => tokio::time::sleep(pause).await,
+        match contender.reruns.filter(|reruns| !ran.converged && commands < reruns.most_commands) {
+            Some(reruns) => tokio::time::sleep(reruns.pause).await,
             None => return Ok((Leg { converged: ran.converged, took, commands }, ran)),
         }
         state = ran.state;
@@ -130,6 +136,9 @@ async fn command(
         return Ok(ran);
     }
     harness.check_permitted()?;
-    // With nothing made and no faults, it is the configuration that is wrong.
-    if harness.conditions().faults.is_none() { Err(ran.diagnostics) } else { Ok(ran) }
+    if !harness.conditions().faults.is_none() {
+        return Ok(ran);
+    }
+    // With nothing made and no faults, it is the configuration or the way to the API that is wrong.
+    Err(harness.trouble().map_or(ran.diagnostics, Into::into))
 }

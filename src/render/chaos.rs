@@ -34,8 +34,8 @@ fn why_stopped(stopped: Stopped) -> &'static str {
         Stopped::Interrupted => "A signal stopped the search.",
         Stopped::FailsWithoutFaults => "No faults were tried, because a run without any has a finding.",
         Stopped::ObjectsLeft => {
-            "The search stopped, because a run may have left objects in the API. Remove them, and give -reset a URL \
-             that empties it."
+            "The search stopped, because a run may have left objects in the API. Remove them, and give -reset or \
+             -reset-command a way to empty it."
         }
     }
 }
@@ -60,6 +60,7 @@ pub fn text(report: &Report) -> String {
     }
     lines.extend(report.stopped.map(|stopped| format!("{CAUTION}{}{CAUTION:#}", why_stopped(stopped))));
     let (style, found) = match report.findings.len() {
+        0 if report.stopped.is_some() => (CAUTION, "Cut short, with no findings".to_owned()),
         0 => (GOOD, "No findings".to_owned()),
         count => (BAD, counted(count, "finding")),
     };

@@ -66,6 +66,9 @@ fn mistakes_are_errors_and_not_findings() {
         ("compare -faults=none,lag", "cannot be listed with other faults"),
         ("chaos -change=absent.tfvars", "absent.tfvars"),
         ("chaos -replay=main.tf", "not a replay file"),
+        ("chaos -reset-command=true", "no API to reset"),
+        ("compare -reset-command=true -reset=http://127.0.0.1:1", "cannot be used with"),
+        ("compare -rerun-limit=0", "rerun-limit"),
     ] {
         workspace.fails(args).says(complaint).never_says("Finding");
     }
@@ -91,6 +94,8 @@ fn a_provisioner_needs_leave_and_runs_in_a_scratch_copy() {
     workspace.fails("chaos -seeds=1").says("provisioners of terraform_data.note").says("-allow-remote");
     workspace.ok("chaos -seeds=1 -allow-remote").says("No findings in 1 run");
     assert!(!workspace.exists("made"));
+    let reset = workspace.fails("chaos -allow-remote -reset-command='cat given >&2; exit 3'");
+    reset.says("-reset-command failed: exit status: 3. text");
 }
 
 #[test]

@@ -17,21 +17,53 @@ pub fn throttled(protocol: Protocol) -> Answer {
         Protocol::Query | Protocol::RestXml => (StatusCode::BAD_REQUEST, "Throttling"),
         Protocol::Json | Protocol::Cbor => (StatusCode::BAD_REQUEST, "ThrottlingException"),
         Protocol::RestJson => (StatusCode::TOO_MANY_REQUESTS, "TooManyRequestsException"),
-        Protocol::Plain => (StatusCode::TOO_MANY_REQUESTS, "TooManyRequests"),
+        Protocol::Plain | Protocol::Kubernetes | Protocol::Vault => (StatusCode::TOO_MANY_REQUESTS, "TooManyRequests"),
     };
-    error(protocol, status, code, "Rate exceeded")
+    let message = match protocol {
+        Protocol::Kubernetes => "Too many requests, please try again later.",
+        Protocol::Vault => "rate limit quota exceeded",
+        _ => "Rate exceeded",
+    };
+    error(protocol, status, code, message)
 }
 
 pub fn unavailable(protocol: Protocol) -> Answer {
     let code = if protocol == Protocol::Ec2 { "Unavailable" } else { "ServiceUnavailable" };
-    error(protocol, StatusCode::SERVICE_UNAVAILABLE, code, "The service is unavailable. Please try again.")
+    let (status, message) = match protocol {
+        Protocol::Kubernetes => {
+            (StatusCode::SERVICE_UNAVAILABLE, "the server is currently unable to handle the request")
+        }
+        // As during an election.
+        Protocol::Vault => {
+            (StatusCode::INTERNAL_SERVER_ERROR, "local node not active but active cluster node not found")
+        }
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "The service is unavailable. Please try again."),
+    };
+    error(protocol, status, code, message)
+}
+
+/// What an API that is modelled says to the read of an object that it lacks.
+pub fn missing(request: &Request) -> Answer {
+    let name = request.own_name().and_then(|name| name.rsplit('/').next()).unwrap_or_default();
+    let message = match request.protocol {
+        Protocol::Kubernetes => format!("{} {name:?} not found", request.noun),
+        _ => String::new(),
+    };
+    error(request.protocol, StatusCode::NOT_FOUND, "NotFound", &message)
 }
 
 /// What a replica that lacks the object called `name` says to a write.
 pub fn not_heard_of(request: &Request, name: Option<&Name>) -> Answer {
     let (status, code) = lag::status_and_code(request.protocol, &request.service, name);
-    let name = name.map(|name| format!(" '{}'", name.value)).unwrap_or_default();
-    error(request.protocol, status, code, &format!("The resource{name} does not exist"))
+    let message = match (request.protocol, &request.container, name) {
+        (Protocol::Kubernetes, Some(namespace), _) => format!("namespaces {namespace:?} not found"),
+        (Protocol::Vault, Some(mount), _) => {
+            format!("no handler for route {:?}. route entry not found.", request.own_name().unwrap_or(mount))
+        }
+        (.., Some(name)) => format!("The resource '{}' does not exist", name.value),
+        (.., None) => "The resource does not exist".into(),
+    };
+    error(request.protocol, status, code, &message)
 }
 
 fn error(protocol: Protocol, status: StatusCode, code: &'static str, message: &str) -> Answer {
@@ -54,10 +86,22 @@ fn error(protocol: Protocol, status: StatusCode, code: &'static str, message: &s
         }
         Protocol::RestJson => ("application/json", json!({"message": message}).to_string()),
         Protocol::Plain => ("application/json", json!({"error": code, "message": message}).to_string()),
+        Protocol::Kubernetes => {
+            let status = json!({
+                "kind": "Status", "apiVersion": "v1", "status": "Failure",
+                "message": message, "reason": code, "code": status.as_u16(),
+            });
+            ("application/json", status.to_string())
+        }
+        Protocol::Vault => {
+            let errors = if message.is_empty() { Vec::new() } else { vec![message] };
+            ("application/json", json!({ "errors": errors }).to_string())
+        }
     };
     let answer = http::Response::builder().status(status).header(CONTENT_TYPE, kind);
     let answer = match protocol {
         Protocol::Plain if status != StatusCode::NOT_FOUND => answer.header("retry-after", "1"),
+        Protocol::Kubernetes if status == StatusCode::TOO_MANY_REQUESTS => answer.header("retry-after", "1"),
         Protocol::Json | Protocol::RestJson => answer.header("x-amzn-errortype", code),
         _ => answer,
     };

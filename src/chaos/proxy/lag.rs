@@ -65,7 +65,7 @@ pub fn status_and_code(protocol: Protocol, service: &str, name: Option<&Name>) -
         Protocol::Query | Protocol::RestXml => (StatusCode::NOT_FOUND, "ResourceNotFound"),
         Protocol::RestJson => (StatusCode::NOT_FOUND, "ResourceNotFoundException"),
         Protocol::S3 => (StatusCode::NOT_FOUND, "NoSuchBucket"),
-        Protocol::Plain => (StatusCode::NOT_FOUND, "NotFound"),
+        Protocol::Plain | Protocol::Kubernetes | Protocol::Vault => (StatusCode::NOT_FOUND, "NotFound"),
     };
     (status, listed.unwrap_or(usual))
 }

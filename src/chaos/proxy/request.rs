@@ -8,8 +8,8 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 use serde_json::Value as Json;
 
-use super::Sent;
 use super::fields::Fields;
+use super::{Answer, Sent};
 use crate::chaos::footprint::Field;
 
 const READING: [&str; 8] = ["Describe", "Get", "List", "BatchGet", "Search", "Lookup", "Query", "Scan"];
@@ -28,6 +28,8 @@ pub enum Protocol {
     RestXml,
     RestJson,
     Plain,
+    Kubernetes,
+    Vault,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +64,33 @@ pub struct Request {
     pub text: String,
     /// All that a write says.
     pub fields: Vec<Field>,
+    /// The namespace or the mount that its object is in.
+    pub container: Option<String>,
+    /// Its reply goes on until the client has seen enough.
+    pub is_endless: bool,
+    /// It concerns no object of the configuration's: it is discovery, a login or a dry run.
+    pub is_incidental: bool,
+}
+
+/// An object, as the answer to its create shows it.
+pub struct Made {
+    pub kind: String,
+    /// Never empty. A state that has any of these holds it.
+    pub ids: Vec<String>,
+    /// The names by which later requests know it: those that the API picked, and those that the user did.
+    pub assigned: Vec<String>,
+    pub chosen: Vec<String>,
+}
+
+impl Protocol {
+    pub fn is_aws(self) -> bool {
+        !matches!(self, Self::Plain | Self::Kubernetes | Self::Vault)
+    }
+
+    /// Whether its requests are read by what we know of the API, and not by convention.
+    pub fn is_modelled(self) -> bool {
+        matches!(self, Self::Kubernetes | Self::Vault)
+    }
 }
 
 impl Name {
@@ -73,8 +102,12 @@ impl Name {
     }
 
     /// A name that is not that of the request's own object.
-    fn other(value: &str) -> Self {
+    pub fn other(value: &str) -> Self {
         Self { stem: "other".into(), ending: "name", value: value.into() }
+    }
+
+    pub fn own(value: &str) -> Self {
+        Self { stem: String::new(), ending: "name", value: value.into() }
     }
 
     pub fn is_of(&self, noun: &str) -> bool {
@@ -88,7 +121,7 @@ fn singular(word: &str) -> String {
 }
 
 /// The names in a JSON or XML body, outermost first in JSON.
-pub fn names_in(body: &[u8]) -> Vec<Name> {
+fn names_in(body: &[u8]) -> Vec<Name> {
     static ELEMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"<(\w+)>([^<]+)</").expect("the pattern is valid"));
     let Ok(document) = serde_json::from_slice::<Json>(body) else {
         let text = std::str::from_utf8(body).unwrap_or_default();
@@ -116,7 +149,71 @@ fn name_in_form(key: &str, value: &str) -> Option<Name> {
     Name::new(field, value).filter(|_| !key.starts_with("Filter"))
 }
 
+pub fn segments(sent: &Sent) -> Vec<String> {
+    let segments = sent.uri().path().split('/').filter(|segment| !segment.is_empty());
+    segments.map(|it| percent_decode_str(it).decode_utf8_lossy().into_owned()).collect()
+}
+
 impl Request {
+    /// For an API that is modelled. `subject` says what kind of thing the method is applied to.
+    pub fn new(protocol: Protocol, sent: &Sent, subject: &str, effect: Effect) -> Self {
+        let service = if protocol == Protocol::Vault { "vault" } else { "kubernetes" };
+        Self::bare(protocol, service, format!("{service}:{} {subject}", sent.method()), effect, sent)
+    }
+
+    fn bare(protocol: Protocol, service: &str, action: String, effect: Effect, sent: &Sent) -> Self {
+        let text = match effect {
+            Effect::Read => format!("{action} {} {}", sent.uri(), String::from_utf8_lossy(sent.body())),
+            _ => String::new(),
+        };
+        Self {
+            protocol,
+            service: service.into(),
+            action,
+            effect,
+            noun: String::new(),
+            names: Vec::new(),
+            text,
+            fields: Vec::new(),
+            container: None,
+            is_endless: false,
+            is_incidental: false,
+        }
+    }
+
+    /// The names must have been set.
+    pub fn set_fields(&mut self, fields: Fields, sent: &Sent) {
+        self.fields = fields.0;
+        for field in &mut self.fields {
+            field.is_name = self.names.iter().any(|name| name.value == field.value);
+        }
+        self.fields.push(Field { path: "path".into(), value: sent.uri().path().into(), is_name: true });
+    }
+
+    pub fn own_name(&self) -> Option<&str> {
+        self.names.first().filter(|name| name.stem.is_empty()).map(|name| &*name.value)
+    }
+
+    /// Whether one of its own names could mean an object of this kind. In Vault, a path or an accessor says it all.
+    pub fn is_about(&self, kind: &str) -> bool {
+        self.protocol == Protocol::Vault || self.noun == kind
+    }
+
+    /// By the fields of the answer that name an object of the request's kind.
+    pub fn made(&self, answer: &Answer) -> Option<Made> {
+        let first = |names: &[Name], ending: &str| {
+            names.iter().find(|name| name.ending == ending && name.is_of(&self.noun)).map(|name| name.value.clone())
+        };
+        let replied = names_in(answer.body());
+        let mut assigned: Vec<String> = ["id", "arn", "url"].iter().filter_map(|it| first(&replied, it)).collect();
+        // An id such as `/hostedzone/Z1` is used without its path.
+        let bare = assigned.first().filter(|id| id.starts_with('/')).and_then(|id| id.rsplit('/').next());
+        assigned.extend(bare.map(str::to_owned));
+        let chosen: Vec<String> = ["name", "identifier"].iter().filter_map(|it| first(&self.names, it)).collect();
+        let ids = if assigned.is_empty() { chosen.clone() } else { assigned.clone() };
+        (!ids.is_empty()).then(|| Made { kind: self.noun.clone(), ids, assigned, chosen })
+    }
+
     pub fn read(sent: &Sent) -> Self {
         let header = |name: &str| sent.headers().get(name).and_then(|value| value.to_str().ok());
         // AWS4-HMAC-SHA256 Credential=KEY/DATE/REGION/SERVICE/aws4_request, ...
@@ -151,24 +248,18 @@ impl Request {
             }
         };
         let action = service.map_or_else(|| action.clone(), |service| format!("{service}:{action}"));
-        let text = match effect {
-            Effect::Read => format!("{action} {} {}", sent.uri(), String::from_utf8_lossy(sent.body())),
-            _ => String::new(),
-        };
-        let mut fields = Fields::default();
+        let mut request =
+            Self { noun, names, ..Self::bare(protocol, service.unwrap_or_default(), action, effect, sent) };
         if effect != Effect::Read {
+            let mut fields = Fields::default();
             let is_envelope = |key: &str| form_action.is_some() && ["Action", "Version"].contains(&key);
             for (key, value) in form.iter().filter(|(key, _)| !is_envelope(key)) {
                 fields.add(key.split('.'), value.as_bytes());
             }
             fields.add_body(if is_form { &[] } else { sent.body() });
-            for field in &mut fields.0 {
-                field.is_name = names.iter().any(|name| name.value == field.value);
-            }
-            fields.0.push(Field { path: "path".into(), value: sent.uri().path().into(), is_name: true });
+            request.set_fields(fields, sent);
         }
-        let service = service.unwrap_or_default().to_owned();
-        Self { protocol, service, action, effect, noun, names, text, fields: fields.0 }
+        request
     }
 }
 
@@ -182,8 +273,7 @@ fn by_verb(operation: &str) -> (String, Effect, String) {
 
 /// `part` is the aspect of an object that the request is about, such as S3's `?versioning`.
 fn by_method(sent: &Sent, part: Option<&str>, names: &mut Vec<Name>) -> (String, Effect, String) {
-    let segments = sent.uri().path().split('/').filter(|segment| !segment.is_empty());
-    let mut path: Vec<String> = segments.map(|it| percent_decode_str(it).decode_utf8_lossy().into_owned()).collect();
+    let mut path = segments(sent);
     let effect = match *sent.method() {
         Method::GET | Method::HEAD | Method::OPTIONS => Effect::Read,
         Method::POST | Method::PUT if part.is_none() => Effect::Create,
@@ -193,7 +283,7 @@ fn by_method(sent: &Sent, part: Option<&str>, names: &mut Vec<Name>) -> (String,
     // A POST goes to a collection. Every other method names its object last.
     let own = if sent.method() == Method::POST { None } else { path.pop() };
     names.extend(path.iter().map(|segment| Name::other(segment)));
-    names.splice(0..0, own.map(|value| Name { stem: String::new(), ending: "name", value }));
+    names.splice(0..0, own.as_deref().map(Name::own));
     let action = format!("{}{}", sent.method(), part.map(|part| format!("?{part}")).unwrap_or_default());
     (action, effect, path.last().map_or_else(|| "top-level object".into(), |collection| singular(collection)))
 }

@@ -1,8 +1,16 @@
 use std::convert::Infallible;
+use std::net::Ipv4Addr;
+
+use http::header;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper_util::rt::TokioIo;
+use url::Url;
 
 use super::request::Effect;
 use super::*;
 use crate::chaos::faults::{Conditions, Faults, LifeStep};
+use crate::tls::{Tls, Trust};
 
 fn sent(line: &str, service: &str, target: &str, body: &str) -> Sent {
     let (method, uri) = line.split_once(' ').unwrap();
@@ -112,6 +120,10 @@ fn a_footprint_has_the_last_answers_and_each_write_to_what_is_left() {
     );
 }
 
+fn api(url: Url, dialect: Dialect) -> Api {
+    Api { url, dialect, access: Access::default(), may_leave_loopback: false }
+}
+
 /// A plain REST API of things, which numbers them from `first_id`.
 async fn start_api(first_id: u32) -> Url {
     let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
@@ -152,8 +164,8 @@ async fn start_api(first_id: u32) -> Url {
 async fn converse(faults: Faults, first_id: u32) -> (String, usize, Arc<FaultSchedule>) {
     let schedule = Arc::new(FaultSchedule::new(Conditions { seed: 0, faults, lag: true }));
     schedule.begin(LifeStep::Apply);
-    let (proxy, client) = (Proxy::new(schedule.clone()), direct_client().unwrap());
-    let front = proxy.front(&start_api(first_id).await).unwrap();
+    let (proxy, client) = (Proxy::new(schedule.clone()), direct_client(Tls::default()).unwrap());
+    let front = proxy.front(&api(start_api(first_id).await, Dialect::ByConvention)).unwrap();
     let mut replies = Vec::new();
     for (method, body) in [("POST", "old"), ("GET", ""), ("PATCH", "new"), ("GET", ""), ("DELETE", ""), ("GET", "")] {
         let _at_work = proxy.at_work(if method == "DELETE" { "delete" } else { "update" }, "a.b", "a", &[]);
@@ -186,4 +198,121 @@ async fn a_fault_strikes_the_same_call_although_the_ids_differ() {
         let (replies, live, _) = converse(Faults::Scripted(vec![calls[call].injection(fault)]), 200).await;
         assert_eq!((&*replies, live), expected, "{fault}");
     }
+}
+
+/// The objects that are live after these exchanges, each as a request's line and body, and the answer's status and body.
+fn live_after(read: fn(&Sent) -> Request, exchanges: &[(&str, &str, u16, &str)]) -> Vec<String> {
+    let mut traffic = Traffic::default();
+    for &(line, body, status, reply) in exchanges {
+        let request = read(&sent(line, "", "", body));
+        let sight = traffic.look(&request, LifeStep::Apply);
+        let answer = http::Response::builder().status(status).body(reply.to_owned().into()).unwrap();
+        traffic.note(&request, sight, LifeStep::Apply, &answer);
+    }
+    traffic.things().iter().filter(|it| it.live).map(|it| format!("{} {}", it.kind, it.ids[0])).collect()
+}
+
+#[test]
+fn a_kubernetes_request_is_known_by_its_path() {
+    use Effect::*;
+    let in_protobuf = "k8s\0\n\x02v1\x12\x07\n\x05\n\x03web";
+    for (line, body, action, effect, own) in [
+        ("POST /api/v1/namespaces/shop/secrets", in_protobuf, "POST secrets", Create, Some("shop/web")),
+        ("POST /api/v1/namespaces/shop/secrets", &in_protobuf[..12], "POST secrets", Create, None),
+        ("POST /api/v1/namespaces", r#"{"metadata":{"name":"shop"}}"#, "POST namespaces", Create, Some("shop")),
+        ("PUT /api/v1/namespaces/shop/finalize", "", "PUT namespaces/finalize", Update, Some("shop")),
+        ("DELETE /k8s/apis/apps/v1/namespaces/a/deployments/api", "", "DELETE deployments", Delete, Some("a/api")),
+        ("PATCH /apis/shop.example/v1/widgets/w?dryRun=All", "", "PATCH widgets?dryRun", Read, Some("w")),
+        ("GET /apis/batch/v1/namespaces/shop/jobs?watch=true", "", "GET jobs?watch", Read, None),
+        ("GET /openapi/v3/apis/apps/v1", "", "GET discovery", Read, None),
+        ("GET /apis/apps/v1", "", "GET discovery", Read, None),
+    ] {
+        let request = kubernetes::read(&sent(line, "", "", body));
+        assert_eq!(request.action, format!("kubernetes:{action}"));
+        assert_eq!((request.effect, request.own_name()), (effect, own), "{line}");
+    }
+}
+
+#[test]
+fn kubernetes_objects_of_one_name_are_told_apart() {
+    let stored = |namespace: &str| format!(r#"{{"metadata":{{"name":"app","namespace":"{namespace}","uid":"1"}}}}"#);
+    let (in_a, in_b) = (stored("a"), stored("b"));
+    let exchanges = [
+        ("POST /api/v1/namespaces/a/secrets", &*in_a, 201, &*in_a),
+        ("POST /api/v1/namespaces/b/secrets", &in_b, 201, &in_b),
+        ("POST /api/v1/namespaces/a/services", "{}", 201, &in_a),
+        ("POST /api/v1/namespaces/a/pods?dryRun=All", &in_a, 201, &in_a),
+        ("DELETE /api/v1/namespaces/a/secrets/app", "", 200, ""),
+    ];
+    assert_eq!(live_after(kubernetes::read, &exchanges), ["secrets b/app", "services a/app"]);
+}
+
+#[test]
+fn vault_tokens_are_followed_by_accessor_and_the_providers_own_is_not() {
+    let token = |accessor: &str| format!(r#"{{"auth":{{"client_token":"hunter2","accessor":"{accessor}"}}}}"#);
+    let (own, first, second) = (token("own"), token("first"), token("second"));
+    let for_itself = r#"{"ttl":"1200s","explicit_max_ttl":"1200s","renewable":false}"#;
+    let exchanges = [
+        ("POST /v1/auth/token/create", for_itself, 200, &*own),
+        ("POST /v1/auth/token/create", r#"{"policies":["reader"]}"#, 200, &first),
+        ("POST /v1/auth/token/create", r#"{"policies":["reader"]}"#, 200, &second),
+        ("POST /v1/auth/token/lookup-accessor", r#"{"accessor":"second"}"#, 200, "{}"),
+        ("POST /v1/auth/token/revoke-accessor", r#"{"accessor":"second"}"#, 204, ""),
+        ("PUT /v1/auth/token/renew-self", "{}", 200, &own),
+        ("PUT /v1/sys/policies/acl/reader", "{}", 204, ""),
+        ("PUT /v1/sys/policies/acl/reader", "{}", 204, ""),
+        ("PUT /v1/secret/data/app", "{}", 200, "{}"),
+        ("DELETE /v1/secret/metadata/app", "", 204, ""),
+        ("PUT /v1/identity/entity", "{}", 200, r#"{"data":{"id":"e1"}}"#),
+        ("PUT /v1/identity/entity/id/e1", "{}", 204, ""),
+        ("DELETE /v1/identity/entity/id/e1", "", 204, ""),
+    ];
+    assert_eq!(live_after(vault::read, &exchanges), ["token first", "sys/policies sys/policies/acl/reader"]);
+}
+
+/// A proxy without faults before an HTTPS server that has the proxy's own certificate, and a client that trusts it.
+fn before(answer: fn() -> http::Response<Body>, access: Access) -> (Arc<Proxy>, String, reqwest::Client) {
+    let url = listener::listen(&Door { uses_tls: true, is_locked: false }, move |_| async move { Ok(answer()) });
+    let proxy = Proxy::new(Arc::new(FaultSchedule::new(Conditions { seed: 0, faults: Faults::NONE, lag: false })));
+    let front = proxy.front(&Api { access, ..api(url.unwrap().parse().unwrap(), Dialect::Kubernetes) }).unwrap();
+    let trust = Trust::from_pem(front_certificate().as_bytes()).unwrap();
+    (proxy, front, direct_client(Tls { trust, ..Tls::default() }).unwrap())
+}
+
+fn trusting() -> Access {
+    Access { roots: Some(front_certificate()), ..Access::default() }
+}
+
+#[tokio::test]
+async fn a_watch_is_passed_on_before_it_ends() {
+    use futures_util::{StreamExt, stream};
+    let endless = || {
+        let first = stream::iter([Ok::<_, Infallible>(hyper::body::Frame::data(Bytes::from("added")))]);
+        http::Response::new(Body::wrap(http_body_util::StreamBody::new(first.chain(stream::pending()))))
+    };
+    let (_proxy, front, client) = before(endless, trusting());
+    let mut reply = client.get(format!("{front}/api/v1/pods?watch=true")).send().await.unwrap();
+    assert_eq!(reply.chunk().await.unwrap().unwrap(), "added");
+}
+
+#[tokio::test]
+async fn the_proxy_says_why_it_did_not_get_through() {
+    let stranger = rcgen::generate_simple_self_signed([FRONT_HOST.to_owned()]).unwrap().cert.pem();
+    let redirect =
+        || http::Response::builder().status(307).header("location", "//vault.example/").body("".into()).unwrap();
+    for (roots, cause) in [(stranger, "certificate"), (front_certificate(), "redirects")] {
+        let (proxy, front, client) = before(redirect, Access { roots: Some(roots), ..Access::default() });
+        assert!(client.get(format!("{front}/version")).send().await.is_err());
+        let trouble = proxy.trouble().unwrap();
+        assert!(trouble.detail.contains(cause), "{trouble:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_client_certificate_is_lent_only_to_those_who_know_the_secret() {
+    let own = rcgen::generate_simple_self_signed(["admin".to_owned()]).unwrap();
+    let identity = Some((own.cert.pem(), own.signing_key.serialize_pem()));
+    let (_proxy, front, client) = before(|| http::Response::new("ok".into()), Access { identity, ..trusting() });
+    assert_eq!(client.get(format!("{front}/version")).send().await.unwrap().status(), 200);
+    assert!(client.get(Url::parse(&front).unwrap().join("/version").unwrap()).send().await.is_err());
 }

@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Answer;
 use super::fields::Fields;
-use super::request::{Effect, Name, Request, names_in};
+use super::request::{Effect, Made, Name, Protocol, Request};
+use super::{Answer, kubernetes, vault};
 use crate::chaos::faults::{Fault, LifeStep};
 use crate::chaos::footprint::{Footprint, Trace};
 use crate::chaos::oracles::Thing;
@@ -53,7 +53,7 @@ impl Object {
     fn is_meant(&self, name: &Name, request: &Request) -> bool {
         let kind = &self.thing.kind;
         let fits = match &*name.stem {
-            "" => request.noun.contains(kind),
+            "" => request.is_about(kind) || (!request.protocol.is_modelled() && request.noun.contains(kind)),
             "other" => true,
             _ => name.is_of(kind),
         };
@@ -159,8 +159,10 @@ impl Traffic {
             is_building: request.effect != Effect::Read && asker.map_or_else(all_build, |worker| worker.builds),
             newest_name: request.names.iter().rev().max_by_key(|name| self.meant_by(name, request)).cloned(),
         };
-        if request.effect == Effect::Read {
-            let mut values = request.names.iter().map(|name| &name.value);
+        if request.effect == Effect::Read && !request.is_incidental && !request.is_endless {
+            // Where the API is modelled, the other names are only those of the path.
+            let names = request.names.iter().filter(|name| !request.protocol.is_modelled() || name.stem.is_empty());
+            let mut values = names.map(|name| &name.value);
             let writes = values.clone().filter_map(|value| self.written.get(value));
             let write = writes.filter(|write| write.step == step).max_by_key(|write| write.number);
             let missed = write.zip(self.answers.get(&request.text)).filter(|(write, (seen, _))| *seen < write.number);
@@ -186,12 +188,24 @@ impl Traffic {
     }
 
     pub fn note(&mut self, request: &Request, sight: Sight, step: LifeStep, answer: &Answer) {
+        if request.is_incidental {
+            return;
+        }
         let resource = sight.resource.clone();
         if request.effect == Effect::Read {
             if let Some(watched) = &mut self.watched {
                 let mut fields = Fields::default();
                 fields.add(["status"], answer.status().as_str().as_bytes());
                 fields.add_body(answer.body());
+                let noise: &[&str] = match request.protocol {
+                    Protocol::Kubernetes => &kubernetes::NOISE,
+                    Protocol::Vault => &vault::NOISE,
+                    _ => &[],
+                };
+                fields.0.retain(|field| {
+                    let path = field.path.strip_prefix("items.").unwrap_or(&field.path);
+                    !noise.iter().any(|start| path.starts_with(start))
+                });
                 watched
                     .insert(request.text.clone(), Trace { kind: request.action.clone(), resource, fields: fields.0 });
             }
@@ -212,7 +226,7 @@ impl Traffic {
                 for name in request.names.iter().filter(|name| name.is_of(&request.noun)) {
                     for &at in self.named.get(&name.value).into_iter().flatten() {
                         let thing = &mut self.objects[at].thing;
-                        thing.live &= thing.kind != request.noun;
+                        thing.live &= !request.is_about(&thing.kind);
                     }
                 }
             }
@@ -223,25 +237,21 @@ impl Traffic {
     }
 
     fn add(&mut self, request: &Request, sight: Sight, step: LifeStep, answer: &Answer) {
-        let first = |names: &[Name], ending: &str| {
-            names.iter().find(|name| name.ending == ending && name.is_of(&request.noun)).map(|name| name.value.clone())
+        let made = match request.protocol {
+            Protocol::Kubernetes => kubernetes::made(request, answer),
+            Protocol::Vault => vault::made(request, answer),
+            _ => request.made(answer),
         };
-        let replied = names_in(answer.body());
-        let mut assigned: Vec<String> = ["id", "arn", "url"].iter().filter_map(|it| first(&replied, it)).collect();
-        // An id such as `/hostedzone/Z1` is used without its path.
-        let bare = assigned.first().filter(|id| id.starts_with('/')).and_then(|id| id.rsplit('/').next());
-        assigned.extend(bare.map(str::to_owned));
-        let chosen: Vec<String> = ["name", "identifier"].iter().filter_map(|it| first(&request.names, it)).collect();
-        let ids = if assigned.is_empty() { chosen.clone() } else { assigned.clone() };
-        let Some(id) = ids.first() else { return };
-        if self.called(id).any(|known| known.thing.live && known.thing.kind == request.noun) {
+        let Some(Made { kind, ids, assigned, chosen }) = made else { return };
+        let is_known = |id: &String| self.called(id).any(|known| known.thing.live && known.thing.kind == kind);
+        if ids.first().is_none_or(is_known) {
             return;
         }
         for name in assigned.iter().chain(&chosen) {
             self.named.entry(name.clone()).or_default().push(self.objects.len());
         }
         let identity = format!("{} {}", request.action, sight.subject);
-        let thing = Thing { kind: request.noun.clone(), ids, identity, resource: sight.resource, live: true };
+        let thing = Thing { kind, ids, identity, resource: sight.resource, live: true };
         self.objects.push(Object { thing, step, service: request.service.clone(), assigned });
     }
 }

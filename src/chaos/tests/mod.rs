@@ -64,10 +64,9 @@ fn subject(provider: &str, resources: &str) -> Subject {
         rules: Default::default(),
         providers: Arc::new(NothingElse),
         policy: Default::default(),
-        dir: ".".into(),
+        surroundings: Surroundings { dir: ".".into(), ..Surroundings::default() },
         workspace: "default".into(),
-        endpoint_variables: Default::default(),
-        allow_remote: false,
+        configured: Default::default(),
         reset: None,
         untracked: Default::default(),
     }

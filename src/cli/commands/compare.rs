@@ -10,7 +10,7 @@ use crate::chaos::{Clock, Fault, Scratch};
 use crate::cli::args::duration;
 use crate::cli::context::Context;
 use crate::cli::experiment::{ExperimentFlags, Ticker, rate};
-use crate::compare::{Contender, Contest, Peer, Runner};
+use crate::compare::{Contender, Contest, Peer, Reruns, Runner};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::render::{comparison, html};
 use crate::scheduler::{Policy, Strategy};
@@ -39,6 +39,9 @@ pub struct Flags {
     /// The time between a failed command and its rerun
     #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = duration)]
     rerun_pause: Duration,
+    /// The most commands that a rerun makes before it gives up
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..))]
+    rerun_limit: u16,
     /// Also write a page with convergence curves and timelines
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -63,21 +66,21 @@ enum OwnStrategy {
 
 impl Flags {
     fn contenders<'a>(&self, peer: Option<&'a Peer>) -> Vec<Contender<'a>> {
-        let pause = Some(self.rerun_pause);
+        let reruns = Some(Reruns { pause: self.rerun_pause, most_commands: self.rerun_limit.into() });
         let own = |own: &OwnStrategy| {
-            let (name, strategy, rerun_after) = match own {
+            let (name, strategy, reruns) = match own {
                 OwnStrategy::Strict => ("strict", Strategy::Strict, None),
-                OwnStrategy::StrictRerun => ("strict-rerun", Strategy::Strict, pause),
+                OwnStrategy::StrictRerun => ("strict-rerun", Strategy::Strict, reruns),
                 OwnStrategy::Hybrid => ("hybrid", Strategy::Hybrid, None),
                 OwnStrategy::Random => ("random", Strategy::Random, None),
             };
-            Contender { name: name.into(), runner: Runner::Own(strategy), rerun_after }
+            Contender { name: name.into(), runner: Runner::Own(strategy), reruns }
         };
         let mut all: Vec<_> = self.strategies.iter().collect::<BTreeSet<_>>().into_iter().map(own).collect();
         if let Some((peer, program)) = peer.zip(self.with.as_ref()) {
             let (name, runner) = (program.file_name().unwrap_or_default().display(), Runner::Peer(peer));
-            all.push(Contender { name: name.to_string(), runner, rerun_after: None });
-            all.push(Contender { name: format!("{name}-rerun"), runner, rerun_after: pause });
+            all.push(Contender { name: name.to_string(), runner, reruns: None });
+            all.push(Contender { name: format!("{name}-rerun"), runner, reruns });
         }
         all
     }
