@@ -1,6 +1,7 @@
-//! `chaos` on the stock AWS provider, and `compare` with the real OpenTofu.
+//! `chaos` on the stock AWS and PostgreSQL providers, and `compare` with the real OpenTofu.
 
 use crate::moto::Moto;
+use crate::postgres::Postgres;
 use crate::workspace::{Workspace, peers};
 
 /// A type for each of the query, JSON and REST protocols.
@@ -58,4 +59,21 @@ fn opentofu_meets_the_same_simulated_cloud_and_never_sees_the_users_state() {
         assert_eq!(report["strategies"][strategy]["leaks"], 0, "{strategy} in {report}");
     }
     assert!(!elsewhere.exists());
+}
+
+#[test]
+fn postgresql_is_found_by_the_environment_and_left_as_it_was() {
+    let server = Postgres::start();
+    let requirement = "terraform {\n required_providers {\n postgresql = { source = \"cyrilgdn/postgresql\" }\n }\n}";
+    let ours = Workspace::with(&format!("{requirement}\nresource \"postgresql_role\" \"app\" {{ name = \"app\" }}"));
+    let ours = ours.env("PGHOST", "127.0.0.1").env("PGPORT", server.port.to_string()).env("PGSSLMODE", "disable");
+    let ours = ours.env("PGUSER", "postgres").env("PGPASSWORD", Postgres::PASSWORD);
+    ours.init_from_mirror("");
+    let report = ours.ok("chaos -json -sweep -faults=refusal").json();
+    assert!(report["faults"].as_u64().unwrap() >= 2, "{report}");
+
+    let tofu = peers().join("env/bin/tofu");
+    let report = ours.ok(&format!("compare -json -seeds=1 -faults=none -strategies=hybrid -with={tofu:?}")).json();
+    assert_eq!(report["strategies"]["tofu"]["destroyed"], 1, "{report}");
+    assert_eq!(server.query("select count(*) from pg_roles where rolname = 'app'"), "0");
 }

@@ -29,7 +29,7 @@ pub static PORT: LazyLock<u16> = LazyLock::new(|| {
          --advertise-address 127.0.0.1 --endpoint-reconciler-type none --service-cluster-ip-range 127.1.0.0/24 \
          --tls-cert-file tls.crt --tls-private-key-file tls.key --client-ca-file tls.crt \
          --token-auth-file tokens.csv --authorization-mode RBAC --service-account-issuer https://{HOST} \
-         --service-account-key-file tls.key --service-account-signing-key-file tls.key"
+         --service-account-key-file tls.crt --service-account-signing-key-file tls.key"
     );
     let tokens = format!("{ADMIN_TOKEN},admin,1,system:masters\n{DEPLOYER_TOKEN},deployer,2\n");
     let is_ready = || request(port, "GET", "/readyz", String::new()).is_some_and(|reply| reply.status() == 200);
