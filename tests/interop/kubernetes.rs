@@ -159,3 +159,22 @@ fn helm_is_compared_with_opentofu_through_the_proxy() {
         assert!(standing["destroyed"] == 1 && standing["calls"].as_f64().unwrap() > 0.0, "{name} in {report}");
     }
 }
+
+#[test]
+fn a_manifest_and_a_typed_resource_name_one_object_and_a_namespace_holds_both_with_a_release() {
+    let namespace = Namespace::create();
+    let name = &namespace.name;
+    let ours =
+        served(RELEASE, &json!({ "token": ADMIN_TOKEN })).env("TF_VAR_namespace", name).env("TF_VAR_replicas", "1");
+    let owned = format!(
+        "import {{\n to = kubernetes_namespace.shop\n id = {name:?}\n}}\n\
+         resource \"kubernetes_namespace\" \"shop\" {{\n metadata {{ name = {name:?} }}\n}}"
+    );
+    with_chart(&ours, SETTINGS_TEMPLATE).write("namespace.tf", owned).apply("");
+    ours.ok("plan -no-color -replace=kubernetes_namespace.shop").says("3 to add, 0 to change, 3 to destroy");
+
+    let typed = "resource \"kubernetes_config_map_v1\" \"ports\" {\n metadata {\n name = \"ports\"\n namespace = var.namespace\n }\n}";
+    ours.write("typed.tf", typed)
+        .fails("plan -no-color")
+        .says("kubernetes_config_map_v1.ports kubernetes_manifest.ports");
+}

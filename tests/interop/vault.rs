@@ -93,3 +93,17 @@ fn a_life_that_ends_in_doubt_without_faults_is_an_error() {
     ours.init_from_mirror("");
     ours.fails("chaos -seeds=1 -patience=0").says("fails without faults").says("vault_token.ci");
 }
+
+#[test]
+fn a_mount_brings_its_secrets_back_when_it_is_replaced_or_its_block_is_renamed() {
+    let mount = |label: &str| format!("resource \"vault_mount\" \"{label}\" {{\n path = \"held\"\n type = \"kv\"\n}}");
+    let secret =
+        "resource \"vault_kv_secret\" \"db\" {\n path = \"held/db\"\n data_json = jsonencode({ user = \"shop\" })\n}";
+    let ours = vault_server::serve(&Workspace::with(secret));
+    ours.write("mount.tf", mount("old")).init_from_mirror("");
+    ours.apply("");
+    ours.apply("-replace=vault_mount.old").says("2 added, 0 changed, 2 destroyed");
+    ours.write("mount.tf", mount("new")).apply("").says("2 added, 0 changed, 2 destroyed");
+    assert_eq!(vault_server::read("held/db")["user"], "shop");
+    ours.write("mount.tf", "").fails("plan -no-color").says("which would delete: vault_kv_secret.db");
+}
