@@ -6,7 +6,8 @@ use serde_json::{Value as Json, json};
 use crate::backends::moto_with_bucket_and_table;
 use crate::key_services::{self, GOOGLE_KEY};
 use crate::moto::Moto;
-use crate::workspace::{Run, Workspace, signal};
+use crate::vault_server;
+use crate::workspace::{Run, Workspace, peers, signal};
 
 /// Is in the state, and in no file that a test writes.
 const SECRET: &str = "TOPSECRET";
@@ -155,6 +156,23 @@ fn aws_kms_and_a_run_on_s3_that_is_killed() {
     fresh.ok(&format!("force-unlock -force {id}")).says("has left a journal");
     fresh.ok("plan").says("Recovered the work of an interrupted run");
     fresh.ok("state show terraform_data.vault").says(SECRET);
+}
+
+#[test]
+fn openbao_on_the_transit_engine_of_vault() {
+    let w = vault_server::serve_with_tls(&stack());
+    let vault = w.with_program(peers().join("servers/bin/vault"));
+    vault.ok("secrets enable -path=keys/states transit");
+    vault.ok("write -f keys/states/keys/shop");
+    let key = r#"key_name = "shop"; transit_engine_path = "/keys/states"; key_length = 16"#;
+    use_key(&w, "openbao", key);
+    take_turns_with_tofu(&w);
+    vault.ok("write -f keys/states/keys/shop/rotate");
+    assert_eq!(vault_server::read("keys/states/keys/shop")["latest_version"], 2);
+    take_turns(&[&w]);
+    expect_refusal(&w.env("BAO_TOKEN", "hunter2-expired"), "permission denied");
+    use_key(&w, "openbao", &key.replace("shop", "absent"));
+    expect_refusal(&w, "key not found");
 }
 
 /// OpenTofu takes no turn: it speaks gRPC to this service.
