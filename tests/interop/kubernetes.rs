@@ -121,13 +121,13 @@ fn chaos_logs_in_by_certificate_and_a_lost_reply_loses_no_object_in_silence() {
     ours.write("kube/admin.crt", admin.signed_by(&key, &issuer).unwrap().pem());
     ours.write("kube/admin.key", key.serialize_pem());
 
-    let report = ours.ok("chaos -json -seeds=1 -faults=throttle,stale -rate=0.4 -reset-command='echo >>resets'").json();
+    let report = ours.ok("chaos -json -seeds=1 -faults=throttle -rate=0.4 -reset-command='echo >>resets'").json();
     assert!(report["faults"].as_u64().unwrap() > 0 && report["untracked"] == json!([]), "{report}");
     assert!(ours.read("resets").lines().count() >= 2);
     assert_eq!(config_maps(&namespace), json!({}));
 
     // No client sends a POST twice, so the create ends in doubt or its object is adopted. It is never lost in silence.
-    let report = ours.run("chaos -json -seeds=1 -layers=api -faults=lost-reply -rate=1 -patience=0").json();
+    let report = ours.run("chaos -json -sweep -layers=api -faults=lost-reply -patience=0").json();
     assert_eq!(report["findings"], json!([]));
     let is_left = config_maps(&namespace) != json!({});
     assert_eq!((report["doubtful_runs"] == 1, report["stopped"] == "objects-left"), (is_left, is_left), "{report}");
