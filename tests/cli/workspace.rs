@@ -112,7 +112,7 @@ impl Workspace {
     }
 
     /// `args` is split as a shell would. Nothing of the developer's environment but `PATH` gets through, and anything
-    /// that speaks to AWS finds dummy credentials and a closed loopback port.
+    /// that speaks to AWS finds dummy credentials and a closed loopback port, as does a default login to Google.
     pub fn command(&self, args: &str) -> Command {
         let mut command = Command::new(&self.program);
         command.args(shell_words::split(args).unwrap()).current_dir(self.path("")).env_clear();
@@ -125,6 +125,7 @@ impl Workspace {
             ("AWS_REGION", "us-east-1"),
             ("AWS_EC2_METADATA_DISABLED", "true"),
             ("AWS_ENDPOINT_URL", "http://127.0.0.1:1"),
+            ("GCE_METADATA_HOST", "127.0.0.1:1"),
         ]);
         command.envs(self.environment.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
