@@ -96,7 +96,10 @@ impl Recorded {
     /// Whether this was made from a block that says the same as the given one.
     pub fn follows(&self, kind: &str, in_block: &Settings) -> Result<bool> {
         let (current, _) = Self::of(kind, in_block, in_block)?;
-        Ok(*self.choice.kind == *kind && (self.hash == current.hash || self.choice == current.choice))
+        // Terraform has its own hash, and its own way to record a block that is absent.
+        let recorded = &self.choice.settings;
+        let says_the_same = || Self::of(kind, recorded, recorded).is_ok_and(|(ours, _)| ours.choice == current.choice);
+        Ok(*self.choice.kind == *kind && (self.hash == current.hash || says_the_same()))
     }
 
     /// With no entry, records that the backend is the implied one.

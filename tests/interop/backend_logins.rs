@@ -238,13 +238,17 @@ fn kubernetes_takes_each_kind_of_login() {
                 push(engine.write("kubeconfig", kubeconfig(&user)), "kubernetes", &from_file).never_says("hunter2");
             run.exits(refusal.is_some().into()).says(refusal.unwrap_or_default());
         }
-        let exec =
-            format!(r#"exec {{; api_version = "{version}"; command = "print"; env = {{ FILE = "token.json" }}; }}"#);
-        engine.write("kubeconfig", kubeconfig(&json!({})));
-        push(&engine, "kubernetes", &format!("{from_file}; {direct}; {exec}")).exits(0);
-        // Either engine takes the other's record of the block.
-        assert_eq!(engine.tofu().outputs(), engine.with_program(env!("CARGO_BIN_EXE_settle")).outputs());
     }
+
+    // OpenTofu 1.11 refuses its own `exec` block, and has no `proxy_url`.
+    let ours = with_program(&Workspace::new(), "print", r#"cat "$FILE""#);
+    ours.write("token.json", credential(json!({ "token": DEPLOYER_TOKEN })));
+    let exec = format!(r#"exec {{; api_version = "{version}"; command = "print"; env = {{ FILE = "token.json" }}; }}"#);
+    push(&ours, "kubernetes", &format!("{}; {direct}; {exec}", namespace.place())).exits(0);
+    ours.write("kubeconfig", kubeconfig(&json!({ "token": DEPLOYER_TOKEN })))
+        .write("server.pem", CERTIFICATE.cert.pem());
+    push(&ours, "kubernetes", &format!(r#"{from_file}; proxy_url = "http://{}""#, namespace.front.host)).exits(0);
+
     let ours = Workspace::new().env("KUBE_TOKEN", DEPLOYER_TOKEN);
     push(&ours, "kubernetes", &format!("{}; {direct}", namespace.place())).exits(0);
     ours.fails("workspace new Blue").says("cannot name a secret");

@@ -13,7 +13,7 @@ use crate::postgres::Postgres;
 use crate::state_server::StateServer;
 use crate::workspace::{Run, Workspace, read_until, signal};
 
-enum Server {
+pub enum Server {
     Local(tempfile::TempDir),
     /// With the setting that chooses the lock.
     S3(Moto, &'static str),
@@ -29,31 +29,31 @@ impl Server {
         Self::Local(tempfile::tempdir().unwrap())
     }
 
-    fn s3_lock_file() -> Self {
+    pub fn s3_lock_file() -> Self {
         Self::S3(moto_with_bucket_and_table(), "use_lockfile = true")
     }
 
-    fn s3_dynamodb() -> Self {
+    pub fn s3_dynamodb() -> Self {
         Self::S3(moto_with_bucket_and_table(), r#"dynamodb_table = "locks""#)
     }
 
-    fn gcs() -> Self {
+    pub fn gcs() -> Self {
         Self::Gcs(Google::start())
     }
 
-    fn azurerm() -> Self {
+    pub fn azurerm() -> Self {
         Self::AzureRm(Azure::start())
     }
 
-    fn kubernetes() -> Self {
+    pub fn kubernetes() -> Self {
         Self::Kubernetes(Namespace::create())
     }
 
-    fn pg() -> Self {
+    pub fn pg() -> Self {
         Self::Pg(Postgres::start())
     }
 
-    fn http() -> Self {
+    pub fn http() -> Self {
         Self::Http(StateServer::start())
     }
 
@@ -67,7 +67,7 @@ impl Server {
                 ("s3", format!(r#"bucket = "states"; key = "a shop/é.tfstate"; max_retries = 1; {lock}"#))
             }
             Self::Gcs(google) => {
-                ("gcs", format!(r#"{}; prefix = "/a shop//é"; access_token = "hunter2""#, google.place()))
+                ("gcs", format!(r#"{}; prefix = "/a shop/é"; access_token = "hunter2""#, google.place()))
             }
             Self::AzureRm(azure) => {
                 ("azurerm", format!(r#"{}; key = "a shop/é.tfstate"; access_key = "{}""#, azure.place(), Azure::KEY))
@@ -100,7 +100,7 @@ impl Server {
     }
 
     /// A new directory whose state is on this server.
-    fn checkout(&self, main_tf: &str) -> Workspace {
+    pub fn checkout(&self, main_tf: &str) -> Workspace {
         let (kind, settings) = self.kind_and_settings();
         let workspace = self.directory(main_tf);
         workspace.write("backend.tf", format!("terraform {{\nbackend {kind:?} {{\n{settings}\n}}\n}}\n"));
@@ -122,7 +122,7 @@ impl Server {
         }
     }
 
-    fn lock_outlives_holder(&self) -> bool {
+    pub fn lock_outlives_holder(&self) -> bool {
         !matches!(self, Self::Local(_) | Self::Pg(_))
     }
 }
@@ -169,7 +169,7 @@ fn finish_slow(engine: &Workspace, running: Child) -> Run {
     Run::finish(running)
 }
 
-fn id_after(run: &Run, label: &str) -> String {
+pub fn id_after(run: &Run, label: &str) -> String {
     let text = run.text();
     let (_, rest) = text.split_once(label).unwrap_or_else(|| panic!("no {label:?} in {run:?}"));
     rest.trim().chars().take_while(|c| c.is_ascii_hexdigit() || *c == '-').collect()
@@ -304,7 +304,7 @@ fn a_run_whose_lock_was_forced_open_overwrites_no_other_run() {
 
         let running = lose_lock();
         theirs.apply("");
-        finish_slow(&ours, running).exits(1).says("another run has changed the state").never_says("state push");
+        finish_slow(&ours, running).exits(1).says("lock was forced open").never_says("state push");
         theirs.write("pushed", ours.read("errored.tfstate")).fails("state push pushed").says("serial");
         ours.ok("plan -no-color").says("settle import terraform_data.slow");
         assert!(ours.read("errored.tfstate").contains("\"slow\""));

@@ -16,7 +16,7 @@ use crate::value::{Data, Type, Value};
 use crate::{config, eval};
 
 /// The settings that OpenTofu 1.11 does not have. It cannot read a record with them, so they are in one only if given.
-const NEWER: [&str; 7] = [
+const NEWER: [&str; 8] = [
     "assume_role.source_identity",
     "endpoints.sso",
     "ado_pipeline_service_connection_id",
@@ -24,6 +24,7 @@ const NEWER: [&str; 7] = [
     "customer_provided_key",
     "encryption_scope",
     "lookup_blob_endpoint",
+    "proxy_url",
 ];
 
 const KINDS: [(&str, Kind); 7] = [
@@ -100,7 +101,7 @@ impl Kind {
                 let plugin =
                     object([("api_version command", Type::String), ("args", list.clone()), ("env", map.clone())]);
                 object([
-                    ("secret_suffix namespace host cluster_ca_certificate", Type::String),
+                    ("secret_suffix namespace host proxy_url cluster_ca_certificate", Type::String),
                     ("config_path config_context config_context_auth_info config_context_cluster", Type::String),
                     ("token username password client_certificate client_key", Type::String),
                     ("in_cluster_config load_config_file insecure", Type::Bool),

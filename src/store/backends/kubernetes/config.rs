@@ -53,6 +53,7 @@ pub fn load(settings: &Settings) -> Result<(Cluster, User)> {
 
     for (field, name, variable) in [
         (&mut cluster.server, "host", "KUBE_HOST"),
+        (&mut cluster.proxy_url, "proxy_url", "KUBE_PROXY_URL"),
         (&mut cluster.certificate_authority_data, "cluster_ca_certificate", "KUBE_CLUSTER_CA_CERT_DATA"),
         (&mut user.client_certificate_data, "client_certificate", "KUBE_CLIENT_CERT_DATA"),
         (&mut user.client_key_data, "client_key", "KUBE_CLIENT_KEY_DATA"),
