@@ -32,6 +32,8 @@ pub use held::Store;
 #[cfg(test)]
 pub use simulated::Simulated;
 pub use slot::Failure;
+#[cfg(test)]
+pub use tests::server::Server as SimulatedServer;
 
 use crate::diagnostic::Result;
 use crate::state::{Record, State};

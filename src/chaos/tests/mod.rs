@@ -1,6 +1,7 @@
 //! Whole lives on the simulated cloud, in virtual time.
 
 mod crashes;
+mod remote_journal;
 mod same_as_clean;
 mod slow_cloud;
 

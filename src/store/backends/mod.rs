@@ -7,7 +7,7 @@ mod http;
 mod kubernetes;
 pub(super) mod local;
 pub mod login;
-mod objects;
+pub(super) mod objects;
 mod pg;
 mod s3;
 pub mod settings;

@@ -9,7 +9,7 @@ use futures_util::future::try_join_all;
 use crate::store::slot::{BackendResult, Segments};
 
 /// Each takes a connection of its own.
-const DELETES_AT_ONCE: usize = 32;
+pub const DELETES_AT_ONCE: usize = 32;
 
 #[async_trait]
 pub trait Objects: Send + Sync {

@@ -1,7 +1,7 @@
 //! The store's promises: on a simulated disk at every crash point, and on the real one for locks and files.
 
 mod remote;
-mod server;
+pub mod server;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;

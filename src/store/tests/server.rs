@@ -12,6 +12,7 @@ use tokio::time::sleep;
 
 use crate::diagnostic::{Diagnostics, Result};
 use crate::state::State;
+use crate::store::backends::objects::DELETES_AT_ONCE;
 use crate::store::journal::Pace;
 use crate::store::lock::Lock;
 use crate::store::opening::Surroundings;
@@ -32,6 +33,8 @@ pub struct Contents {
     pub denied: &'static [&'static str],
     /// Of each hundred writes, so many fail, and so many are held up.
     pub trouble: u32,
+    /// The time of each request, as on an object store. Without it, they take up to 40 ms.
+    pub round_trip: Option<Duration>,
     pub puts: usize,
     random: ChaCha8Rng,
     /// Counts slots, and names the one that last wrote the state.
@@ -49,6 +52,7 @@ impl Server {
             has_segments: true,
             denied: &[],
             trouble: 0,
+            round_trip: None,
             puts: 0,
             random: ChaCha8Rng::seed_from_u64(seed),
             slots: 0,
@@ -60,7 +64,7 @@ impl Server {
         self.0.lock().unwrap()
     }
 
-    pub fn connect(&self, disk: &Simulated) -> (Box<dyn Slot>, Surroundings) {
+    pub(super) fn connect(&self, disk: &Simulated) -> (Box<dyn Slot>, Surroundings) {
         let around = Surroundings {
             disk: Arc::new(disk.mount()),
             pace: Pace::Inline,
@@ -92,7 +96,8 @@ impl Server {
 
     async fn reach(&self, call: &str) -> BackendResult<()> {
         let delay = self.contents().random.random_range(1..40);
-        sleep(Duration::from_millis(delay)).await;
+        let delay = self.contents().round_trip.unwrap_or(Duration::from_millis(delay));
+        sleep(delay).await;
         if self.contents().denied.contains(&call) { Err(Failure::NotAllowed("access denied".into())) } else { Ok(()) }
     }
 
@@ -207,11 +212,12 @@ impl Segments for Server {
         Ok(self.contents().segments.get(name).cloned())
     }
 
-    /// One at a time, so that it can be cut short anywhere.
+    /// Unless it is being timed, one at a time, so that it can be cut short anywhere.
     async fn remove(&self, names: &[String]) -> BackendResult<()> {
-        for name in names.iter().rev().cloned() {
+        let at_once = if self.contents().round_trip.is_some() { DELETES_AT_ONCE } else { 1 };
+        for some in names.rchunks(at_once).map(<[_]>::to_vec) {
             let remove = move |contents: &mut Contents| {
-                contents.segments.remove(&name);
+                contents.segments.retain(|name, _| !some.contains(name));
                 Ok(())
             };
             self.change("remove", remove).await?;
