@@ -25,7 +25,8 @@ impl DoubtNotice<'_> {
         format!(
             "A request to create {} was sent at {}, and may have made an object that the state does not have.\n\n\
              If the object is there, import it:{}\n\
-             If it is not, clear the doubt:\n  settle state rm {}",
+             If it is not, clear the doubt:\n  settle state rm {}\n\
+             To look for the objects of all doubts, and to import or clear many at once, run \"settle doubts\".",
             self.address,
             self.sent_at(),
             self.import_commands(),

@@ -3,6 +3,7 @@
 //! Invariant: imports go one way, from the face in this file down to the parts that own their data.
 
 mod applying;
+mod candidates;
 mod checks;
 mod destroy;
 mod doubts;
@@ -34,6 +35,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use self::applying::Applied;
+pub use self::candidates::Sighting;
 pub use self::event::*;
 use self::planning::EarlierRounds;
 pub use self::recent::RecentFile;
@@ -86,6 +88,15 @@ impl Engine {
     /// `state` with the object of that id at `address`, and any warnings.
     pub async fn import(&self, state: State, address: &InstanceAddr, id: &str) -> Result<(State, Diagnostics)> {
         self.run.watching(planning::import(&self.run, state, address, id)).await
+    }
+
+    /// Looks for the objects of these creates in doubt, and changes nothing. Also gives any warnings.
+    pub async fn look_for_doubted(
+        &self,
+        state: &State,
+        addresses: &[InstanceAddr],
+    ) -> Result<(BTreeMap<InstanceAddr, Sighting>, Diagnostics)> {
+        planning::look_for_doubted(&self.run, state, addresses).await
     }
 
     /// Evaluates in the root module against `state`, as `console` does.

@@ -10,6 +10,7 @@ use super::evidence::{Doubt, FailedCall};
 use super::packs::{self, Topic};
 use super::reader::{Labels, Reader};
 use super::retry_marks::{MARKS, MarkedTypes};
+use super::search::Search;
 use crate::Str;
 use crate::config;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span};
@@ -36,6 +37,8 @@ pub struct Document {
     /// Logical locations, by provider configuration: `postgresql`, `postgresql.alias`, `module.m.postgresql`.
     pub locations: BTreeMap<Str, (Str, Span)>,
     pub checks: Vec<Levels>,
+    /// By resource type.
+    pub searches: BTreeMap<Str, Search>,
 }
 
 #[derive(Default)]
@@ -95,6 +98,10 @@ impl Document {
         for (name, entry) in &mut document.types {
             entry.name = name.clone();
         }
+        reader.blocks("search", Labels::Several("the resource types"), |labels, block| {
+            let search = Search::read(block)?;
+            define(&mut document.searches, labels, &search, block)
+        });
         reader.blocks("location", Labels::One("its name"), |labels, block| {
             block.require("provider");
             let name = labels.first()?;

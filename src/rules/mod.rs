@@ -18,6 +18,7 @@ mod missing;
 mod packs;
 mod reader;
 mod retry_marks;
+mod search;
 mod selector;
 #[cfg(test)]
 mod tests;
@@ -34,6 +35,7 @@ pub use mentions::{Token, mentioned_in_value, token};
 pub use missing::has_argument;
 use packs::Topic;
 pub use retry_marks::RetryMarks;
+pub use search::Search;
 pub use view::Link;
 
 use crate::Str;
@@ -152,6 +154,13 @@ impl Rules {
         let Some(name) = self.pack_name(provider) else { return self.user.types.get(type_name) };
         let users = self.over_packs.types.get(type_name);
         users.or_else(|| packs::of(name, Topic::Types).find_map(|pack| pack.types.get(type_name)))
+    }
+
+    /// Where to look for an object of the type after a doubtful create.
+    pub fn search(&self, provider: &ProviderSource, type_name: &str) -> Option<&Search> {
+        let built_in =
+            || packs::of(self.pack_name(provider)?, Topic::Searches).find_map(|it| it.searches.get(type_name));
+        self.user.searches.get(type_name).or_else(built_in)
     }
 
     pub fn provider_entry(&self, provider: &ProviderSource) -> Option<&ProviderEntry> {

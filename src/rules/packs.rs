@@ -13,6 +13,7 @@ pub enum Topic {
     Errors,
     Types,
     Marks,
+    Searches,
 }
 
 struct Pack {
@@ -60,7 +61,7 @@ const COMMUNITY_PROVIDERS: &[(&str, &str)] = &[
     ("snowflakedb", "snowflake"),
 ];
 
-static PACKS: [Pack; 31] = [
+static PACKS: [Pack; 33] = [
     pack!("aws/errors", ["aws", "awscc"], [Errors]),
     pack!("aws/calls", ["aws"], [Errors]),
     pack!("aws/provider", ["aws", "awscc"], [Types]),
@@ -69,6 +70,7 @@ static PACKS: [Pack; 31] = [
     pack!("aws/storage", ["aws"], [Types]),
     pack!("aws/services", ["aws"], [Types]),
     pack!("aws/retrying", ["aws"], [Marks]),
+    pack!("aws/searches", ["aws"], [Searches]),
     pack!("aws/takeover", ["aws"], [Marks]),
     pack!("azuread", ["azuread"], [Errors, Marks]),
     pack!("azure", ["azurerm", "azuread", "azapi"], [Errors]),
@@ -87,6 +89,7 @@ static PACKS: [Pack; 31] = [
     pack!("kubernetes/kubectl", ["kubectl"], [Types]),
     pack!("local", LOCAL_PROVIDERS, [Types]),
     pack!("postgresql", ["postgresql"], [Errors, Types, Marks]),
+    pack!("sim_searches", ["sim"], [Searches]),
     pack!("sim", ["sim"], [Errors, Types, Marks]),
     pack!("snowflake", ["snowflake"], [Errors, Marks]),
     pack!("vault", ["vault"], [Errors]),

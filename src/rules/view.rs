@@ -185,7 +185,7 @@ impl View<'_> {
 }
 
 /// A value of the block's type with what `given` says. What this version of the provider lacks is left out.
-fn fill(block: &Block, given: &Value) -> Option<Value> {
+pub(super) fn fill(block: &Block, given: &Value) -> Option<Value> {
     let mut fields = Vec::new();
     for (name, attribute) in &block.attributes {
         let value = given.get(name).map_or(Ok(Value::null(attribute.ty.clone())), |value| value.convert(&attribute.ty));

@@ -1,7 +1,10 @@
 //! Creates that may have made an object, and the commands that settle the matter.
 
+use serde_json::json;
+
 use crate::retries::sim;
 use crate::workspace::Workspace;
+use crate::world::live;
 
 const LOSSY: &str = "lag_seconds = 0\nlost_reply_rate = var.rate";
 
@@ -161,4 +164,119 @@ fn a_secret_in_the_id_of_a_doubt_is_not_shown_even_when_its_block_has_gone() {
     w.write("r.tf", "resource \"sim_role\" \"r\" { name = local.name }");
     w.fails("apply -auto-approve -var=rate=1 -strategy=strict").never_says("hunter2");
     w.write("r.tf", "").ok("plan").says("settle import sim_role.r ID").never_says("hunter2");
+}
+
+const NETWORK: &str = "resource \"sim_network\" \"n\" {\n name = \"n\"\n cidr = \"10.0.0.0/16\"\n}\n";
+
+fn gateways(count: usize, name: &str) -> String {
+    format!(
+        "resource \"sim_gateway\" \"g\" {{\n count = {count}\n name = \"{name}\"\n network_id = sim_network.n.id\n}}"
+    )
+}
+
+/// The network is in the state, and each object of `stack` exists but is in doubt.
+fn with_doubts_about(stack: &str) -> Workspace {
+    let w = sim(LOSSY, NETWORK);
+    w.apply("");
+    w.write("lost.tf", stack).fails("apply -auto-approve -refresh=false -var=rate=1 -strategy=strict").says("in doubt");
+    w
+}
+
+#[test]
+fn the_only_match_in_a_container_of_the_state_is_adopted() {
+    let w = with_doubts_about(&gateways(2, "g${count.index}"));
+    w.apply("-consolidate-warnings=false").says("Adopted sim_gateway.g[0]").says("Adopted sim_gateway.g[1]");
+    w.expect_no_changes("");
+    assert_eq!(live(&w).len(), 3);
+}
+
+#[test]
+fn a_match_that_may_be_somebody_elses_is_only_shown() {
+    let w = with_doubts_about(&gateways(1, "g"));
+    w.write("lost.tf", gateways(1, "other"))
+        .fails("apply -auto-approve")
+        .says("differs from the configuration in name");
+    w.write("lost.tf", gateways(2, "g")).fails("apply -auto-approve").never_says("Adopted").says("Candidates");
+
+    // The container is not this state's.
+    let w = with_doubts_about(&gateways(1, "g"));
+    let (id, _) = live(&w).into_iter().find(|(_, address)| address == "sim_network.n").unwrap();
+    w.ok("state rm sim_network.n");
+    w.write("main.tf", w.read("main.tf").replace(NETWORK, ""));
+    w.write("lost.tf", gateways(1, "g").replace("sim_network.n.id", &format!("{id:?}")));
+    w.fails("apply -auto-approve").says("it matches the configuration").says("not somebody else's");
+    assert_eq!((w.instances().len(), live(&w).len()), (0, 2));
+}
+
+#[test]
+fn an_object_that_the_state_holds_is_no_candidate_and_two_matches_are_not_chosen_from() {
+    let w = with_doubts_about(&NETWORK.replacen("\"n\" {", "\"twin\" {\n count = 2", 1));
+    let listed = w.ok("doubts -json").json();
+    let candidates = listed["doubts"][0]["candidates"].as_array().unwrap();
+    assert_eq!(candidates.iter().map(|it| &it["matches"]).collect::<Vec<_>>(), [true, true]);
+    w.ok("doubts import -all").says("Still in doubt: sim_network.twin[0], sim_network.twin[1]");
+    w.fails("doubts import sim_network.twin[0]").says("No single object matches");
+
+    w.ok(&format!("doubts import sim_network.twin[0] {}", candidates[0]["id"]));
+    let outcome = w.ok("doubts import sim_network.twin[1] -json").json();
+    assert_eq!(outcome["imported"], json!([{ "address": "sim_network.twin[1]", "id": candidates[1]["id"] }]));
+    w.ok("plan -detailed-exitcode").never_says("doubt");
+    w.ok("doubts").says("No create is in doubt");
+}
+
+#[test]
+fn all_doubts_are_imported_or_cleared_only_with_approval() {
+    let w = with_doubts_about(&(gateways(1, "g") + "\nresource \"sim_role\" \"r\" { name = \"r\" }"));
+    w.write("lost.tf", w.read("lost.tf").replace("name = \"g\"", "name = \"changed\""));
+    w.ok("doubts").says("r: it matches the configuration").says("differs from the configuration in name");
+    let before = w.read("terraform.tfstate");
+    for verb in ["import", "clear"] {
+        w.run_with_input(&format!("doubts {verb} -all"), "no\n").exits(1).says("sim_role.r").says("Cancelled");
+        w.fails(&format!("doubts {verb} -all -json")).says("-auto-approve");
+        w.fails(&format!("doubts {verb} sim_network.n")).says("No create is in doubt at sim_network.n");
+        w.fails(&format!("doubts {verb}"));
+    }
+    assert_eq!(w.read("terraform.tfstate"), before);
+
+    w.run_with_input("doubts import -all", "yes\n").exits(0).says("Imported r as sim_role.r");
+    let outcome = w.ok("doubts clear -all -auto-approve -json").json();
+    assert_eq!((&outcome["cleared"], &outcome["remaining"]), (&json!(["sim_gateway.g[0]"]), &json!([])));
+    assert_eq!(w.instances(), ["sim_network.n", "sim_role.r"]);
+}
+
+#[test]
+fn the_command_makes_room_for_a_successor() {
+    let w = with_doubtful_successor();
+    w.ok("doubts import sim_network.n");
+    w.apply("").never_says("doubt").says("0 added, 0 changed, 1 destroyed");
+    assert_eq!(live(&w).len(), 1);
+}
+
+#[test]
+fn the_object_of_a_doubt_whose_block_has_gone_is_imported_and_then_deleted() {
+    for import in ["import", "doubts import"] {
+        let w = with_doubts_about("resource \"sim_role\" \"r\" { name = \"r\" }");
+        w.write("lost.tf", "").ok("doubts import -all").says("no such instance").says("Still in doubt: sim_role.r");
+        w.ok(&format!("{import} sim_role.r r"));
+        w.apply("").says("1 destroyed");
+        assert_eq!(live(&w).len(), 1);
+    }
+}
+
+#[test]
+fn the_command_does_not_show_an_id_that_is_made_from_a_secret() {
+    let w = with_doubts_about("resource \"sim_role\" \"r\" { name = sensitive(\"hunter2\") }");
+    for command in ["doubts", "doubts -json", "doubts import -all -auto-approve"] {
+        w.ok(command).says("sim_role.r").never_says("hunter2");
+    }
+    assert_eq!(w.instances(), ["sim_network.n", "sim_role.r"]);
+}
+
+#[test]
+fn a_search_of_the_users_own_replaces_the_packs() {
+    let w = with_doubts_about(&gateways(1, "g"));
+    let search = |source| format!("search \"sim_gateway\" {{\n data_source = \"{source}\"\n found = result.ids\n}}");
+    w.write("settle.hcl", search("sim_absent")).ok("doubts").says("sim_absent cannot be asked");
+    w.write("settle.hcl", search("sim_gateways")).fails("apply -auto-approve").says("The match was not adopted");
+    w.write("settle.hcl", search("sim_gateways").replace("result", "reply")).fails("doubts").says("Unknown name");
 }

@@ -26,3 +26,4 @@ mod strategies;
 mod streams;
 mod variables;
 mod workspace;
+mod world;

@@ -3,13 +3,17 @@
 mod command_line;
 #[path = "../cli/workspace.rs"]
 mod workspace;
+#[path = "../cli/world.rs"]
+mod world;
 
 mod azure_server;
+mod backend_kills;
 mod backend_logins;
 mod backend_settings;
 mod backends;
 mod chaos;
 mod differential;
+mod doubts;
 mod encryption;
 mod examples;
 mod google_server;

@@ -5,6 +5,7 @@ pub mod chaos;
 pub mod compare;
 mod completions;
 pub mod console;
+pub mod doubts;
 pub mod example;
 pub mod fmt;
 pub mod graph;
@@ -76,6 +77,8 @@ pub enum Command {
     Graph(graph::Flags),
     /// Bring an existing object into the state
     Import(import::Flags),
+    /// List the creates that are in doubt, and import or clear them
+    Doubts(doubts::Flags),
     /// Have the next apply replace an instance
     Taint(taint::Flags),
     /// Undo a taint
@@ -143,6 +146,7 @@ pub async fn run(command: Command, context: Context) -> Result<Exit> {
         Command::Show(flags) => show::run(flags, context).await,
         Command::Graph(flags) => graph::run(flags, context).await,
         Command::Import(flags) => import::run(flags, context).await,
+        Command::Doubts(flags) => doubts::run(flags, context).await,
         Command::Taint(flags) => taint::run(flags, true, context).await,
         Command::Untaint(flags) => taint::run(flags, false, context).await,
         Command::State(command) => state::run(command, context).await,

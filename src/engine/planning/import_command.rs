@@ -1,27 +1,21 @@
 //! Takes one existing object into the state, as `settle import` does, and changes nothing else.
 
-use std::collections::BTreeMap;
-
-use super::context::{PlanContext, PlanInputs};
-use super::earlier::EarlierRounds;
-use super::planner;
-use super::refresher::{Observations, Refresher};
+use super::refresher::Refresher;
+use super::single_instances;
 use crate::Str;
-use crate::address::{InstanceAddr, Mode, ProviderInstanceAddr, Target};
+use crate::address::{InstanceAddr, ProviderInstanceAddr};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::engine::drive::{self, Driver, Work};
+use crate::engine::drive::Work;
 use crate::engine::error::{ClassifiedError, Result};
 use crate::engine::event::Task;
-use crate::engine::moves::Moves;
 use crate::engine::providers::Timing;
 use crate::engine::run::Run;
-use crate::engine::scope::{Phase, RepetitionData};
+use crate::engine::scope::Phase;
 use crate::engine::walk::Walk;
-use crate::eval::Expansion;
 use crate::lifecycle::Placement;
-use crate::plan::{PlanMode, Request};
+use crate::plan::PlanMode;
 use crate::rules::Activity;
-use crate::scheduler::{Graph, Lane, OpId, Outcome};
+use crate::scheduler::{OpId, Outcome};
 use crate::state::State;
 
 pub async fn import(
@@ -36,7 +30,10 @@ pub async fn import(
     }
     // Expressions see the configured instances, as in a normal plan, although nothing is planned for them.
     let walk = Walk::new(run, Phase::Plan(PlanMode::Normal), state.clone(), jiff::Timestamp::now())?;
-    walk.leases.during(import_into(&walk, address, id.into())).await;
+    single_instances::after_planning(&walk, std::slice::from_ref(address), async |refresher| {
+        single_instances::drive(&walk, 1, &Importer { walk: &walk, refresher, address, id: id.into() }).await;
+    })
+    .await;
 
     let diagnostics = walk.take_diagnostics();
     let Some(instance) = walk.state.take().take(address).filter(|_| !diagnostics.has_errors()) else {
@@ -45,30 +42,6 @@ pub async fn import(
     state.put(address, instance);
     state.doubts.remove(address);
     Ok((state, diagnostics))
-}
-
-async fn import_into(walk: &Walk<'_>, address: &InstanceAddr, id: Str) {
-    // First plan just enough to know the configuration of the instance's provider.
-    let targets = vec![Target::Resource(address.clone())];
-    let inputs = PlanInputs {
-        request: &Request { mode: PlanMode::RefreshOnly, skip_refresh: true, targets, ..Request::default() },
-        earlier: &EarlierRounds::default(),
-        moves: &Moves::default(),
-        observations: &Observations::default(),
-        forced: &BTreeMap::new(),
-    };
-    let context = PlanContext::new(walk, inputs);
-    planner::plan_all(&context).await;
-    if walk.reporter.has_errors() {
-        return;
-    }
-
-    // The import is the one operation of a graph, so that its provider is configured as any other is.
-    let mut graph = Graph::new();
-    graph.add(Lane::default());
-    let importer = Importer { walk, refresher: &context.refresher, address, id };
-    let driven = Driver::new(walk.run, &walk.reporter, graph).run(&importer).await;
-    walk.reporter.report(drive::explain(walk.run, &driven, &importer));
 }
 
 struct Importer<'i, 'e> {
@@ -80,26 +53,16 @@ struct Importer<'i, 'e> {
 
 impl Importer<'_, '_> {
     fn provider(&self) -> Result<ProviderInstanceAddr> {
-        let (walk, address) = (self.walk, self.address);
-        let absent = || {
-            let detail = format!("The configuration has no managed instance {address}. Add it first.");
-            Diagnostic::error("Import target does not exist", detail)
-        };
-        let resource = walk.run.config().resource(&address.resource.block());
-        let resource = resource.filter(|_| address.mode() == Mode::Managed).ok_or_else(absent)?;
-        let module = walk.names.module_instance(&address.resource.module)?.ok_or_else(absent)?;
-        let expansion = walk.names.expansion(&module, resource)?;
-        if !matches!(*expansion, Expansion::Unknown) && !expansion.contains(&address.key) {
-            return Err(absent().into());
+        let address = self.address;
+        if let Some(configured) = single_instances::locate(self.walk, address)? {
+            return Ok(configured.provider);
         }
-        let scope = walk.names.scope(&module).with_repetition(RepetitionData::of(&expansion, &address.key));
-        match walk.providers.instance_for(&scope, &resource.provider)? {
-            Some(provider) if walk.providers.is_known(&provider)? => Ok(provider),
-            _ => {
-                let detail = "It depends on values that are not known until apply.";
-                Err(Diagnostic::error("Invalid provider configuration", detail).about(address).into())
-            }
+        // The block of a doubtful create may have gone. Its object is then imported for the next apply to delete.
+        if let Some(doubt) = self.walk.state.borrow().doubts.get(address) {
+            return Ok(doubt.provider.clone());
         }
+        let detail = format!("The configuration has no managed instance {address}. Add it first.");
+        Err(Diagnostic::error("Import target does not exist", detail).into())
     }
 }
 

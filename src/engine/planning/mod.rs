@@ -7,6 +7,7 @@ mod assemble;
 mod context;
 mod data;
 mod deferrals;
+mod doubts_command;
 mod draft;
 mod earlier;
 mod expand;
@@ -19,8 +20,10 @@ mod orphans;
 mod passes;
 mod planner;
 mod refresher;
+mod single_instances;
 mod triggers;
 
+pub use doubts_command::look_for_doubted;
 pub use earlier::EarlierRounds;
 pub use import_command::import;
 pub use passes::plan;

@@ -19,6 +19,7 @@ mod ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use late::LateChecks;
+pub use locations::read as read_for_rules;
 pub use naming::{Naming, import_suffix, naming, predates};
 
 use self::findings::Findings;

@@ -2,10 +2,10 @@
 //!
 //! One whose import id can be predicted has a name that only one object can hold, so it is looked for, and then
 //! adopted or sent again. One with such a name but no import id is sent again, within the run. Any other is never
-//! repeated until the user has imported or cleared it.
+//! repeated: the next apply searches for its object, and unless that is plainly ours, the user must import or clear it.
 
-use super::half_made;
 use super::progress::CreateProgress;
+use super::{half_made, searched};
 use crate::diagnostic::Diagnostic;
 use crate::engine::applying::write::Write;
 use crate::engine::doubts::DoubtNotice;
@@ -15,6 +15,8 @@ use crate::provider::Remote;
 use crate::rules::{Activity, Class};
 use crate::scheduler::{Pacing, Reason};
 use crate::state::{Doubt, State};
+
+const CANNOT_TELL: &str = "settle cannot tell which object it would be, so it does not send the create again.";
 
 /// Follows a create that has just ended in doubt. The doubt stays in the state, for the next attempt or the user.
 pub async fn raise(
@@ -60,6 +62,14 @@ pub async fn settle(
         return Ok(None);
     }
 
+    if doubt.import_id.is_none() && doubt.provider == write.change.provider {
+        let found = searched::own_object(write, doubt)
+            .await?
+            .map_err(|seen| leave_to_user(write, progress, doubt, format!("{CANNOT_TELL}\n\n{seen}").trim_end()))?;
+        let evidence = "One object agrees with the configuration, lies in an object of this state and has no address";
+        return adopt(write, progress, found, evidence).await;
+    }
+
     let Some(found) = look_for(write, progress, doubt).await? else {
         // If it is only slow to show, the create is refused for its name, and we look again.
         if has_same_name {
@@ -69,10 +79,19 @@ pub async fn settle(
                      only be slow to show, and then nothing would keep it from being forgotten.";
         return Err(leave_to_user(write, progress, doubt, cause));
     };
+    let evidence = "An object with its name is there now, agrees with the configuration and is not known to be older";
+    adopt(write, progress, found, evidence).await
+}
 
+async fn adopt(
+    write: &Write<'_, '_>,
+    progress: &mut CreateProgress,
+    found: Remote,
+    evidence: &str,
+) -> Result<Option<Remote>> {
     let address = &write.change.address;
-    let detail = "A create was sent and got no clear answer. An object with its name is there now, agrees with the \
-                  configuration and is not known to be older, so it is taken to be the one that was made.";
+    let detail =
+        format!("A create was sent and got no clear answer. {evidence}, so it is taken to be the one that was made.");
     write.walk.reporter.report(Diagnostic::warning(format!("Adopted {address}"), detail).about(address));
     // Nothing says how far its create got.
     let half = half_made::adopt(write, progress, found)?;
@@ -92,8 +111,7 @@ pub fn notice<'d>(
 async fn look_for(write: &Write<'_, '_>, progress: &CreateProgress, doubt: &Doubt) -> Result<Option<Remote>> {
     let client = &write.client;
     let Some(id) = doubt.import_id.as_ref().filter(|_| doubt.provider == write.change.provider) else {
-        let cause = "settle cannot tell which object it would be, so it does not send the create again.";
-        return Err(leave_to_user(write, progress, doubt, cause));
+        return Err(leave_to_user(write, progress, doubt, CANNOT_TELL));
     };
     let found = match client.import(id).await {
         Ok(found) if !found.value.is_null() => found,

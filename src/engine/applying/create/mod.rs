@@ -5,11 +5,12 @@
 //! | A clear refusal | The create is sent again | `send` |
 //! | The name is taken | It fails, since the holder may be somebody else's | `send` |
 //! | An error with an object | It is stored as tainted, and then remade, finished or left | `half_made` |
-//! | Neither an object nor a clear refusal | It is in doubt, and is looked for | `doubt` |
+//! | Neither an object nor a clear refusal | It is in doubt, and is looked for | `doubt`, `searched` |
 
 mod doubt;
 mod half_made;
 mod progress;
+mod searched;
 mod send;
 mod steps;
 

@@ -1,0 +1,57 @@
+//! Decides whether an object whose id the server picked may be adopted for a create in doubt, with nobody asked.
+//!
+//! An adopted object is deleted by a later destroy, and another state may have its very twin. So matching is not enough.
+
+use crate::engine::applying::write::Write;
+use crate::engine::candidates;
+use crate::engine::error::Result;
+use crate::provider::Remote;
+use crate::state::Doubt;
+
+/// The object, or else what to tell the user of the search. That is empty if the type has none.
+pub async fn own_object(write: &Write<'_, '_>, doubt: &Doubt) -> Result<Result<Remote, String>> {
+    let Write { walk, client, config, change, .. } = write;
+    let Some(search) = walk.run.rules().search(client.source(), change.address.type_name()) else {
+        return Ok(Err(String::new()));
+    };
+    let sighting = candidates::look_for(walk, client, config, doubt).await?;
+    let Some(candidate) = sighting.sole_match() else { return Ok(Err(sighting.to_string())) };
+
+    let container = search.container(config);
+    let reservation = if !container.is_some_and(|id| candidates::is_held(&walk.state.borrow(), None, &id)) {
+        "nothing shows that it is not somebody else's"
+    } else if has_twin(write) {
+        "this apply has another create with the same arguments"
+    } else if !write.marks().finish_in_place {
+        // Remaking it would rest a delete on a likeness.
+        "its create may have been cut short, and an update cannot finish it"
+    } else {
+        return Ok(Ok(candidate.object.clone()));
+    };
+    Ok(Err(format!("{sighting}\nThe match was not adopted, since {reservation}.")))
+}
+
+/// Such a create may have made the candidate a moment ago, and not have had its answer yet.
+fn has_twin(write: &Write) -> bool {
+    let own = write.change;
+    let arguments = write.config.fields().into_iter().flat_map(|fields| fields.iter());
+    let names: Vec<_> = arguments.filter(|(_, value)| !value.is_null()).map(|(name, _)| name).collect();
+    for other in &write.attempt.context.plan.changes {
+        if !other.action.creates()
+            || other.address == own.address
+            || other.address.type_name() != own.address.type_name()
+        {
+            continue;
+        }
+        let is_known_to_differ = |name: &str| match (own.after.get(name), other.after.get(name)) {
+            (Some(ours), Some(theirs)) if ours.is_wholly_known() && theirs.is_wholly_known() => {
+                ours.unmarked_deep() != theirs.unmarked_deep()
+            }
+            _ => false,
+        };
+        if !names.iter().any(|name| is_known_to_differ(name)) {
+            return true;
+        }
+    }
+    false
+}
