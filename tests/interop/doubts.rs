@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 use crate::moto::Moto;
 use crate::workspace::Workspace;
 
+/// A NAT gateway is left out: read back from moto, it differs from its own configuration in `subnet_id`.
 const NETWORK: &str = r#"
 resource "aws_vpc" "main" { cidr_block = "10.0.0.0/16" }
 resource "aws_subnet" "main" {
@@ -36,10 +37,6 @@ resource "aws_ebs_volume" "lost" {
   availability_zone = "us-east-1a"
   size              = 1
   tags              = { Name = "data" }
-}
-resource "aws_nat_gateway" "lost" {
-  subnet_id         = aws_subnet.main.id
-  connectivity_type = "private"
 }
 resource "aws_instance" "lost" {
   ami           = "ami-12c6146b"
