@@ -10,7 +10,9 @@ pub struct Leftovers {
     pub outdated: HashSet<InstanceAddr>,
     /// To be planned again: those, what waited for them, and what was planned to stay as it is on outdated inputs.
     pub instances: HashSet<InstanceAddr>,
-    /// The blocks of those, of the deletes that waited for them, and of the data sources on the way.
+    /// Those of them whose replacement has got as far as its delete.
+    pub half_replaced: HashSet<InstanceAddr>,
+    /// The blocks of those, of the deletes that waited for them, and of all that depends on any of these.
     pub blocks: HashSet<BlockAddr>,
 }
 

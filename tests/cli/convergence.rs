@@ -198,3 +198,38 @@ fn the_debug_log_shows_each_attempt_with_its_calls_its_rule_and_its_suspects() {
         .says("(built-in sim pack)")
         .says("suspects=[sim_network.n (create)");
 }
+
+/// The simulated user's id follows its name, though the plan says that it stays.
+const STALE_ID: &str = r#"
+variable "name" { default = "old" }
+resource "sim_user" "u" { name = var.name }
+resource "terraform_data" "follows" { triggers_replace = sim_user.u.id }
+resource "terraform_data" "behind" {
+  input            = terraform_data.follows.id
+  triggers_replace = var.name
+}
+output "is_current" { value = terraform_data.behind.output == terraform_data.follows.id }
+"#;
+
+#[test]
+fn what_was_planned_to_stay_on_a_stale_value_is_planned_again_with_what_depends_on_it() {
+    let w = sim("lag_seconds = 0", STALE_ID);
+    w.apply("");
+    let run = w.apply("-var=name=new -replace=terraform_data.behind").says("Round 2");
+    assert_eq!(run.stdout.matches("terraform_data.behind: Destruction complete").count(), 1, "{}", run.stdout);
+    assert_eq!(w.outputs()["is_current"], true);
+    w.expect_no_changes("-var=name=new");
+}
+
+#[test]
+fn a_retried_update_sends_what_was_approved_though_a_file_has_changed_since() {
+    let stack = "resource \"sim_database\" \"d\" {\n name = \"d\"\n size = file(\"size\")\n}\noutput \"size\" { value = sim_database.d.size }";
+    let w = sim("lag_seconds = 0\nfaults = { \"sim_database.update\" = \"unavailable\" }", stack);
+    w.write("settle.hcl", "retry \"slow\" {\n error_message_regex = \"Unavailable\"\n interval_seconds = 2\n}");
+    w.write("size", "small").apply("");
+    let mut apply = w.write("size", "large").start("apply -no-color -auto-approve");
+    read_until(&mut apply, "Not ready yet");
+    w.write("size", "unapproved");
+    Run::finish(apply).exits(0);
+    assert_eq!(w.outputs()["size"], "large");
+}

@@ -256,3 +256,14 @@ fn an_object_is_not_renamed_while_the_delete_of_its_user_is_blocked() {
     let said = w.write("stack.tf", user("new")).apply("").says("Not ready yet (blocked)").stdout;
     assert!(said.find("sim_role.member: Destruction complete").unwrap() < said.find("sim_user.it: Modifying").unwrap());
 }
+
+#[test]
+fn a_replacement_that_takes_another_name_does_not_adopt_its_holder() {
+    let named = |name| database("small", "our-secret").replace("name = \"it\"", &format!("name = \"{name}\""));
+    let w = with_faults(&[("sim_database.create#2", "lost_reply")], &named("theirs").replace("our-", "their-"));
+    w.apply("");
+    w.ok("state rm sim_database.it");
+    w.write("stack.tf", named("ours")).apply("");
+    w.write("stack.tf", named("theirs")).fails("apply -auto-approve").says("It was there before").never_says("Adopted");
+    assert_eq!(truth(&w, "sim_database", "theirs")["password"], "their-secret");
+}

@@ -218,9 +218,7 @@ impl Work for Applier<'_, '_> {
             _ => Box::pin(create::create(attempt, &mut memory.create)).await,
         };
         let result = result.map_err(|error| match error {
-            Error::Outdated(departure) => {
-                self.context.departures.defer(self.context.walk, &attempt.change.address, *departure)
-            }
+            Error::Outdated(departure) => self.context.departures.defer(self.context.walk, attempt.change, *departure),
             error => error,
         });
         match result {

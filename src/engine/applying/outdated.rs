@@ -37,15 +37,21 @@ impl<'a> Departures<'a> {
     }
 
     /// Leaves an instance whose plan no longer holds to the next round, or fails it.
-    pub fn defer(&self, walk: &Walk, address: &InstanceAddr, mut departure: Diagnostic) -> Error {
-        let (consequence, is_deferred) = match self.next_round {
-            NextRound::Never => ("Nothing was sent for it. Plan and apply again.", false),
-            NextRound::UnlessAmong(before) if before.contains(address) => {
-                ("This is its second plan. If no file keeps changing, the provider plans differently each time.", false)
-            }
-            NextRound::UnlessAmong(_) => ("Nothing was sent for it. The next round plans it again.", true),
+    pub fn defer(&self, walk: &Walk, change: &Change, mut departure: Diagnostic) -> Error {
+        let address = &change.address;
+        let done_so_far = match change.action {
+            Action::DeleteThenCreate => "Its old object has been deleted, and no new one has been made.",
+            _ => "It has been left as it is.",
         };
-        departure.detail += &format!("\n\n{consequence}");
+        let (next, is_deferred) = match self.next_round {
+            NextRound::Never => ("Plan and apply again.", false),
+            NextRound::UnlessAmong(before) if before.contains(address) => (
+                "This was its second plan. If no file keeps changing, the provider plans differently each time.",
+                false,
+            ),
+            NextRound::UnlessAmong(_) => ("The next round plans it again.", true),
+        };
+        departure.detail += &format!("\n\n{done_so_far} {next}");
         if !is_deferred {
             return departure.into();
         }
@@ -86,6 +92,14 @@ impl<'a> Departures<'a> {
             leftovers.blocks.insert(address.resource.block());
             if !matches!(kind, Op::Delete(_)) {
                 leftovers.instances.insert(address.clone());
+            }
+        }
+
+        for (op, _) in report.fates().filter(|(_, fate)| *fate == Fate::Done) {
+            let Some(Op::Delete(index)) = ops.get(op) else { continue };
+            let change = &plan.changes[index];
+            if change.action.is_replace() && leftovers.instances.contains(&change.address) {
+                leftovers.half_replaced.insert(change.address.clone());
             }
         }
 

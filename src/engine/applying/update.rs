@@ -9,10 +9,13 @@ use crate::lifecycle::remainder::{self, Update};
 use crate::lifecycle::{Diff, Wanted};
 use crate::provider::Remote;
 use crate::rules::Activity;
+use crate::value::Value;
 
 /// What the attempts at one update share, from the moment that the first is sent.
 pub struct UpdateProgress {
     update: Update,
+    /// As it was checked against the plan. A file that it reads may change between attempts.
+    config: Value,
     /// The object as the state has it now.
     latest: Remote,
     /// The provider's words, if the last failure was a write that the cloud clearly turned away.
@@ -20,7 +23,10 @@ pub struct UpdateProgress {
 }
 
 pub async fn update(attempt: Attempt<'_, '_>, progress: &mut Option<UpdateProgress>) -> Result<()> {
-    let write = Write::prepare(attempt, Activity::Update).await?;
+    let mut write = Write::prepare(attempt, Activity::Update).await?;
+    if let Some(progress) = progress {
+        write.config = progress.config.clone();
+    }
     let ignore = write.walk.run.prepared.resources[&write.change.address.resource.block()].ignore.as_deref();
     let wanted = Wanted { ignore, ..Wanted::exactly(&write.config) };
     let object = if let Some(progress) = progress {
@@ -30,7 +36,12 @@ pub async fn update(attempt: Attempt<'_, '_>, progress: &mut Option<UpdateProgre
         let diff = write.client.confirm(&before, &wanted, &write.change.after).await?;
         attempt.started(&before.value);
         let update = Update { before: before.clone(), planned: diff.planned.value.clone(), legacy: diff.legacy };
-        let progress = progress.insert(UpdateProgress { update, latest: before.clone(), refused_write: None });
+        let progress = progress.insert(UpdateProgress {
+            update,
+            config: write.config.clone(),
+            latest: before.clone(),
+            refused_write: None,
+        });
         send(&write, &before, &diff, progress).await?
     };
     write.walk.names.objects.set(&write.change.address, object.value.clone());

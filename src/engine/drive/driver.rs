@@ -70,7 +70,7 @@ impl<'d> Driver<'d> {
 
     /// Runs `graph` a second time, for what was skipped behind the failed operations that have `come_about` since.
     pub async fn run_again(&self, work: &impl Work, graph: Graph, mut earlier: Driven, come_about: &[OpId]) -> Driven {
-        let mut books = Books::default();
+        let mut books = Books { settled: earlier.settled, ..Books::default() };
         for (op, fate) in earlier.report.fates() {
             if earlier.configuring.contains_key(&op) {
                 // The new scheduler does not know this operation, so its error cannot wait for the end.
@@ -101,7 +101,7 @@ impl<'d> Driver<'d> {
             let step = self.scheduler.borrow_mut().poll(began.elapsed());
             let until = match step {
                 Step::Start(op) => {
-                    if let Some(outcome) = books.settled.remove(&op) {
+                    if let Some(outcome) = books.settled.get(&op).cloned() {
                         self.scheduler.borrow_mut().handle(began.elapsed(), op, outcome);
                     } else {
                         let number = books.failures.get(&op).map_or(1, |failure| failure.attempts + 1);
@@ -247,7 +247,7 @@ impl<'d> Driver<'d> {
             }
         }
         let configuring = books.configuring.into_iter().map(|(op, it)| (op, pool.get(it.connection).address.clone()));
-        Driven { report, failures: books.failures, configuring: configuring.collect() }
+        Driven { report, failures: books.failures, configuring: configuring.collect(), settled: books.settled }
     }
 }
 

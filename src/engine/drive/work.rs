@@ -59,6 +59,8 @@ pub struct Driven {
     pub failures: BTreeMap<OpId, LastFailure>,
     /// The operations that the driver added, each to configure this provider.
     pub configuring: BTreeMap<OpId, ProviderInstanceAddr>,
+    /// How operations ended in earlier runs of the same graph. This run may have skipped them, so `report` does not tell.
+    pub(super) settled: BTreeMap<OpId, Outcome>,
 }
 
 /// The outcome for a call that changes nothing, and so has no suspects of its own: any write by this run may explain a

@@ -16,6 +16,7 @@ pub struct EarlierRounds {
     /// What its apply left to be planned again.
     left_over: HashSet<BlockAddr>,
     planned: HashSet<InstanceAddr>,
+    carried_out: HashSet<InstanceAddr>,
     outdated: HashSet<InstanceAddr>,
     /// What they updated or replaced, which may trigger the replacement of something deferred.
     altered: BTreeMap<InstanceAddr, Change>,
@@ -24,12 +25,19 @@ pub struct EarlierRounds {
 impl EarlierRounds {
     /// Takes note of a round that has been applied.
     pub fn add(&mut self, plan: Arc<Plan>, leftovers: Leftovers) {
-        let is_carried_out =
-            |change: &&Change| change.deposed.is_none() && !leftovers.instances.contains(&change.address);
-        for change in plan.changes.iter().filter(is_carried_out) {
-            self.planned.insert(change.address.clone());
-            if change.action == Action::Update || change.action.is_replace() {
-                self.altered.insert(change.address.clone(), change.clone());
+        for change in plan.changes.iter().filter(|change| change.deposed.is_none()) {
+            let address = &change.address;
+            let is_left_over = leftovers.instances.contains(address);
+            if is_left_over {
+                self.planned.remove(address);
+            } else {
+                self.planned.insert(address.clone());
+                self.carried_out.insert(address.clone());
+            }
+            // The next round sees only a create where the old object has gone, and a create triggers nothing.
+            let has_begun = !is_left_over || leftovers.half_replaced.contains(address);
+            if has_begun && (change.action == Action::Update || change.action.is_replace()) {
+                self.altered.insert(address.clone(), change.clone());
             }
         }
         self.deferred_instances.clear();
@@ -62,6 +70,16 @@ impl EarlierRounds {
     /// A deferral may cover siblings that were planned. Planned again, they would be replaced again.
     pub fn has_planned(&self, address: &InstanceAddr) -> bool {
         self.planned.contains(address)
+    }
+
+    /// Whether the last round's apply left something that this block depends on to be planned again.
+    pub fn is_left_over(&self, block: &BlockAddr) -> bool {
+        self.left_over.contains(block)
+    }
+
+    /// Whether a round has done what `-replace` and the earlier triggers ask of this instance.
+    pub fn has_carried_out(&self, address: &InstanceAddr) -> bool {
+        self.carried_out.contains(address)
     }
 
     /// The instances whose plans have turned out to be out of date.

@@ -3,7 +3,7 @@
 use super::context::PlanContext;
 use super::import_blocks::{BlockInstances, import_ids};
 use super::jobs::{Desired, Job, Orphan};
-use crate::address::{InstanceAddr, InstanceKey, Mode};
+use crate::address::{InstanceAddr, InstanceKey, Mode, ModuleAddr};
 use crate::config::Resource;
 use crate::engine::error::Result;
 use crate::engine::scope::RepetitionData;
@@ -76,10 +76,11 @@ fn add_desired<'e>(
     let mut import_ids = import_ids(&walk.names, walk.run.config(), context.block(block), instances)?;
     for (module, expansion) in instances.values() {
         let resource_address = module.address.resource(&resource.name);
+        let is_revisited = follows_a_late_change(context, block, &module.address);
         for key in expansion.keys() {
             let repetition = RepetitionData::of(expansion, &key);
             let address = resource_address.instance(key);
-            if is_covered(context, block, &address) && !context.inputs.earlier.has_planned(&address) {
+            if is_covered(context, block, &address) && (is_revisited || !context.inputs.earlier.has_planned(&address)) {
                 let import_id = import_ids.remove(&address);
                 let module = module.clone();
                 jobs.push(Job::Desired(Desired { block, resource, module, address, repetition, import_id }));
@@ -87,6 +88,19 @@ fn add_desired<'e>(
         }
     }
     Ok(())
+}
+
+/// An instance is planned once, since `timestamp()` alone would have it changed again. But if something that it depends
+/// on was out of date and changes in this round, it has to follow.
+fn follows_a_late_change(context: &PlanContext, block: NodeId, module: &ModuleAddr) -> bool {
+    let is_changing = |id: NodeId| {
+        if context.block(id).module == context.block(block).module {
+            context.draft.is_pending_in(id, module)
+        } else {
+            context.draft.is_pending(id)
+        }
+    };
+    context.inputs.earlier.is_left_over(context.block(block)) && context.walk.references.reached(block).any(is_changing)
 }
 
 fn add_orphans(context: &PlanContext, block: NodeId, instances: &BlockInstances, jobs: &mut Vec<Job>) {

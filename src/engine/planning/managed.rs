@@ -112,7 +112,9 @@ fn forced_replacement(
         Some(Why::Tainted)
     } else if is_triggered {
         Some(Why::Triggered)
-    } else if context.inputs.request.replace.contains(&desired.address) {
+    } else if context.inputs.request.replace.contains(&desired.address)
+        && !context.inputs.earlier.has_carried_out(&desired.address)
+    {
         Some(Why::Requested)
     } else {
         context.inputs.forced.get(&desired.address).cloned()

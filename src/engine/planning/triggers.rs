@@ -39,10 +39,11 @@ fn fires<'e>(context: &PlanContext<'_, 'e>, desired: &Desired<'e>, scope: &EvalS
         steps.push(step(scope, access)?.ok_or_else(not_a_resource)?);
     }
 
-    // A whole resource fires when any of its instances is updated or replaced, in this round or an earlier one.
-    let earlier = context.inputs.earlier;
+    // A whole resource fires when any of its instances is updated or replaced, in this round or an earlier one. An
+    // instance that an earlier round has dealt with has had those triggers.
+    let earlier = Some(context.inputs.earlier).filter(|earlier| !earlier.has_carried_out(&desired.address));
     if steps.is_empty() {
-        return Ok(context.draft.alters(&resource) || earlier.has_altered(&resource));
+        return Ok(context.draft.alters(&resource) || earlier.is_some_and(|earlier| earlier.has_altered(&resource)));
     }
 
     let mut key = InstanceKey::None;
@@ -56,7 +57,7 @@ fn fires<'e>(context: &PlanContext<'_, 'e>, desired: &Desired<'e>, scope: &EvalS
         }
     }
     let (address, path) = (resource.instance(key), Path(steps));
-    let fired_earlier = earlier.alteration_of(&address).is_some_and(|change| alters(change, &path));
+    let fired_earlier = earlier.and_then(|it| it.alteration_of(&address)).is_some_and(|change| alters(change, &path));
     Ok(fired_earlier || context.draft.has_change(address, |change| alters(change, &path)))
 }
 

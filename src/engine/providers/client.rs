@@ -168,7 +168,8 @@ impl<'c> ResourceClient<'c> {
             _ => self.calls.read_data(config).await.err(),
         };
         if let Some(CallError::Refused(problems)) = refusal {
-            let said = message_of(&problems).split_whitespace().collect::<Vec<_>>().join(" ");
+            let said = self.run.secrets.redact(&message_of(&problems));
+            let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
             let detail = "The provider cannot plan it until that has changed, so it is deferred to a later round.";
             self.reporter.report(self.error(said, detail).into_warning());
         }

@@ -6,10 +6,13 @@ use tokio::time::Instant;
 
 use crate::Str;
 use crate::provider::Remote;
+use crate::value::Value;
 
 #[derive(Default)]
 pub struct CreateProgress {
     pub made: Made,
+    /// As it was checked against the plan. A file that it reads may change between attempts.
+    pub config: Option<Value>,
     pub provisioners_done: usize,
     /// How often a half-made object has been deleted, to be made again.
     pub remakes: u32,

@@ -7,7 +7,7 @@ use super::{doubt, half_made};
 use crate::engine::applying::write::Write;
 use crate::engine::error::{Cause, ClassifiedError, Error, Result};
 use crate::engine::providers::Written;
-use crate::engine::relations::Naming;
+use crate::engine::relations::{self, Naming};
 use crate::lifecycle::Diff;
 use crate::plan::Action;
 use crate::provider::Remote;
@@ -29,7 +29,7 @@ pub async fn send(
         sensitive: naming.import_id.as_ref().is_some_and(|id| write.walk.run.secrets.redact(id) != *id),
     };
     let mut journalled = request.clone();
-    progress.name_was_taken = standing.is_none() && name_is_taken(write, progress, naming).await?;
+    progress.name_was_taken = standing.is_none() && look_for_namesake(write, progress, naming).await?;
     if progress.name_was_taken {
         // Without an id, no later run can take the holder of the name for ours.
         journalled.import_id = None;
@@ -72,18 +72,27 @@ pub async fn send(
 }
 
 /// Looks whether an object has the name already. If one does, a failed create must never lead to its delete.
-async fn name_is_taken(write: &Write<'_, '_>, progress: &CreateProgress, naming: &Naming) -> Result<bool> {
+async fn look_for_namesake(write: &Write<'_, '_>, progress: &CreateProgress, naming: &Naming) -> Result<bool> {
+    let (run, client, change) = (write.walk.run, &write.client, write.change);
     let Some(id) = &naming.import_id else { return Ok(false) };
-    // The read is spared where the name was ours a moment ago, and where no half-made object would be deleted.
-    let was_ours = write.change.action == Action::DeleteThenCreate || progress.has_object() || progress.remakes > 0;
+    // The read is spared where no half-made object would be deleted, and where the name was ours a moment ago.
     let marks = write.marks();
-    if was_ours || marks.finish_in_place || marks.takes_over {
+    if marks.finish_in_place || marks.takes_over || progress.has_object() || progress.remakes > 0 {
         return Ok(false);
     }
-    match write.client.import(id).await {
-        // What was deleted moments ago may still show.
-        Ok(found) => Ok(!found.value.is_null() && !write.client.is_fresh(&found.value)),
-        Err(Error::Provider(error)) if error.cause == Cause::Crash => Err(error.into()),
+    if change.action == Action::DeleteThenCreate
+        && relations::naming(run, client, &change.before).await.import_id == naming.import_id
+    {
+        return Ok(false);
+    }
+    match client.import(id).await {
+        Ok(found) if found.value.is_null() => Ok(false),
+        // What was deleted moments ago may still show. Objects of other types may share some of its names, but not all.
+        Ok(found) => {
+            let names = run.rules().name_texts(client.source(), change.address.type_name(), &found.value);
+            Ok(names.is_empty() || !names.iter().all(|name| run.recent.has_deleted(name)))
+        }
+        Err(Error::Provider(error)) if error.cause == Cause::Crash || error.is_overload() => Err(error.into()),
         // Some providers answer a missing object with an error, and a role may be allowed to create but not to import.
         Err(_) => Ok(false),
     }

@@ -23,7 +23,10 @@ pub async fn create(attempt: Attempt<'_, '_>, progress: &mut CreateProgress) -> 
 }
 
 async fn create_and_provision(attempt: Attempt<'_, '_>, progress: &mut CreateProgress) -> Result<()> {
-    let write = Write::prepare(attempt, Activity::Create).await?;
+    let mut write = Write::prepare(attempt, Activity::Create).await?;
+    if let Some(config) = &progress.config {
+        write.config = config.clone();
+    }
     let object = match progress.made.clone() {
         Made::Nothing => create_anew(&write, progress, true).await?,
         Made::Half(half) => {
@@ -57,6 +60,7 @@ async fn create_anew(write: &Write<'_, '_>, progress: &mut CreateProgress, annou
     let diff = client.confirm(&nothing, &Wanted::exactly(&write.config), &write.change.after).await?;
     let context = write.attempt.context;
     context.late_checks.before_create(client, &diff.planned.value, |change| context.has_deleted(change)).await?;
+    progress.config = Some(write.config.clone());
     if announce {
         write.attempt.started(&nothing.value);
     }
