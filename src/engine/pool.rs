@@ -100,9 +100,9 @@ impl Connection {
         self.status.replace(Status::Failed);
     }
 
-    /// Makes the next call start another process. True for the first caller to notice the crash of this one.
-    pub fn lose(&self, crashed: &Arc<dyn Provider>) -> bool {
-        let is_current = self.provider().is_ok_and(|provider| Arc::ptr_eq(&provider, crashed));
+    /// Makes the next call start another process. True for the first caller to give up this one.
+    pub fn lose(&self, old: &Arc<dyn Provider>) -> bool {
+        let is_current = self.provider().is_ok_and(|provider| Arc::ptr_eq(&provider, old));
         if is_current {
             self.status.replace(Status::Down);
         }

@@ -53,6 +53,11 @@ impl Rules {
         ruling
     }
 
+    /// Whether only a new process of the provider can get past this error.
+    pub fn is_remembered(&self, failure: &Failure<'_>) -> bool {
+        self.wording(failure.provider).any(|entry| entry.remembered_errors.match_in(failure.message))
+    }
+
     /// A rule of the user's has the last word, so nothing makes lag of what it calls permanent.
     fn is_denial(&self, whole: &Failure<'_>, nameless: &Failure<'_>) -> bool {
         if self.user.rules.iter().any(|rule| rule.matcher.matches(whole)) {

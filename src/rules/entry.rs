@@ -28,6 +28,8 @@ pub struct ProviderEntry {
     pub(super) code_places: Patterns,
     /// Where a message has the name of something that does not exist.
     pub(super) missing_names: Patterns,
+    /// Errors that a process of the provider keeps, and gives again without asking the cloud.
+    pub(super) remembered_errors: Patterns,
     pub(super) repeatable: Option<bool>,
     /// What its IDs start with, in place of its name, so that providers of one system can name the same objects.
     pub(super) id_prefix: Option<Str>,
@@ -140,6 +142,7 @@ impl ProviderEntry {
             fixed_phrases: Patterns::read("fixed_phrases", reader, origin),
             name_places: Patterns::read("name_places", reader, origin),
             code_places: Patterns::read("code_places", reader, origin),
+            remembered_errors: Patterns::read("remembered_errors", reader, origin),
             missing_names: Patterns::read("missing_names", reader, origin),
             repeatable: reader.flag("repeatable"),
             id_prefix: reader.text("id_prefix"),

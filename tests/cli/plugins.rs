@@ -169,6 +169,17 @@ fn a_development_build_or_a_running_provider_needs_no_init() {
 }
 
 #[test]
+fn an_error_that_the_provider_remembers_is_retried_in_a_new_process() {
+    let stack = STACK.replace("lag_seconds ", "faults = { \"sim_network.create\" = \"throttle\" }\nlag_seconds ");
+    let started = ["", "provider \"sim\" { remembered_errors = \"rate exceeded\" }"].map(|settings| {
+        let workspace = with_plugin(&stack, SERVE);
+        workspace.write("settle.hcl", settings).apply("").says("Not ready yet");
+        take_started(&workspace).len()
+    });
+    assert_eq!(started[1], started[0] + 1);
+}
+
+#[test]
 fn a_signal_and_the_deadline_get_past_a_provider_that_has_frozen() {
     let slow =
         STACK.replace("latency_seconds = 0", "latency_seconds = 600").replace("data \"", "# ").replace("output", "#");

@@ -251,7 +251,13 @@ impl<'c> ResourceClient<'c> {
     }
 
     fn ruling(&self, activity: Activity, message: &str) -> Ruling {
-        self.run.rules().classify(&self.failure(activity, message))
+        let (rules, failure) = (self.run.rules(), self.failure(activity, message));
+        let ruling = rules.classify(&failure);
+        // The calls in flight keep the old process until they end.
+        if ruling.class != Class::Permanent && rules.is_remembered(&failure) {
+            self.connection.lose(&self.calls.provider);
+        }
+        ruling
     }
 
     fn failure<'f>(&'f self, activity: Activity, message: &'f str) -> Failure<'f> {

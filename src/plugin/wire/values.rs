@@ -63,7 +63,9 @@ impl Identity {
 
     pub fn unpack(packed: Option<Self>, schema: &Schema) -> Result<Option<Value>, ValueError> {
         let Some((packed, schema)) = packed.zip(schema.identity.as_ref()) else { return Ok(None) };
-        Ok(Some(Dynamic::unpack(packed.data, schema.block.ty())?).filter(|identity| !identity.is_null()))
+        // After a read that misses, SDKv2 may give one of nulls, and would later refuse the real one as a change.
+        let says_something = |identity: &Value| identity.children().any(|part| !part.is_null());
+        Ok(Some(Dynamic::unpack(packed.data, schema.block.ty())?).filter(|it| !it.is_known() || says_something(it)))
     }
 }
 

@@ -36,6 +36,9 @@ locals {
 }
 
 provider "kubernetes" "helm" "kubectl" {
+  # Its check of the API server is made once for each process.
+  remembered_errors = ["Invalid configuration for API client", "not accepted by the API server"]
+
   name_attributes = "metadata.name"
 
   id_prefix = "kubernetes"
