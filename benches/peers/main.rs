@@ -6,6 +6,9 @@ mod bare;
 #[path = "../../tests/interop/moto.rs"]
 #[allow(dead_code, reason = "the tests use the rest")]
 mod moto;
+#[path = "../../tests/interop/web_server.rs"]
+#[allow(dead_code, reason = "moto needs only its client")]
+mod web_server;
 mod workloads;
 #[path = "../../tests/cli/workspace.rs"]
 mod workspace;

@@ -40,7 +40,7 @@ pub async fn apply(
     let mut earlier = EarlierRounds::default();
     let (mut applied, mut leftovers) =
         applying::apply(run, &plan, recorder, NextRound::UnlessAmong(earlier.outdated())).await;
-    while !(plan.deferred.is_empty() && leftovers.is_empty()) && !applied.diagnostics.has_errors() {
+    while (!plan.deferred.is_empty() || !leftovers.is_empty()) && !applied.diagnostics.has_errors() {
         let (has_leftovers, is_finished) = (!leftovers.is_empty(), leftovers.outdated.is_empty());
         earlier.add(plan.clone(), leftovers);
         let (next, diagnostics) = if has_leftovers {

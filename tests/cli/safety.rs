@@ -264,6 +264,9 @@ fn a_replacement_that_takes_another_name_does_not_adopt_its_holder() {
     w.apply("");
     w.ok("state rm sim_database.it");
     w.write("stack.tf", named("ours")).apply("");
-    w.write("stack.tf", named("theirs")).fails("apply -auto-approve").says("It was there before").never_says("Adopted");
+    w.write("stack.tf", named("theirs"))
+        .fails("apply -auto-approve -patience=2s")
+        .says("already exists")
+        .never_says("Adopted");
     assert_eq!(truth(&w, "sim_database", "theirs")["password"], "their-secret");
 }

@@ -24,7 +24,8 @@ pub fn dearmor(text: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     for block in text.split(BEGIN).skip(1) {
         let (block, _) = block.split_once(END).ok_or(Problem::Malformed("its armour has no end"))?;
-        let is_data = |line: &&str| !line.contains(':') && !(line.starts_with('=') && line.len() == "=CRC4".len());
+        let is_checksum = |line: &str| line.starts_with('=') && line.len() == "=CRC4".len();
+        let is_data = |line: &&str| !line.contains(':') && !is_checksum(line);
         let data: String = block.lines().map(str::trim).filter(is_data).collect();
         BASE64_STANDARD.decode_vec(data, &mut bytes).map_err(|_| Problem::Malformed("its armour is not base64"))?;
     }
