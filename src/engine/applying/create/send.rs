@@ -87,8 +87,13 @@ async fn look_for_namesake(write: &Write<'_, '_>, progress: &CreateProgress, nam
     }
     match client.import(id).await {
         Ok(found) if found.value.is_null() => Ok(false),
-        // What was deleted moments ago may still show. Objects of other types may share some of its names, but not all.
         Ok(found) => {
+            // Asked for a name that nothing has, some imports give another object.
+            let its_id = relations::naming(run, client, &found.value).await.import_id;
+            if its_id.is_some_and(|its_id| !its_id.eq_ignore_ascii_case(id)) {
+                return Ok(false);
+            }
+            // What was deleted moments ago may still show. Objects of other types may share some of its names, but not all.
             let names = run.rules().name_texts(client.source(), change.address.type_name(), &found.value);
             Ok(names.is_empty() || !names.iter().all(|name| run.recent.has_deleted(name)))
         }
