@@ -41,6 +41,7 @@ impl Context {
         workdir.variables.environment = true;
         let origin = "TF_WORKSPACE";
         workdir.fixed_workspace = crate::os::variable(origin).map(|name| FixedWorkspace { name, origin });
+        workdir.fixed_dialect = crate::os::variable(crate::workdir::dialect::VARIABLE);
         let input = environment::allows_input() && view.format != Format::Stream;
         Ok(Self { workdir, view, input })
     }

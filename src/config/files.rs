@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::read_source;
+use super::{Dialect, read_source};
 use crate::diagnostic::{Result, Source};
 
 /// Where the files of a configuration are.
@@ -28,8 +28,11 @@ const ENDINGS: [(&str, Option<&str>); 4] =
 
 impl Files<'_> {
     /// The module's files in order of name.
-    pub(super) fn list(self, dir: &Path) -> std::io::Result<Vec<ModuleFile>> {
-        let names = self.names(dir)?;
+    pub(super) fn list(self, dir: &Path, dialect: Dialect) -> std::io::Result<Vec<ModuleFile>> {
+        let mut names = self.names(dir)?;
+        if dialect == Dialect::Terraform {
+            names.retain(|name| !is_opentofus(name));
+        }
         let module_file = |name: &String| {
             let (stem, rival) = ENDINGS.iter().find_map(|(ending, rival)| Some((name.strip_suffix(ending)?, rival)))?;
             // Editors' other leavings, `main.tf~` and `#main.tf#`, do not have our endings.
@@ -65,6 +68,11 @@ impl Files<'_> {
             Self::Saved(files) => Ok(Source::new(name, files[path].as_str())),
         }
     }
+}
+
+/// Whether a file of this name is one that only OpenTofu reads.
+pub fn is_opentofus(name: &str) -> bool {
+    name.ends_with(".tofu") || name.ends_with(".tofu.json")
 }
 
 pub fn join(dir: &Path, relative: impl AsRef<Path>) -> PathBuf {

@@ -9,7 +9,7 @@ use super::files::{Files, join};
 use super::parse::parse_plain;
 use super::report::Report;
 use super::syntax::Expr;
-use super::{Config, Constraints, Module, ModuleCall, check, providers};
+use super::{Config, Constraints, Dialect, Module, ModuleCall, check, providers};
 use crate::Str;
 use crate::address::ModulePath;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span};
@@ -26,6 +26,10 @@ pub trait Host {
     fn locate(&mut self, path: &ModulePath, call: &ModuleCall) -> Result<PathBuf>;
     /// Evaluates a `source` or `version` that is not a literal. `modules` runs from the root to the one that holds `expr`.
     fn evaluate(&mut self, modules: &[&Module], expr: &Expr) -> Result<Value>;
+
+    fn dialect(&self) -> Dialect {
+        Dialect::default()
+    }
 }
 
 /// What the directory of each module declares. A module with a file that could not be parsed is absent.
@@ -33,8 +37,9 @@ pub(super) type Declarations = BTreeMap<ModulePath, Rc<Declared>>;
 
 /// Loads the whole tree, with its warnings, or else gives every error that can be found.
 pub fn load(files: Files<'_>, host: &mut dyn Host) -> Result<(Config, Diagnostics)> {
+    let dialect = host.dialect();
     let mut tree = Tree {
-        reader: Reader::new(files),
+        reader: Reader::new(files, dialect),
         host,
         ancestors: Vec::new(),
         modules: BTreeMap::new(),
@@ -44,7 +49,7 @@ pub fn load(files: Files<'_>, host: &mut dyn Host) -> Result<(Config, Diagnostic
     tree.visit(ModulePath::default(), ".".into(), None)?;
     let Tree { reader: Reader { mut report, texts, version_errors, .. }, modules, declarations, .. } = tree;
     version_errors.finish().or(())?;
-    let mut config = Config { modules, files: texts, unconfigured_aliases: Diagnostics::default() };
+    let mut config = Config { dialect, modules, files: texts, unconfigured_aliases: Diagnostics::default() };
     providers::bind(&mut config, &declarations, &mut report);
     check::check(&mut config, &declarations, &mut report);
     let found = report.finish();
@@ -52,8 +57,8 @@ pub fn load(files: Files<'_>, host: &mut dyn Host) -> Result<(Config, Diagnostic
 }
 
 /// Loads the root module alone, for its variables and backend. Its calls and providers are not resolved.
-pub fn load_root(files: Files<'_>) -> Result<Module> {
-    let mut reader = Reader::new(files);
+pub fn load_root(files: Files<'_>, dialect: Dialect) -> Result<Module> {
+    let mut reader = Reader::new(files, dialect);
     let Some(declared) = reader.directory(Path::new("."), None) else { return Err(reader.report.finish()) };
     reader.version_errors.finish().or(())?;
     reader.report.finish().or(Module { dir: ".".into(), ..declared.module.clone() })
@@ -61,17 +66,18 @@ pub fn load_root(files: Files<'_>) -> Result<Module> {
 
 struct Reader<'a> {
     files: Files<'a>,
+    dialect: Dialect,
     decoded: HashMap<PathBuf, Option<Rc<Declared>>>,
     texts: BTreeMap<PathBuf, String>,
     report: Report,
-    /// Unmet `required_version` constraints. They are given alone, since they explain any other error.
+    /// Unmet constraints on OpenTofu's version. They are given alone, since they explain any other error.
     version_errors: Report,
 }
 
 impl<'a> Reader<'a> {
-    fn new(files: Files<'a>) -> Self {
+    fn new(files: Files<'a>, dialect: Dialect) -> Self {
         let (report, version_errors) = Default::default();
-        Self { files, decoded: HashMap::new(), texts: BTreeMap::new(), report, version_errors }
+        Self { files, dialect, decoded: HashMap::new(), texts: BTreeMap::new(), report, version_errors }
     }
 
     /// `call` is the `source` that led here, for all but the root.
@@ -79,15 +85,15 @@ impl<'a> Reader<'a> {
         if let Some(known) = self.decoded.get(dir) {
             return known.clone();
         }
-        let declared = self
-            .parse(dir, call)
-            .map(|files| Rc::new(decode::module(files, call.is_none(), &mut self.report, &mut self.version_errors)));
+        let declared = self.parse(dir, call).map(|files| {
+            Rc::new(decode::module(files, call.is_none(), self.dialect, &mut self.report, &mut self.version_errors))
+        });
         self.decoded.insert(dir.to_owned(), declared.clone());
         declared
     }
 
     fn parse(&mut self, dir: &Path, call: Option<&Span>) -> Option<Vec<ParsedFile>> {
-        let listed = self.files.list(dir).map_err(|error| Diagnostic {
+        let listed = self.files.list(dir, self.dialect).map_err(|error| Diagnostic {
             span: call.cloned(),
             ..Diagnostic::error("Cannot read module directory", format!("{}: {error}.", dir.display()))
         });

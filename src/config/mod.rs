@@ -5,6 +5,7 @@
 
 mod check;
 mod decode;
+mod dialect;
 pub mod encryption;
 mod files;
 mod format;
@@ -23,6 +24,7 @@ mod version;
 mod walk;
 
 pub use decode::parse_encryption;
+pub use dialect::Dialect;
 pub use files::{Files, cleaned};
 pub use format::format;
 pub use load::{Host, load, load_root};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::dialect::Dialect;
 use super::encryption::EncryptionBlock;
 use super::reference::Reference;
 use super::syntax::{Attribute, Body, Expr};
@@ -16,6 +17,7 @@ use crate::value::{Path, Type};
 /// fitting arguments, and every resource has its provider.
 #[derive(Debug)]
 pub struct Config {
+    pub dialect: Dialect,
     pub modules: BTreeMap<ModulePath, Module>,
     /// The text of every file read, by its path from the root directory, for a saved plan.
     pub files: BTreeMap<PathBuf, String>,

@@ -215,7 +215,11 @@ fn files_in_other_encodings_are_named() {
     let dir = tempfile::tempdir().unwrap();
     for bytes in [&b"\xff\xfea\0=\x001\0"[..], b"# K\xf6ln\n"] {
         std::fs::write(dir.path().join("main.tf"), bytes).unwrap();
-        assert!(load_root(Files::Disk(dir.path())).unwrap_err()[0].detail.contains("main.tf is not UTF-8"));
+        assert!(
+            load_root(Files::Disk(dir.path()), Dialect::default()).unwrap_err()[0]
+                .detail
+                .contains("main.tf is not UTF-8")
+        );
     }
 }
 

@@ -11,11 +11,12 @@ use serde::{Deserialize, Serialize};
 use super::Plan;
 use crate::Str;
 use crate::address::ProviderSource;
+use crate::config::Dialect;
 use crate::state::State;
 use crate::value::Value;
 
 const MAGIC: &str = "settle-plan ";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// OpenTofu and Terraform save a plan as a zip archive.
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
@@ -30,6 +31,8 @@ pub struct SavedPlan {
     /// The directory of each module, by its address.
     pub module_dirs: BTreeMap<String, PathBuf>,
     pub settle_hcl: Option<String>,
+    #[serde(default)]
+    pub dialect: Dialect,
     /// What [`checksum_of_objects`] gave for the stored state.
     #[serde(default)]
     pub objects: Option<u32>,
@@ -104,7 +107,7 @@ impl SavedPlan {
         let header = String::from_utf8_lossy(parts.next().unwrap_or_default());
         let mut words = header.split(' ');
         match words.next().and_then(|version| version.parse().ok()) {
-            Some(VERSION) => {}
+            Some(1..=VERSION) => {}
             Some(version) if version > VERSION => return Err(ReadError::Newer(version)),
             _ => return Err(ReadError::Damaged),
         }

@@ -60,6 +60,10 @@ impl Document {
             return Err(error.at(&argument.value.span).into());
         }
 
+        if origin == Origin::User {
+            // It is read before the configuration is, by `workdir`.
+            reader.argument("dialect");
+        }
         reader.read_locals();
         let mut document = Self {
             rules: reader.blocks("retry", Labels::One("its name"), |labels, block| {

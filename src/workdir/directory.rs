@@ -34,6 +34,8 @@ pub struct Workdir {
     pub cwd: PathBuf,
     pub data_dir: PathBuf,
     pub fixed_workspace: Option<FixedWorkspace>,
+    /// The name of a dialect, which holds in place of that of `settle.hcl`.
+    pub fixed_dialect: Option<String>,
     pub variables: Sources,
     pub reporter: Arc<dyn Reporter>,
     pub interrupt: Interrupt,
@@ -49,6 +51,7 @@ impl Workdir {
             cwd: dir.clone(),
             data_dir: dir.join(data_dir),
             fixed_workspace: None,
+            fixed_dialect: None,
             variables: Sources { dir: dir.clone(), environment: false, assignments: Vec::new() },
             reporter,
             interrupt,

@@ -4,6 +4,7 @@
 //! terminal or handles a signal. So any number of directories can be open in one process.
 
 pub mod backend;
+pub mod dialect;
 mod directory;
 pub mod files;
 mod interrupt;

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::dialect;
 use super::directory::Workdir;
 use super::variables::Inputs;
 use crate::Str;
 use crate::address::ModulePath;
 use crate::config::syntax::Expr;
-use crate::config::{self, Config, Files, Module, ModuleCall, Variable};
+use crate::config::{self, Config, Dialect, Files, Module, ModuleCall, Variable};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source};
 use crate::encryption::{Encryption, Names};
 use crate::eval;
@@ -57,7 +58,16 @@ pub type Locate<'a> = &'a mut dyn FnMut(&ModulePath, &ModuleCall) -> Result<Path
 impl Workdir {
     /// The root module alone, which is enough to find the state.
     pub fn load_root(&self) -> Result<Module> {
-        config::load_root(Files::Disk(&self.dir))
+        config::load_root(Files::Disk(&self.dir), self.dialect()?)
+    }
+
+    pub fn dialect(&self) -> Result<Dialect> {
+        Ok(dialect::chosen(self.fixed_dialect.as_deref(), self.settle_hcl()?.as_ref())?.unwrap_or_default())
+    }
+
+    fn settle_hcl(&self) -> Result<Option<Arc<Source>>> {
+        let path = self.dir.join(SETTINGS_FILE);
+        path.exists().then(|| config::read_source(&path, SETTINGS_FILE)).transpose()
     }
 
     /// The configuration with the modules that `init` installed.
@@ -70,15 +80,15 @@ impl Workdir {
     }
 
     pub fn load_config_with(&self, locate: Locate<'_>) -> Result<Config> {
-        let mut host = Host { workdir: self, locate, inputs: None, workspace: self.workspace()? };
+        let mut host =
+            Host { workdir: self, locate, inputs: None, workspace: self.workspace()?, dialect: self.dialect()? };
         let (config, warnings) = config::load(Files::Disk(&self.dir), &mut host)?;
         self.reporter.warnings(&warnings);
         Ok(config)
     }
 
     pub fn load_rules(&self) -> Result<(Option<Arc<Source>>, Rules)> {
-        let path = self.dir.join(SETTINGS_FILE);
-        let source = path.exists().then(|| config::read_source(&path, SETTINGS_FILE)).transpose()?;
+        let source = self.settle_hcl()?;
         let rules = Rules::new(source.as_ref())?;
         Ok((source, rules))
     }
@@ -87,6 +97,8 @@ impl Workdir {
     pub fn load(&self) -> Result<Project> {
         let mut diagnostics = Diagnostics::default();
         let (config, rules) = (diagnostics.keep(self.load_config()), diagnostics.keep(self.load_rules()));
+        // Both read `settle.hcl`.
+        diagnostics.dedup();
         let (Some(config), Some((settle_hcl, rules))) = (config, rules) else { return Err(diagnostics) };
         let (inputs, warnings) = self.variables.gather(config.root(), &*self.reporter)?;
         self.reporter.warnings(&warnings);
@@ -121,7 +133,13 @@ impl Workdir {
             Ok(saved.module_dirs.get(&path.to_string()).cloned().ok_or_else(missing)?)
         };
         let (values, workspace) = (&saved.plan.variables, saved.workspace.clone());
-        let mut host = Host { workdir: self, locate, inputs: Some(values.clone()), workspace: workspace.clone() };
+        let mut host = Host {
+            workdir: self,
+            locate,
+            inputs: Some(values.clone()),
+            workspace: workspace.clone(),
+            dialect: saved.dialect,
+        };
         // Its warnings were shown with the plan.
         let (config, _) = config::load(Files::Saved(&saved.files), &mut host)?;
         let settle_hcl = saved.settle_hcl.as_ref().map(|text| Source::new(SETTINGS_FILE, text));
@@ -208,9 +226,14 @@ struct Host<'a> {
     /// Gathered when first needed, since that takes the root module.
     inputs: Option<BTreeMap<Str, Value>>,
     workspace: Str,
+    dialect: Dialect,
 }
 
 impl config::Host for Host<'_> {
+    fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
     fn locate(&mut self, path: &ModulePath, call: &ModuleCall) -> Result<PathBuf> {
         (self.locate)(path, call)
     }

@@ -82,6 +82,7 @@ impl<'a> Session<'a> {
             files: config.files.clone(),
             module_dirs: config.modules.iter().map(|(path, module)| (path.to_string(), module.dir.clone())).collect(),
             settle_hcl: settle_hcl.as_ref().map(|source| source.text.clone()),
+            dialect: config.dialect,
             objects: Some(objects),
             plan,
         }

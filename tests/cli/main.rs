@@ -4,6 +4,7 @@ mod architecture;
 mod chaos;
 mod commands;
 mod convergence;
+mod dialects;
 mod doubts;
 mod encryption;
 mod imports;

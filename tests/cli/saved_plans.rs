@@ -94,7 +94,7 @@ fn a_file_that_is_not_a_whole_plan_of_ours_is_refused() {
         (&whole[..whole.len() - 1], "cut short"),
         (&whole[..13], "cut short"),
         (&whole.replace("default", "changed"), "changed after it was saved"),
-        (&whole.replace("settle-plan 1", "settle-plan 2"), "newer settle"),
+        (&whole.replace("settle-plan 2", "settle-plan 3"), "newer settle"),
         ("PK\x03\x04", "saved by OpenTofu or Terraform"),
         ("", "not a saved plan"),
     ] {

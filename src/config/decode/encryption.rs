@@ -18,7 +18,9 @@ pub fn parse_encryption(source: &Arc<Source>) -> Result<EncryptionBlock> {
     let mut block = Block { kind: "encryption".into(), labels: Vec::new(), body: parse_plain(source)? };
     let mut report = Report::default();
     shape::expand(&block.kind, &mut block.body, &mut report);
-    let decoded = Decoder { declared: Declared::default(), is_root: true, report: &mut report }.encryption(block);
+    let decoded =
+        Decoder { declared: Declared::default(), is_root: true, dialect: Default::default(), report: &mut report }
+            .encryption(block);
     report.finish().or(decoded)
 }
 

@@ -5,6 +5,7 @@
 mod call;
 mod content;
 mod encryption;
+mod language;
 mod merge;
 mod refactor;
 mod resource;
@@ -21,7 +22,7 @@ pub use encryption::parse_encryption;
 
 use super::report::Report;
 use super::syntax::{Body, Expr};
-use super::{Module, ProviderBlock};
+use super::{Dialect, Module, ProviderBlock};
 use crate::Str;
 use crate::address::{BlockAddr, Mode, ResourceName};
 use crate::diagnostic::Span;
@@ -70,18 +71,27 @@ pub struct WrittenCall {
 struct Decoder<'a> {
     declared: Declared,
     is_root: bool,
+    dialect: Dialect,
     report: &'a mut Report,
 }
 
-pub fn module(files: Vec<ParsedFile>, is_root: bool, report: &mut Report, version_errors: &mut Report) -> Declared {
+pub fn module(
+    files: Vec<ParsedFile>,
+    is_root: bool,
+    dialect: Dialect,
+    report: &mut Report,
+    version_errors: &mut Report,
+) -> Declared {
     let merged = merge::merge(files, report);
-    let mut decoder = Decoder { declared: Declared::default(), is_root, report };
-    decoder.settings(merged.settings, version_errors);
+    let mut decoder = Decoder { declared: Declared::default(), is_root, dialect, report };
+    decoder.required_versions(&merged.settings.required_versions, version_errors);
+    decoder.settings(merged.settings);
     for local in merged.locals.into_values() {
         decoder.local(local);
     }
     for block in merged.blocks {
         match &*block.kind {
+            "language" => decoder.language(block, version_errors),
             "variable" => decoder.variable(block),
             "output" => decoder.output(block),
             "provider" => decoder.provider(block),

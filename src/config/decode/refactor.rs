@@ -6,7 +6,7 @@ use super::statics::Traversal;
 use crate::Str;
 use crate::address::{Mode, ModuleAddr, ModulePath, ResourceName, Target};
 use crate::config::syntax::{Access, Block, Expr};
-use crate::config::{Import, Moved, Removed};
+use crate::config::{Dialect, Import, Moved, Removed};
 use crate::diagnostic::Span;
 
 /// The address of a module or resource, with its keys not yet evaluated.
@@ -116,14 +116,16 @@ impl Decoder<'_> {
             _ if provisioners.iter().any(|each| !each.on_destroy) => "Its provisioners need when = destroy.",
             Some(Target::Module(_)) if !provisioners.is_empty() => "Only a removed resource can have provisioners.",
             Some(from) => {
-                if destroy.is_none() {
-                    let detail = "The objects will be forgotten, not destroyed. Say which you mean with \
-                                  lifecycle { destroy = false } or true.";
+                let destroys_by_default = self.dialect == Dialect::Terraform;
+                if destroy.is_none() && !destroys_by_default {
+                    let detail = "The objects will be forgotten, as in OpenTofu, where Terraform would destroy them. \
+                                  Say which you mean with lifecycle { destroy = false } or true, or put \
+                                  dialect = \"terraform\" in settle.hcl.";
                     self.report.warn(&span, "Removed block without lifecycle", detail);
                 } else if destroy == Some(false) && !provisioners.is_empty() {
                     self.report.warn(&span, "Provisioners will not run", "With destroy = false, nothing is destroyed.");
                 }
-                let destroy = destroy.unwrap_or(false);
+                let destroy = destroy.unwrap_or(destroys_by_default);
                 return self.declared.module.removed.entry(from).or_default().push(Removed {
                     destroy,
                     provisioners,

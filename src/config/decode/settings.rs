@@ -3,33 +3,17 @@
 use super::content::Content;
 use super::merge::Settings;
 use super::{Decoder, WrittenProvider};
+use crate::Str;
 use crate::address::ProviderSource;
 use crate::config::parse::with_templates;
-use crate::config::report::Report;
 use crate::config::syntax::{Attribute, Block, Expr, ExprKind};
 use crate::config::{Backend, Constraints, ProviderBlock, RequiredProvider};
 use crate::diagnostic::Span;
-use crate::{COMPATIBLE_VERSION, Str};
 
 impl Decoder<'_> {
-    pub(super) fn settings(&mut self, settings: Settings, version_errors: &mut Report) {
-        let ours = COMPATIBLE_VERSION.parse().expect("the compatible version is a version");
-        for (wanted, span) in settings.required_versions.iter().filter_map(|it| self.constraints(&it.value)) {
-            if !wanted.allows(&ours) {
-                let detail =
-                    format!("This module needs version {wanted}, and settle is compatible with OpenTofu {ours}.");
-                version_errors.error(&span, "Unsupported OpenTofu version", detail);
-            }
-        }
-        for language in settings.languages.iter().filter(|it| it.value.as_keyword().as_deref() != Some("TF2021")) {
-            self.report.error(&language.value.span, "Unsupported language edition", "The only edition is TF2021.");
-        }
-        for Attribute { value, .. } in &settings.experiments {
-            for experiment in self.list(value, "experiments") {
-                let detail = format!("settle has no language experiments. Remove {}.", experiment.span.text());
-                self.report.error(&experiment.span, "Unsupported experiment", detail);
-            }
-        }
+    pub(super) fn settings(&mut self, settings: Settings) {
+        settings.languages.iter().for_each(|edition| self.edition(&edition.value, "TF2021"));
+        settings.experiments.iter().for_each(|experiments| self.experiments(&experiments.value));
         settings.storage.into_iter().chain(settings.encryption).for_each(|block| self.storage(block));
         settings.required_providers.into_values().for_each(|entry| self.requirement(entry));
         for (name, meta) in settings.provider_meta {
@@ -62,7 +46,7 @@ impl Decoder<'_> {
         }
     }
 
-    fn constraints(&mut self, value: &Expr) -> Option<(Constraints, Span)> {
+    pub(super) fn constraints(&mut self, value: &Expr) -> Option<(Constraints, Span)> {
         const WHAT: &str = "version constraint";
         if value.is_null() {
             return None;

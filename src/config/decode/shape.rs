@@ -15,6 +15,7 @@ pub fn nested(kind: &str) -> &'static [(&'static str, &'static [&'static str])] 
     match kind {
         FILE => &[
             ("terraform", &[]),
+            ("language", &[]),
             ("provider", NAME),
             ("variable", NAME),
             ("locals", &[]),
@@ -35,6 +36,7 @@ pub fn nested(kind: &str) -> &'static [(&'static str, &'static [&'static str])] 
             ("cloud", &[]),
             ("encryption", &[]),
         ],
+        "language" => &[("compatible_with", &[])],
         "encryption" => &[
             ("key_provider", BOTH),
             ("method", BOTH),
