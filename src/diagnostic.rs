@@ -38,6 +38,10 @@ impl Span {
         self.source.text.get(self.range()).unwrap_or_default()
     }
 
+    pub fn contains(&self, other: &Self) -> bool {
+        self.start <= other.start && other.end <= self.end && self.source.name == other.source.name
+    }
+
     /// The line on which the span starts, from 1.
     pub fn line(&self) -> usize {
         self.source.text.bytes().take(self.start as usize).filter(|&byte| byte == b'\n').count() + 1

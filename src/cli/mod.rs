@@ -8,6 +8,7 @@ mod context;
 mod environment;
 mod exit;
 mod experiment;
+mod json_file;
 mod log;
 mod monitor;
 mod presenter;
@@ -100,7 +101,11 @@ fn execute(cli: Cli, interrupt: Interrupt) -> io::Result<Exit> {
         tokio::task::spawn_local(acknowledge(interrupt.clone(), view.clone()));
         let context = Context::enter(cli.chdir.as_deref(), view.clone(), interrupt)?;
         log::start()?;
-        commands::run(cli.command, context).await
+        if let Some(path) = &cli.display.json_into {
+            view.copy_into(path, commands::format_of_copy(&cli.command)?)?;
+        }
+        let exit = commands::run(cli.command, context).await?;
+        view.finish_copy().map(|()| exit)
     });
     // A name lookup that is still under way must not hold up the exit.
     runtime.shutdown_background();

@@ -90,6 +90,7 @@ impl Monitor {
             *label = None;
         }
         tracing::debug!("{}", progress::line(now, &event).unwrap_or_else(|| "applying".into()));
+        self.view.copy_stream(|| stream::event(now, &event).unwrap_or_default());
         if self.view.format == Format::Stream {
             if self.style == ProgressStyle::Stream || matches!(event, Event::Parked { .. }) {
                 self.view.terminal.print(&stream::event(now, &event).unwrap_or_default());
@@ -97,7 +98,7 @@ impl Monitor {
         } else if self.deserves_a_line(&event)
             && let Some(line) = progress::line(now, &event)
         {
-            self.view.say(&line);
+            self.view.terminal.print(&(line + "\n"));
         }
         if self.style != ProgressStyle::Concise {
             self.origin.set(Instant::now().checked_sub(now).unwrap_or(self.origin.get()));

@@ -81,6 +81,7 @@ impl<'a> Presenter<'a> {
     pub fn show(&self, session: &Session<'_>, plan: &Plan, warnings: &Diagnostics) {
         let view = &self.context.view;
         self.monitor.clear();
+        view.copy_stream(|| stream::plan(plan));
         view.terminal.print(&match view.format {
             Format::Stream => stream::plan(plan),
             _ => plan_text(plan, session.engine.schemas(), self.flags.show_sensitive),

@@ -1,10 +1,12 @@
 //! What a command says, in the format that was asked for.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::args::Display;
+use super::json_file::JsonFile;
 use super::terminal::Terminal;
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::{Diagnostics, Result};
 use crate::render::text::inert;
 use crate::render::{diagnostics, stream};
 use crate::workdir::Reporter;
@@ -26,6 +28,8 @@ pub struct View {
     pub format: Format,
     options: Mutex<diagnostics::Options>,
     collected: Mutex<Vec<serde_json::Value>>,
+    /// For `-json-into`, with the format that `-json` would have chosen.
+    copy: OnceLock<(Format, JsonFile)>,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -44,13 +48,45 @@ impl View {
             consolidate_errors: display.consolidate_errors,
             concealed: Default::default(),
         };
-        Self { terminal, format, options: Mutex::new(options), collected: Mutex::default() }
+        Self { terminal, format, options: Mutex::new(options), collected: Mutex::default(), copy: OnceLock::new() }
+    }
+
+    pub fn copy_into(&self, path: &Path, format: Format) -> Result<()> {
+        let file = JsonFile::create(path)?;
+        self.copy.get_or_init(|| (format, file));
+        self.copy_stream(stream::version);
+        Ok(())
+    }
+
+    pub fn has_copy(&self) -> bool {
+        self.copy.get().is_some()
+    }
+
+    /// Writes messages to the file of `-json-into`, if that holds a stream.
+    pub fn copy_stream(&self, messages: impl FnOnce() -> String) {
+        if let Some((Format::Stream, file)) = self.copy.get() {
+            file.write(&messages());
+        }
+    }
+
+    /// Writes the command's one document to the file of `-json-into`, if there is one.
+    pub fn copy_document(&self, document: impl FnOnce() -> Result<String>) -> Result<()> {
+        if let Some((_, file)) = self.copy.get() {
+            file.write(&(document()? + "\n"));
+        }
+        Ok(())
+    }
+
+    pub fn finish_copy(&self) -> Result<()> {
+        self.copy.get().map_or(Ok(()), |(_, file)| file.finish())
     }
 
     /// Says a line or a paragraph, which may have styles.
     pub fn say(&self, text: &str) {
+        let message = || stream::log(anstream::adapter::strip_str(text).to_string().trim());
+        self.copy_stream(message);
         self.terminal.print(&match self.format {
-            Format::Stream => stream::log(anstream::adapter::strip_str(text).to_string().trim()),
+            Format::Stream => message(),
             _ => format!("{text}\n"),
         });
     }
@@ -74,6 +110,10 @@ impl View {
 
     pub fn report(&self, all: &Diagnostics) {
         let options = locked(&self.options);
+        self.copy_stream(|| all.iter().map(|each| stream::diagnostic(each, &options)).collect());
+        if let Some((Format::Document, _)) = self.copy.get() {
+            locked(&self.collected).extend(all.iter().map(|each| diagnostics::json(each, &options)));
+        }
         match self.format {
             Format::Stream => all.iter().for_each(|each| self.terminal.print(&stream::diagnostic(each, &options))),
             Format::Document => {

@@ -9,7 +9,7 @@ use super::files::{Files, join};
 use super::parse::parse_plain;
 use super::report::Report;
 use super::syntax::Expr;
-use super::{Config, Constraints, Dialect, Module, ModuleCall, check, providers};
+use super::{Config, Constraints, Dialect, Module, ModuleCall, check, constants, providers};
 use crate::Str;
 use crate::address::ModulePath;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span};
@@ -24,7 +24,7 @@ const MAX_MODULES: usize = 50_000;
 pub trait Host {
     /// The directory, from the root, of a module whose source is not a local path. `init` fetches it here.
     fn locate(&mut self, path: &ModulePath, call: &ModuleCall) -> Result<PathBuf>;
-    /// Evaluates a `source` or `version` that is not a literal. `modules` runs from the root to the one that holds `expr`.
+    /// Evaluates what loading needs, such as a `source`. `modules` runs from the root to the one that holds `expr`.
     fn evaluate(&mut self, modules: &[&Module], expr: &Expr) -> Result<Value>;
 
     fn dialect(&self) -> Dialect {
@@ -125,8 +125,14 @@ impl Tree<'_> {
     fn visit(&mut self, path: ModulePath, dir: PathBuf, source: Option<&Span>) -> Result<(), Diagnostic> {
         let Some(declared) = self.reader.directory(&dir, source) else { return Ok(()) };
         self.declarations.insert(path.clone(), declared.clone());
-        self.ancestors.push(Module { path: path.clone(), dir, ..declared.module.clone() });
-        for (name, written) in &declared.calls {
+        let ignores_deprecations =
+            self.ancestors.last().zip(path.0.last()).is_some_and(|(caller, call)| {
+                caller.ignores_deprecations || caller.calls[call].ignore_nested_deprecations
+            });
+        self.ancestors.push(Module { path: path.clone(), dir, ignores_deprecations, ..declared.module.clone() });
+        let checked = constants::check(&mut *self.host, &self.ancestors.iter().collect::<Vec<_>>());
+        let are_constants_sound = self.reader.report.found.keep(checked).is_some();
+        for (name, written) in declared.calls.iter().filter(|_| are_constants_sound) {
             self.check_limits(&written.source.span)?;
             let child = path.child(name);
             let located = self.locate(&child, declared.module.calls[name].clone(), written);

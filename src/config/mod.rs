@@ -4,6 +4,7 @@
 //! `providers` binds provider names, and `check` verifies every reference.
 
 mod check;
+mod constants;
 mod decode;
 mod dialect;
 pub mod encryption;
@@ -23,9 +24,9 @@ mod tests;
 mod version;
 mod walk;
 
-pub use decode::parse_encryption;
+pub use decode::{parse_encryption, type_constraint};
 pub use dialect::Dialect;
-pub use files::{Files, cleaned};
+pub use files::{Files, cleaned, is_opentofus};
 pub use format::format;
 pub use load::{Host, load, load_root};
 pub use model::*;

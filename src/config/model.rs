@@ -13,8 +13,8 @@ use crate::address::{BlockAddr, ModulePath, ProviderConfigAddr, ProviderSource, 
 use crate::diagnostic::{Diagnostics, Span};
 use crate::value::{Path, Type};
 
-/// Invariant: every reference names something declared and allowed in its place, every call has its module, with
-/// fitting arguments, and every resource has its provider.
+/// Invariant: every reference names something declared and allowed in its place, or has a latent error. Every call has its
+/// module, with fitting arguments, and every resource has its provider.
 #[derive(Debug)]
 pub struct Config {
     pub dialect: Dialect,
@@ -51,6 +51,10 @@ pub struct Module {
     pub encryption: Option<EncryptionBlock>,
     /// Every reference to a resource or a provider function, which only schemas can check in full.
     pub provided: Vec<Reference>,
+    /// Errors for the references in `dynamic` content, which count only where that content is produced.
+    pub latent_errors: Diagnostics,
+    /// A call on the way here has `ignore_nested_deprecations`.
+    pub ignores_deprecations: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -62,11 +66,20 @@ pub struct Variable {
     pub default: Option<Arc<Expr>>,
     pub description: Option<Str>,
     pub nullable: bool,
+    /// `const`: whether the value must be known before anything is planned, or must not be used then.
+    pub constant: Option<bool>,
     pub sensitive: bool,
     pub ephemeral: bool,
     pub deprecated: Option<Str>,
     pub validations: Vec<Condition>,
     pub span: Span,
+}
+
+/// What `type` in an output, or the second argument of `convert`, says.
+#[derive(Clone, Debug)]
+pub struct TypeConstraint {
+    pub ty: Type,
+    pub defaults: TypeDefaults,
 }
 
 /// The defaults of `optional(type, default)`, in the shape of the type.
@@ -81,6 +94,7 @@ pub struct TypeDefaults {
 #[derive(Clone, Debug)]
 pub struct Output {
     pub value: Arc<Expr>,
+    pub constraint: Option<TypeConstraint>,
     pub description: Option<Str>,
     pub sensitive: bool,
     pub ephemeral: bool,
@@ -117,6 +131,8 @@ pub struct Resource {
     pub depends_on: Vec<Reference>,
     pub create_before_destroy: bool,
     pub prevent_destroy: Option<Arc<Expr>>,
+    /// `destroy = false`: an object that would be deleted is only forgotten.
+    pub skip_destroy: bool,
     pub ignore_changes: IgnoreChanges,
     /// Each is a `Traverse` to a managed resource, whose instance key may use `count.index` or `each.key`.
     pub replace_triggered_by: Vec<Expr>,
@@ -182,6 +198,7 @@ pub struct ModuleCall {
     pub source: Str,
     pub version: Option<super::Constraints>,
     pub arguments: BTreeMap<Str, Attribute>,
+    pub ignore_nested_deprecations: bool,
     pub repetition: Repetition,
     pub depends_on: Vec<Reference>,
     pub span: Span,

@@ -1,6 +1,6 @@
 //! What an expression refers to, found without evaluating it.
 
-use super::syntax::{Access, Body, Expr, ExprKind};
+use super::syntax::{Access, Body, Expr, ExprKind, with_stack};
 use super::walk::Walk;
 use crate::Str;
 use crate::address::{InstanceKey, Mode, ResourceName};
@@ -41,6 +41,10 @@ pub struct Reference {
     pub subject: Subject,
     /// The literal steps after the subject, an instance key included. For a module, those after the call's name.
     pub rest: Path,
+    /// The attributes that follow `rest`, behind a splat or a computed key.
+    pub later_attributes: Vec<Str>,
+    /// It stands in the content of a `dynamic` block, which may never be produced.
+    pub is_in_content: bool,
     pub span: Span,
 }
 
@@ -122,7 +126,28 @@ impl Reference {
     pub(super) fn parse(root: &Str, steps: &[Access], span: &Span) -> Result<Self, Diagnostic> {
         let (subject, taken) = Subject::parse(root, steps, span)?;
         let rest = Path(steps[taken..].iter().map_while(Access::as_step).collect());
-        Ok(Self { subject, rest, span: span.clone() })
+        let mut later_attributes = Vec::new();
+        add_attributes(&steps[taken + rest.0.len()..], &mut later_attributes);
+        Ok(Self { subject, rest, later_attributes, is_in_content: false, span: span.clone() })
+    }
+
+    /// The attributes that it takes one after the other, whatever keys stand between them.
+    pub fn attributes(&self) -> impl Iterator<Item = &Str> {
+        let literal = self.rest.0.iter().filter_map(|step| match step {
+            Step::Attribute(name) => Some(name),
+            Step::Key(_) | Step::Index(_) => None,
+        });
+        literal.chain(&self.later_attributes)
+    }
+}
+
+fn add_attributes(steps: &[Access], names: &mut Vec<Str>) {
+    for step in steps {
+        match step {
+            Access::Attribute(name, _) => names.push(name.clone()),
+            Access::Index(_) => {}
+            Access::Splat(inner, _) => with_stack(|| add_attributes(inner, names)),
+        }
     }
 }
 

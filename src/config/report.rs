@@ -22,6 +22,12 @@ impl Report {
         self.found.push(Diagnostic::warning(summary, detail).at(span));
     }
 
+    /// Refuses what only a release after those that settle follows has. `what` starts a sentence.
+    pub fn too_new(&mut self, span: &Span, what: &str, release: &str) {
+        let detail = format!("{what} came with {release}, and settle does not support that yet.");
+        self.error(span, format!("Unsupported feature of {release}"), detail);
+    }
+
     /// An error about a name, with the nearest of the names that would have been right.
     pub fn misspelt(
         &mut self,

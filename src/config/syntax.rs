@@ -155,6 +155,11 @@ impl Expr {
     }
 }
 
+/// The arguments of a call that are values. The second of `convert` is a type.
+pub fn value_arguments<'e>(function: &str, arguments: &'e [Expr]) -> &'e [Expr] {
+    if matches!(function, "convert" | "core::convert") { &arguments[..arguments.len().min(1)] } else { arguments }
+}
+
 /// Whether the text could be written as a bare name.
 pub fn is_name(text: &str) -> bool {
     !text.is_empty() && super::native::lexer::name_length(text) == text.len()

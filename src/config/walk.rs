@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::json;
 use super::reference::{Reference, Subject};
-use super::syntax::{Access, Attribute, Block, Body, Expr, ExprKind, TemplatePart, with_stack};
+use super::syntax::{Access, Attribute, Block, Body, Expr, ExprKind, TemplatePart, value_arguments, with_stack};
 use crate::Str;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::value::Path;
@@ -19,6 +19,7 @@ pub struct Walk {
     /// The positions of the references inside `try`, `can` or the result of a conditional.
     pub guarded: BTreeSet<usize>,
     is_guarded: bool,
+    is_in_content: bool,
     /// The symbols of the enclosing `for` expressions and `dynamic` blocks.
     bound: Vec<Str>,
     /// Whether an object may stand for nested blocks.
@@ -55,11 +56,13 @@ impl Walk {
         let body = &block.body;
         body.attribute("for_each").into_iter().for_each(|collection| self.expr(&collection.value));
         let iterator = body.attribute("iterator").and_then(|iterator| iterator.value.as_keyword());
+        let outer = std::mem::replace(&mut self.is_in_content, true);
         self.binding(iterator.as_ref().or(block.labels.first()), |walk| {
             let inner = body.attributes.iter().filter(|each| !matches!(&*each.name, "for_each" | "iterator"));
             inner.for_each(|attribute| walk.attribute(attribute));
             body.blocks.iter().for_each(|content| walk.body(&content.body));
         });
+        self.is_in_content = outer;
     }
 
     fn binding<'a>(&mut self, names: impl IntoIterator<Item = &'a Str>, inside: impl FnOnce(&mut Self)) {
@@ -96,9 +99,18 @@ impl Walk {
             }),
             ExprKind::Call { name, arguments, .. } => {
                 if let Some(subject) = Subject::of_function(name) {
-                    self.references.push(Reference { subject, rest: Path::default(), span: expr.span.clone() });
+                    self.references.push(Reference {
+                        subject,
+                        rest: Path::default(),
+                        later_attributes: Vec::new(),
+                        is_in_content: self.is_in_content,
+                        span: expr.span.clone(),
+                    });
                 }
-                self.guarding(matches!(name.trim_start_matches("core::"), "try" | "can"), arguments);
+                self.guarding(
+                    matches!(name.trim_start_matches("core::"), "try" | "can"),
+                    value_arguments(name, arguments),
+                );
             }
             ExprKind::Binary(left, _, right) => [left, right].into_iter().for_each(|operand| self.expr(operand)),
             ExprKind::Conditional(parts) => {
@@ -120,8 +132,10 @@ impl Walk {
             match Reference::parse(root, steps, span) {
                 Ok(reference) => {
                     self.guarded.extend(self.is_guarded.then_some(self.references.len()));
-                    self.references.push(reference);
+                    self.references.push(Reference { is_in_content: self.is_in_content, ..reference });
                 }
+                // Evaluation finds it, if it gets here.
+                Err(_) if self.is_in_content => {}
                 Err(error) => self.malformed.push(error),
             }
         }

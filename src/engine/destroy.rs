@@ -1,10 +1,10 @@
-//! What the configuration says about deleting an object: `prevent_destroy`, and `removed` blocks.
+//! What the configuration says about deleting an object: `prevent_destroy`, `destroy = false`, and `removed` blocks.
 
 use super::error::Result;
 use super::scope::EvalScope;
 use crate::Str;
-use crate::address::{InstanceAddr, InstanceKey, ModuleAddr, ModulePath, Target};
-use crate::config::{Config, Removed, Resource};
+use crate::address::{BlockAddr, InstanceAddr, InstanceKey, ModuleAddr, ModulePath, Target};
+use crate::config::{Config, Dialect, Removed, Resource};
 use crate::diagnostic::Diagnostic;
 use crate::value::{Data, Type, Value};
 
@@ -27,6 +27,11 @@ pub fn allow_destroy(scope: &EvalScope, resource: &Resource, address: &InstanceA
         ),
     };
     Err(refusal.at(&expr.span).about(address).into())
+}
+
+/// Whether the state is to remember `destroy = false` for the objects of a block, so that it outlasts the block.
+pub fn stores_skip_destroy(config: &Config, block: &BlockAddr) -> bool {
+    config.dialect == Dialect::OpenTofu && config.resource(block).is_some_and(|resource| resource.skip_destroy)
 }
 
 /// The `removed` blocks that cover an instance whose own block has gone. As in OpenTofu, the innermost module's last

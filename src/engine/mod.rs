@@ -5,6 +5,7 @@
 mod applying;
 mod candidates;
 mod checks;
+mod deprecations;
 mod destroy;
 mod doubts;
 mod drive;
@@ -13,6 +14,7 @@ mod error;
 mod event;
 mod leases;
 mod leftovers;
+mod misreads;
 mod moves;
 mod operations;
 mod other_stacks;
@@ -63,7 +65,11 @@ pub struct Engine {
 impl Engine {
     /// Fetches the schemas of the providers that the configuration and `state` use, and checks the configuration against them.
     pub async fn new(setup: Setup, state: &State) -> Result<Self> {
-        Ok(Self { run: Run::new(setup, state).await? })
+        let run = Run::new(setup, state).await?;
+        if !run.prepared.errors.is_empty() {
+            return Err(run.watching(validate::all_errors(&run)).await);
+        }
+        Ok(Self { run })
     }
 
     pub fn schemas(&self) -> &BTreeMap<ProviderSource, Arc<dyn Schemas>> {

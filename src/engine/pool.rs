@@ -1,21 +1,31 @@
 //! The provider processes of a run, one for each provider instance and configuration.
 //!
-//! They outlast a plan, so that the apply after it need not start the same providers again.
+//! They outlast a plan, so that the apply after it need not start the same providers again, unless it comes late.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
+use tokio::time::Instant;
 
 use super::error::{ConnectionId, Error, Result};
 use crate::address::ProviderInstanceAddr;
 use crate::provider::Provider;
 use crate::value::Value;
 
+/// A provider may get credentials that expire when it is configured, as Vault's does. So an apply does not take over
+/// processes that have waited longer than this for approval: beside a person's answer, a new start costs little.
+const LONGEST_IDLE: Duration = Duration::from_secs(2);
+/// Nor those of a plan that took longer than this.
+const LONGEST_PLAN: Duration = Duration::from_secs(60);
+
 #[derive(Default)]
 pub struct ProviderPool {
+    /// Until when an apply may take over the processes of the last plan.
+    fresh_until: Cell<Option<Instant>>,
     connections: RefCell<Vec<Rc<Connection>>>,
 }
 
@@ -69,6 +79,18 @@ impl ProviderPool {
     /// Asks the calls in flight to end soon.
     pub async fn stop(&self) {
         join_all(self.running().iter().map(|provider| provider.stop())).await;
+    }
+
+    /// Notes that a plan which began then has ended.
+    pub fn plan_ended(&self, began: Instant) {
+        self.fresh_until.set(Some((Instant::now() + LONGEST_IDLE).min(began + LONGEST_PLAN)));
+    }
+
+    /// Ends the plan's processes if it is too late to apply with them. No walk may be under way.
+    pub async fn close_if_stale(&self) {
+        if self.fresh_until.take().is_some_and(|limit| Instant::now() > limit) {
+            self.close().await;
+        }
     }
 
     /// Ends every process. No walk may be under way.

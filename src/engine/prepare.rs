@@ -5,17 +5,19 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
+use super::deprecations::Deprecations;
+use super::misreads::misread;
 use crate::address::{
     BlockAddr, Mode, ModulePath, ProviderConfigAddr, ProviderInstanceAddr, ProviderSource, ResourceName,
 };
-use crate::config::{Config, IgnoreChanges, Module, Resource, Subject};
-use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span, did_you_mean};
+use crate::config::{Config, IgnoreChanges, Module, Reference, Resource, Subject};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, did_you_mean};
 use crate::eval::CheckedBody;
 use crate::lifecycle::LocalExec;
 use crate::provider::{Provider, Providers};
-use crate::schema::{Block, Schema, Schemas};
+use crate::schema::{Schema, Schemas};
 use crate::state::State;
-use crate::value::{Path, Step};
+use crate::value::Path;
 
 #[derive(Default)]
 pub struct Prepared {
@@ -25,6 +27,9 @@ pub struct Prepared {
     pub provider_meta: HashMap<(ModulePath, ProviderSource), CheckedBody>,
     /// An unconfigured instance of each provider whose functions are called.
     pub function_hosts: BTreeMap<ProviderSource, Arc<dyn Provider>>,
+    /// With any, the blocks that they are about are missing here, and all that may follow is a search for more.
+    pub errors: Diagnostics,
+    pub deprecations: Deprecations,
     /// Each source as the state spells it or, failing that, the lock file.
     spellings: BTreeSet<ProviderSource>,
 }
@@ -59,9 +64,7 @@ impl Prepared {
         for module in config.modules.values() {
             for reference in &module.provided {
                 match &reference.subject {
-                    Subject::Resource(name) => {
-                        diagnostics.extend(prepared.misread(module, name, &reference.rest, &reference.span))
-                    }
+                    Subject::Resource(name) => prepared.check_reference(module, name, reference, &mut diagnostics),
                     Subject::ProviderFunction { provider, alias } => {
                         let binding = module.provider_bindings.get(&(provider.clone(), alias.clone()));
                         called.extend(binding.map(|binding| &binding.config.source));
@@ -71,11 +74,11 @@ impl Prepared {
             }
         }
         for source in called {
-            prepared
-                .function_hosts
-                .extend(diagnostics.keep(providers.start(source).await).map(|host| (source.clone(), host)));
+            let Some(host) = diagnostics.keep(providers.start(source).await) else { return Err(diagnostics) };
+            prepared.function_hosts.insert(source.clone(), host);
         }
-        diagnostics.or(prepared)
+        prepared.errors = diagnostics;
+        Ok(prepared)
     }
 
     fn add_module(&mut self, module: &Module, providers: &dyn Providers, diagnostics: &mut Diagnostics) {
@@ -99,6 +102,9 @@ impl Prepared {
         }
         for resource in module.resources.values() {
             let prepared = diagnostics.keep(self.resource(resource, providers));
+            if let Some(prepared) = &prepared {
+                self.deprecations.add_schema(&prepared.schema);
+            }
             self.resources.extend(prepared.map(|prepared| (module.path.block(&resource.name), prepared)));
         }
     }
@@ -110,9 +116,7 @@ impl Prepared {
         let ignore = match &resource.ignore_changes {
             IgnoreChanges::All => None,
             IgnoreChanges::Paths(paths) => {
-                diagnostics.extend(
-                    paths.iter().filter_map(|(path, span)| missing_attribute(&schema.block, path.0.first(), span)),
-                );
+                diagnostics.extend(paths.iter().filter_map(|(path, span)| misread(&schema.block, &path.0, span)));
                 Some(paths.iter().map(|(path, _)| path.clone()).collect())
             }
         };
@@ -151,11 +155,22 @@ impl Prepared {
         })
     }
 
-    /// Finds a reference to an attribute that does not exist, also where nothing would ever evaluate it.
-    fn misread(&self, module: &Module, name: &ResourceName, rest: &Path, span: &Span) -> Option<Diagnostic> {
-        let block = &self.resources.get(&module.path.block(name))?.schema.block;
-        let keys = usize::from(module.resources.get(name)?.repetition.has_keys());
-        missing_attribute(block, rest.0.get(keys), span)
+    fn check_reference(
+        &mut self,
+        module: &Module,
+        name: &ResourceName,
+        reference: &Reference,
+        errors: &mut Diagnostics,
+    ) {
+        let Some(prepared) = self.resources.get(&module.path.block(name)) else { return };
+        if !reference.is_in_content {
+            let keys = usize::from(module.resources[name].repetition.has_keys());
+            let steps = reference.rest.0.get(keys..).unwrap_or_default();
+            errors.extend(misread(&prepared.schema.block, steps, &reference.span));
+        }
+        if !module.ignores_deprecations {
+            self.deprecations.add_reference(&prepared.schema.block, reference);
+        }
     }
 
     /// `address` with its source spelt as it is to be stored.
@@ -174,14 +189,4 @@ fn mode_words(mode: Mode) -> (&'static str, &'static str) {
         Mode::Data => ("data source", "data"),
         Mode::Ephemeral => ("ephemeral resource", "ephemeral"),
     }
-}
-
-fn missing_attribute(block: &Block, step: Option<&Step>, span: &Span) -> Option<Diagnostic> {
-    let Some(Step::Attribute(name)) = step else { return None };
-    let names = || block.attributes.keys().chain(block.blocks.keys());
-    (!block.attributes.contains_key(name) && !block.blocks.contains_key(name)).then(|| {
-        let detail =
-            format!("This object has no argument, block or attribute named {name:?}.{}", did_you_mean(name, names()));
-        Diagnostic::error("Unsupported attribute", detail).at(span)
-    })
 }

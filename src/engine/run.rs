@@ -69,6 +69,7 @@ impl Run {
         let deadline = deadline(&setup.policy, began);
         let prepared = diagnostics.keep(watching(&*setup.providers, &setup.interrupt, deadline, preparing).await);
         let references = diagnostics.keep(References::new(&setup.config, state.resources.keys().map(|it| it.block())));
+        diagnostics.extend(prepared.iter().flat_map(|prepared| prepared.errors.iter().cloned()));
         let (Some(prepared), Some(references)) = (prepared, references) else { return Err(diagnostics) };
         let run = Self {
             began,

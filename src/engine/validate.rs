@@ -7,21 +7,35 @@ use super::checks::Conditions;
 use super::error::Result;
 use super::providers::{describe_all, misplaced_ephemeral, provider_block};
 use super::run::Run;
-use super::scope::{EvalScope, Phase, RepetitionData};
+use super::scope::{EvalScope, Hidden, Phase, RepetitionData};
 use super::walk::Walk;
 use crate::address::{BlockAddr, InstanceKey, ModulePath, ProviderConfigAddr, ProviderSource};
-use crate::diagnostic::{Diagnostics, Severity};
+use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
 use crate::lifecycle::LocalExec;
 use crate::order::Node;
 use crate::provider::Provider;
 use crate::state::State;
 use crate::value::Value;
 
+/// The errors that the schemas showed, and those that only evaluation and the providers can find in the other blocks.
+pub async fn all_errors(run: &Run) -> Diagnostics {
+    let mut errors = run.prepared.errors.clone();
+    let is_new = |found: &Diagnostic| {
+        let Some(found) = &found.span else { return true };
+        let mut known = run.prepared.errors.iter().filter_map(|known| known.span.as_ref());
+        !known.any(|it| it.contains(found))
+    };
+    errors.extend(validate(run).await.into_iter().filter(Diagnostic::is_error).filter(is_new));
+    errors.sort_by_cached_key(|error| error.span.as_ref().map(|span| (span.source.name.clone(), span.start)));
+    errors
+}
+
 pub async fn validate(run: &Run) -> Diagnostics {
     let walk = match Walk::new(run, Phase::Validate, State::default(), jiff::Timestamp::now()) {
         Ok(walk) => walk,
         Err(errors) => return errors,
     };
+    walk.reporter.report(run.prepared.deprecations.warnings.clone());
     let mut validator = Validator { walk: &walk, providers: BTreeMap::new() };
     for id in walk.references.all() {
         let checked = match walk.references.node(id) {
@@ -73,6 +87,7 @@ impl<'w, 'e> Validator<'w, 'e> {
         let (Some(resource), Some(prepared)) =
             (walk.run.config().resource(block), walk.run.prepared.resources.get(block))
         else {
+            walk.names.objects.hide(block.clone(), Hidden::Failed);
             return Ok(());
         };
         let scope = self.scope(&block.module)?.with_self(Value::unknown(prepared.schema.block.ty().clone()));

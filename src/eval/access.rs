@@ -118,7 +118,10 @@ impl Evaluator<'_> {
         }
         match Shape::of(value) {
             Shape::Dynamic => anything(),
-            Shape::Object => self.field(value, name, Marks::NONE, span, UNSUPPORTED_ATTRIBUTE),
+            Shape::Object => {
+                self.scope.note_read(value, name, span);
+                self.field(value, name, Marks::NONE, span, UNSUPPORTED_ATTRIBUTE)
+            }
             Shape::Map => self.field(value, name, Marks::NONE, span, "Missing map element"),
             Shape::Primitive => self.fail(span, UNSUPPORTED_ATTRIBUTE, || {
                 format!("A {} has no attributes, so it has no {name:?}.", value.ty().describe())

@@ -1,11 +1,12 @@
-//! Calls of functions: built-in ones, those of providers, and `try` and `can`.
+//! Calls of functions: built-in ones, those of providers, and `try`, `can` and `convert`.
 
-use super::ProviderFunction;
 use super::access::Shape;
 use super::evaluator::{Evaluator, anything, misfit};
 use super::functions::{CallError, Function};
+use super::{ProviderFunction, constrain};
 use crate::Str;
-use crate::config::syntax::{Access, Expr, ExprKind, Operator, TemplatePart};
+use crate::config::syntax::{Access, Expr, ExprKind, Operator, TemplatePart, value_arguments};
+use crate::config::type_constraint;
 use crate::diagnostic::{Diagnostic, Diagnostics, Span, did_you_mean};
 use crate::value::{Data, Marks, Type, Value};
 
@@ -17,6 +18,7 @@ const WITHHELD: &str = "the reason is not shown, since it could reveal a sensiti
 enum Callee<'a> {
     Try,
     Can,
+    Convert,
     Builtin(&'static Function),
     Provider { provider: &'a str, alias: Option<&'a str>, name: &'a str },
 }
@@ -31,13 +33,18 @@ impl<'a> Callee<'a> {
         match name.strip_prefix("core::").unwrap_or(name) {
             "try" => Some(Self::Try),
             "can" => Some(Self::Can),
+            "convert" => Some(Self::Convert),
             name => Function::find(name).map(Self::Builtin),
         }
     }
 }
 
 fn no_such_function(name: &str) -> String {
-    let hint = did_you_mean(name.strip_prefix("core::").unwrap_or(name), Function::names().chain(["try", "can"]));
+    let short = name.strip_prefix("core::").unwrap_or(name);
+    if short.starts_with("assume") {
+        return format!("{name:?} is not supported: the assume functions came with OpenTofu 1.13.");
+    }
+    let hint = did_you_mean(short, Function::names().chain(["try", "can", "convert"]));
     format!("There is no function named {name:?}.{hint}")
 }
 
@@ -72,7 +79,7 @@ pub fn check_functions(expr: &Expr) -> Diagnostics {
             ExprKind::Call { name, arguments, .. } => match Callee::find(name) {
                 None => errors.push(Diagnostic::error(UNKNOWN_FUNCTION, no_such_function(name)).at(&expr.span)),
                 Some(Callee::Try | Callee::Can) => {}
-                Some(_) => pending.extend(arguments),
+                Some(_) => pending.extend(value_arguments(name, arguments)),
             },
         }
         pending[first..].reverse();
@@ -102,6 +109,10 @@ impl Evaluator<'_> {
                 [only] => Ok(if only.is_wholly_known() { true.into() } else { Value::unknown(Type::Bool) }),
                 _ => Err(CallError::new("exactly one argument is required", None)),
             }),
+            (Some(Callee::Convert), [value, ty]) if !expand => self.convert(value, ty),
+            (Some(Callee::Convert), _) => {
+                self.fail(span, CALL_FAILED, || "convert takes a value and a type, as in convert(x, list(string)).")
+            }
             (Some(Callee::Builtin(function)), _) => {
                 self.invoke(name, arguments, expand, span, |values| function.call(values, scope))
             }
@@ -110,6 +121,23 @@ impl Evaluator<'_> {
                     Ok(function) => self.invoke(name, arguments, expand, span, |values| function.invoke(&values)),
                     Err(errors) => self.abort(errors),
                 }
+            }
+        }
+    }
+
+    fn convert(&mut self, argument: &Expr, ty: &Expr) -> Value {
+        let (value, confidential) = (self.value(argument), self.confidential);
+        let refuse = |reason: String| {
+            let reason = if confidential { WITHHELD } else { &reason };
+            let detail = format!("Argument 1 of convert is unsuitable: {reason}.");
+            Diagnostic::error("Invalid function argument", detail).at(&argument.span)
+        };
+        match type_constraint(ty).and_then(|constraint| constrain(&value, &constraint, refuse)) {
+            // As from any function, the result is secret as a whole if a part of the argument is.
+            Ok(converted) => converted.marked(value.marks_deep()),
+            Err(errors) => {
+                self.faults.extend(errors);
+                anything()
             }
         }
     }

@@ -106,6 +106,10 @@ impl Early<'_> {
     fn variable(&self, name: &Str, span: &Span) -> Result<Value> {
         let variables = &self.module.variables;
         let declared = variables.get(name).ok_or_else(|| undeclared("input variable", name, variables.keys(), span))?;
+        if declared.constant == Some(false) {
+            let detail = format!("This value is needed before anything is planned, but {name:?} has const = false.");
+            return Err(Diagnostic::error("Dynamic value in static context", detail).at(span).into());
+        }
         let Some((module, callers)) = self.callers.split_last() else {
             return variable(declared, self.inputs.get(name).cloned(), None);
         };

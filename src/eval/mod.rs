@@ -26,7 +26,7 @@ pub use early::{early, early_with};
 use evaluator::Evaluator;
 pub use evaluator::deeper;
 pub use expansion::Expansion;
-pub use variable::{LastVariables, variable};
+pub use variable::{LastVariables, check_defaults, constrain, variable};
 
 use crate::Str;
 use crate::config::Subject;
@@ -62,6 +62,9 @@ pub trait Scope {
 
     /// For a module this is the value of the whole call, in which at least the named output is present.
     fn resolve(&self, subject: &Subject, span: &Span) -> Result<Value>;
+
+    /// Is told of each attribute that is taken from an object.
+    fn note_read(&self, _object: &Value, _attribute: &Str, _span: &Span) {}
 
     /// Without it, the functions that differ from call to call give unknowns.
     fn chance(&self) -> Option<&Chance> {

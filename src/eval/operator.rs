@@ -81,7 +81,9 @@ impl Evaluator<'_> {
     fn equality(&mut self, left: &Expr, right: &Expr, wanted: bool) -> Value {
         let ((left, right), sound) = self.watch(|this| (this.value(left), this.value(right)));
         let equal = left.equals(&right);
-        truth(equal.as_bool().filter(|_| sound).map(|equal| equal == wanted)).marked(equal.marks())
+        // That a collection is there says nothing of the secrets in it.
+        let marks = if left.is_null() || right.is_null() { left.marks() | right.marks() } else { equal.marks() };
+        truth(equal.as_bool().filter(|_| sound).map(|equal| equal == wanted)).marked(marks)
     }
 
     fn comparison(&mut self, left: &Expr, right: &Expr, test: fn(&Value, &Value) -> Option<bool>) -> Value {

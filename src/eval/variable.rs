@@ -1,15 +1,15 @@
-//! The final value of an input variable.
+//! The final value of an input variable, and of all else that has a declared type.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::constant;
 use super::evaluator::{deeper, misfit};
 use super::memo::{LARGE, is_same};
 use crate::Str;
 use crate::address::ModulePath;
-use crate::config::{TypeDefaults, Variable};
-use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::config::{Config, TypeConstraint, TypeDefaults, Variable};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span};
 use crate::value::{Data, Marks, Type, Value};
 
 /// A variable's value from what was given: default, `nullable`, optional attributes, conversion and marks. No validation.
@@ -40,6 +40,33 @@ pub fn variable(declared: &Variable, given: Option<Value>, span: Option<&Span>) 
         let detail = format!("The value does not fit the type of variable {name:?}: {}.", misfit(&error, &value));
         Diagnostic::error(summary, detail).at(span).into()
     })
+}
+
+/// `value` with its optional attributes filled in, and converted. `refuse` is given why it does not fit.
+pub fn constrain(
+    value: &Value,
+    constraint: &TypeConstraint,
+    refuse: impl FnOnce(String) -> Diagnostic,
+) -> Result<Value> {
+    let value = Defaults::of(&constraint.defaults)?.apply(value);
+    value.convert(&constraint.ty).map_err(|error| refuse(misfit(&error, &value)).into())
+}
+
+/// Finds the defaults that do not fit their types, whether or not anything will use them.
+pub fn check_defaults(config: &Config) -> Result<()> {
+    let mut errors = Diagnostics::default();
+    let mut directories = HashSet::new();
+    for module in config.modules.values().filter(|module| directories.insert(module.dir.clone())) {
+        for declared in module.variables.values() {
+            if errors.keep(Defaults::of(&declared.defaults)).is_some() && declared.default.is_some() {
+                errors.keep(variable(declared, None, None));
+            }
+        }
+        for constraint in module.outputs.values().filter_map(|output| output.constraint.as_ref()) {
+            errors.keep(Defaults::of(&constraint.defaults));
+        }
+    }
+    errors.or(())
 }
 
 /// The last large value of each variable, since every instance of a module is often given the same one.

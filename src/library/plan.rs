@@ -97,7 +97,9 @@ impl Change {
             inner::Action::Create => Action::Create,
             inner::Action::Read => Action::Read,
             inner::Action::Update => Action::Update,
-            inner::Action::DeleteThenCreate | inner::Action::CreateThenDelete => Action::Replace,
+            inner::Action::DeleteThenCreate | inner::Action::CreateThenDelete | inner::Action::ForgetThenCreate => {
+                Action::Replace
+            }
             inner::Action::Delete => Action::Delete,
             inner::Action::Forget => Action::Forget,
         };

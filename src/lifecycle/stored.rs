@@ -10,16 +10,21 @@ use crate::schema::Schema;
 use crate::state::Object;
 use crate::value::{Marks, Value, ValueError};
 
-/// What the state keeps of an object's place in the order.
+/// What the state keeps of an object's place in the order, and of how it is to go.
 #[derive(Clone, Debug, Default)]
 pub struct Placement {
     pub dependencies: Arc<[Str]>,
     pub create_before_destroy: bool,
+    pub skip_destroy: bool,
 }
 
 impl Placement {
     pub fn of(object: &Object) -> Self {
-        Self { dependencies: object.dependencies.clone(), create_before_destroy: object.create_before_destroy }
+        Self {
+            dependencies: object.dependencies.clone(),
+            create_before_destroy: object.create_before_destroy,
+            skip_destroy: object.skip_destroy,
+        }
     }
 }
 
@@ -35,6 +40,7 @@ pub fn encode(schema: &Schema, remote: &Remote, placement: Placement) -> Result<
         identity,
         dependencies: placement.dependencies,
         create_before_destroy: placement.create_before_destroy,
+        skip_destroy: placement.skip_destroy,
         ..Object::default()
     })
 }
@@ -96,7 +102,9 @@ impl Client<'_> {
         type_name: &str,
     ) -> Result<Remote, CallError> {
         let Object { schema_version, attributes, private, .. } = object;
-        let source = Moved { provider, type_name, schema_version: *schema_version, json: attributes, private };
+        let identity = object.identity.as_ref().map(|(version, json)| (*version, json.as_str()));
+        let source =
+            Moved { provider, type_name, schema_version: *schema_version, json: attributes, private, identity };
         let moved = self.ask("MoveResourceState", self.provider.move_from(self.address.type_name(), source)).await?;
         require_known(&moved.value, "after moving it")?;
         Ok(Remote { value: marked(&self.schema, &moved.value, object), ..moved })

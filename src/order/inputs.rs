@@ -146,7 +146,7 @@ impl<'c> Inputs<'c> {
     }
 
     fn references(&mut self, module: &Module, references: Vec<Reference>) {
-        for Reference { subject, rest, span } in references {
+        for Reference { subject, rest, span, .. } in references {
             if let Some(node) = referent(self.config, module, &subject) {
                 self.found.push(Input { node, read: Some(rest), span: Some(span) });
             }

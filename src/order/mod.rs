@@ -7,6 +7,7 @@ mod operations;
 mod references;
 mod revocations;
 mod selection;
+pub mod siblings;
 mod soft_edges;
 #[cfg(test)]
 mod tests;

@@ -11,9 +11,10 @@ use super::deletes::order_pair;
 use super::groups::{OpGroup, OpKind};
 use super::references::{Node, NodeId, References};
 use super::revocations::{self, PlainDelete};
+use super::siblings;
 use super::soft_edges::{EarlyRead, Edge, SoftEdges, Strength};
 use crate::Str;
-use crate::address::{Mode, ModuleAddr, ProviderInstanceAddr};
+use crate::address::{InstanceKey, Mode, ModuleAddr, ProviderInstanceAddr};
 use crate::config::Config;
 use crate::plan::{Action, Change, ChangeHalf, Inferred, Plan, PlanMode};
 use crate::scheduler::{Family, Graph, Lane, OpId};
@@ -180,9 +181,21 @@ impl<'p> Builder<'p> {
                     check_reads.push(op);
                 }
             }
+            for key in resource.map(siblings::named).unwrap_or_default() {
+                self.put_before_siblings(&key, first..first + changes.len());
+            }
             first += changes.len();
         }
         self.put_after_all_writes(&check_reads);
+    }
+
+    /// Makes the other writes among these changes wait for that of the instance with this key.
+    fn put_before_siblings(&mut self, key: &InstanceKey, changes: std::ops::Range<usize>) {
+        let writes = changes.filter_map(|index| Some((index, *self.ids.get(&Op::Write(index))?)));
+        let (named, others): (Vec<_>, Vec<_>) = writes.partition(|(index, _)| self.changes[*index].address.key == *key);
+        for (_, first) in named {
+            others.iter().for_each(|(_, then)| self.graph.order(first, *then));
+        }
     }
 
     /// A check block judges the end of the apply, whatever it refers to.

@@ -68,13 +68,15 @@ pub enum Action {
     Update,
     DeleteThenCreate,
     CreateThenDelete,
+    /// The old object leaves the state, but not the cloud, when the new one takes its place.
+    ForgetThenCreate,
     Delete,
     Forget,
 }
 
 impl Action {
     pub fn is_replace(self) -> bool {
-        matches!(self, Self::DeleteThenCreate | Self::CreateThenDelete)
+        matches!(self, Self::DeleteThenCreate | Self::CreateThenDelete | Self::ForgetThenCreate)
     }
 
     pub fn creates(self) -> bool {
@@ -82,7 +84,11 @@ impl Action {
     }
 
     pub fn deletes(self) -> bool {
-        self == Self::Delete || self.is_replace()
+        matches!(self, Self::Delete | Self::DeleteThenCreate | Self::CreateThenDelete)
+    }
+
+    pub fn forgets(self) -> bool {
+        matches!(self, Self::Forget | Self::ForgetThenCreate)
     }
 }
 
@@ -107,6 +113,10 @@ pub enum Why {
     NoMoveTarget,
     /// Forgotten and not deleted, because this other instance holds the same object.
     SharedWith(InstanceAddr),
+    /// Forgotten and not deleted, because its block has `destroy = false`.
+    DestroyIsOff,
+    /// The same, because its block had that when it was last applied.
+    DestroyWasOff,
     ConfigUnknown,
     DependencyPending,
     InCheckBlock,

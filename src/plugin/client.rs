@@ -265,6 +265,8 @@ impl Provider for Client {
                 stored: stored(source.json),
                 type_name: type_name.into(),
                 private: source.private.into(),
+                identity: source.identity.and_then(|(_, json)| stored(json)),
+                identity_version: source.identity.map_or(0, |(version, _)| version),
             };
             let got: calls::MoveReply = self.call(Method::MoveResourceState, request).await?;
             Ok(reply(got.diagnostics, None, false, || wire::remote(&schema, got.state, got.private, got.identity)))

@@ -52,6 +52,7 @@ fn read_block(block: wire::Block, protocol: Protocol) -> Result<Block> {
         blocks: block.blocks.into_iter().map(nested).collect::<Result<_>>()?,
         description: Description { text: block.description, markdown: block.markdown },
         deprecated: block.deprecated,
+        deprecation: block.deprecation,
         ..Block::default()
     })
 }
@@ -67,7 +68,8 @@ fn read_attribute(encoded: Bytes, protocol: Protocol, depth: usize) -> Result<(S
     let attribute = wire::Attribute::decode(&*encoded)?;
     let end = match protocol {
         Protocol::V5 => {
-            wire::AttributeEnd6 { nested: None, write_only: wire::AttributeEnd5::decode(encoded)?.write_only }
+            let wire::AttributeEnd5 { write_only, deprecation } = wire::AttributeEnd5::decode(encoded)?;
+            wire::AttributeEnd6 { nested: None, write_only, deprecation }
         }
         Protocol::V6 => wire::AttributeEnd6::decode(encoded)?,
     };
@@ -93,6 +95,7 @@ fn read_attribute(encoded: Bytes, protocol: Protocol, depth: usize) -> Result<(S
         computed: attribute.computed,
         sensitive: attribute.sensitive,
         write_only: end.write_only,
+        deprecation: end.deprecation,
         deprecated: attribute.deprecated,
         description: Description { text: attribute.description, markdown: attribute.markdown },
         ..Attribute::optional(ty)
@@ -156,6 +159,7 @@ fn write_block(block: &Block) -> wire::Block {
         description: block.description.text.clone(),
         markdown: block.description.markdown,
         deprecated: block.deprecated,
+        deprecation: block.deprecation.clone(),
     }
 }
 
@@ -175,7 +179,8 @@ fn write_attribute((name, attribute): (&Str, &Attribute)) -> Bytes {
         attributes: nested.block.attributes.iter().map(write_attribute).collect(),
         nesting: write_nesting(nested.nesting),
     });
-    let end = wire::AttributeEnd6 { nested, write_only: attribute.write_only };
+    let end =
+        wire::AttributeEnd6 { nested, write_only: attribute.write_only, deprecation: attribute.deprecation.clone() };
     // Two messages end to end read as one that has the fields of both.
     [start.encode_to_vec(), end.encode_to_vec()].concat().into()
 }

@@ -135,6 +135,8 @@ pub struct Moved<'a> {
     pub schema_version: u64,
     pub json: &'a str,
     pub private: &'a [u8],
+    /// The version of its schema, and its JSON.
+    pub identity: Option<(u64, &'a str)>,
 }
 
 /// The hold on an open ephemeral resource.

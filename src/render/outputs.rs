@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use super::value_text;
 use crate::Str;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::state::State;
 use crate::value::{Marks, Type, Value, ValueError};
 
 /// Whether any part of an output is sensitive. If so, none of it is shown.
@@ -24,14 +25,21 @@ pub fn text(outputs: &BTreeMap<Str, Value>, show_sensitive: bool) -> String {
     outputs.iter().map(entry).collect()
 }
 
-pub fn json(outputs: &BTreeMap<Str, Value>, show_sensitive: bool) -> Result<BTreeMap<&Str, Output>> {
-    outputs.iter().map(|(name, value)| Ok((name, Output::new(name, value, show_sensitive)?))).collect()
+pub fn json(state: &State, show_sensitive: bool) -> Result<BTreeMap<&Str, Output>> {
+    let mut outputs = BTreeMap::new();
+    for (name, value) in &state.outputs {
+        let deprecated = state.deprecations.get(name).cloned();
+        outputs.insert(name, Output { deprecated, ..Output::new(name, value, show_sensitive)? });
+    }
+    Ok(outputs)
 }
 
 /// A root output, as both the `-json` stream and `output -json` give it.
 #[derive(Serialize)]
 pub struct Output {
     sensitive: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deprecated: Option<Str>,
     #[serde(rename = "type")]
     ty: Type,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,6 +73,6 @@ impl Output {
         let sensitive = is_sensitive(value);
         let tree = Tree::of(value)
             .map_err(|error| Diagnostic::error(format!("Cannot write output {name:?} as JSON"), error.to_string()))?;
-        Ok(Self { sensitive, ty: value.ty(), value: (show_sensitive || !sensitive).then_some(tree) })
+        Ok(Self { sensitive, deprecated: None, ty: value.ty(), value: (show_sensitive || !sensitive).then_some(tree) })
     }
 }

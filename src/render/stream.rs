@@ -12,12 +12,12 @@ use super::plan::{is_sensitive, postponed};
 use super::report::{self, Operation};
 use super::totals::Totals;
 use super::{diagnostics, outputs, progress};
+use crate::COMPATIBLE_VERSION;
 use crate::address::{InstanceAddr, InstanceKey};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Event, Label, Report, Retried, Task, Verb};
 use crate::plan::{Action, Change, Plan, Why};
-use crate::value::Value;
-use crate::{COMPATIBLE_VERSION, Str};
+use crate::state::State;
 
 /// The version of OpenTofu's format that this follows.
 const UI_VERSION: &str = "1.2";
@@ -154,7 +154,7 @@ fn action_name(action: Action) -> &'static str {
         Action::Create => "create",
         Action::Read => "read",
         Action::Update => "update",
-        Action::DeleteThenCreate | Action::CreateThenDelete => "replace",
+        Action::DeleteThenCreate | Action::CreateThenDelete | Action::ForgetThenCreate => "replace",
         Action::Delete => "delete",
         Action::Forget => "remove",
     }
@@ -263,7 +263,7 @@ pub fn applied(report: &Report, operation: Operation, deferred: usize) -> String
     summary(&text, &operation.name().to_lowercase(), &Totals::applied(report), deferred)
 }
 
-pub fn outputs(outputs: &BTreeMap<Str, Value>, show_sensitive: bool) -> Result<String> {
-    let fields = BTreeMap::from([("outputs", outputs::json(outputs, show_sensitive)?)]);
-    Ok(info("outputs", &format!("Outputs: {}", outputs.len()), fields))
+pub fn outputs(state: &State, show_sensitive: bool) -> Result<String> {
+    let fields = BTreeMap::from([("outputs", outputs::json(state, show_sensitive)?)]);
+    Ok(info("outputs", &format!("Outputs: {}", state.outputs.len()), fields))
 }

@@ -21,7 +21,7 @@ impl Totals {
             change: count(|change| change.action == Action::Update),
             import: count(|change| change.importing.is_some()),
             remove: count(|change| change.action.deletes()),
-            forget: count(|change| change.action == Action::Forget),
+            forget: count(|change| change.action.forgets()),
         }
     }
 

@@ -52,6 +52,8 @@ pub struct Block {
     pub blocks: BTreeMap<Str, NestedBlock>,
     pub description: Description,
     pub deprecated: bool,
+    /// What to do instead, if the provider says.
+    pub deprecation: String,
     pub(crate) ty: OnceLock<Type>,
     pub(crate) secrets: OnceLock<secrets::Secrets>,
 }
@@ -74,6 +76,8 @@ pub struct Attribute {
     pub sensitive: bool,
     pub write_only: bool,
     pub deprecated: bool,
+    /// What to do instead, if the provider says.
+    pub deprecation: String,
     pub description: Description,
 }
 
@@ -128,6 +132,7 @@ impl Attribute {
             sensitive: false,
             write_only: false,
             deprecated: false,
+            deprecation: String::new(),
             description: Description::default(),
         }
     }

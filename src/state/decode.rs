@@ -57,6 +57,12 @@ impl<'de> Deserialize<'de> for State {
     }
 }
 
+fn is_terraforms(version: &str) -> bool {
+    /// OpenTofu has not got as far.
+    const FIRST_MINOR: u64 = 14;
+    semver::Version::parse(version).is_ok_and(|version| version.major == 1 && version.minor >= FIRST_MINOR)
+}
+
 fn other_format(text: &str) -> Option<DecodeError> {
     #[derive(Deserialize)]
     struct Envelope {
@@ -90,11 +96,15 @@ impl<'a> Reader<'a> {
             serial: document.serial.unwrap_or_default(),
             checks: document.check_results.into_iter().flatten().filter_map(check).collect(),
             doubts: document.settle.map(|own| own.doubts).unwrap_or_default(),
+            is_from_terraform: document.terraform_version.is_some_and(|Text(version)| is_terraforms(&version)),
             extra: document.extra,
             ..State::default()
         };
         for (name, stored) in document.outputs.unwrap_or_default() {
             let value = output(&stored).map_err(|cause| invalid(format!("output {name:?}"), cause))?;
+            if let Some(advice) = stored.deprecated.filter(|advice| !advice.is_empty()) {
+                state.deprecations.insert(name.as_str().into(), advice.into());
+            }
             state.outputs.insert(name.into(), value);
         }
         for (position, stored) in document.resources.into_iter().flatten().enumerate() {
@@ -156,6 +166,7 @@ impl<'a> Reader<'a> {
             identity: stored.identity.map(|json| (stored.identity_schema_version.unwrap_or_default(), compact(json))),
             dependencies: self.dependencies(stored.dependencies.map_or("[]", RawValue::get))?,
             create_before_destroy: stored.create_before_destroy.unwrap_or_default(),
+            skip_destroy: stored.skip_destroy.unwrap_or_default(),
             tainted: match &*stored.status.unwrap_or_default().0 {
                 "" => false,
                 "tainted" => true,

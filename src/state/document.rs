@@ -89,6 +89,7 @@ open_object!(Object, "an instance", {
     private: Text<'a>,
     dependencies: &'a RawValue,
     create_before_destroy: bool,
+    skip_destroy: bool,
 });
 
 #[derive(Deserialize)]
@@ -98,6 +99,7 @@ pub struct Output<'a> {
     pub r#type: &'a RawValue,
     #[serde(default)]
     pub sensitive: bool,
+    pub deprecated: Option<String>,
 }
 
 /// One step of the path to a sensitive attribute.

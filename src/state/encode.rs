@@ -72,10 +72,12 @@ impl Writer {
     }
 
     fn outputs(&mut self, state: &State) {
-        self.object(|w| state.outputs.iter().for_each(|(name, value)| w.key(name).output(value)));
+        self.object(|w| {
+            state.outputs.iter().for_each(|(name, value)| w.key(name).output(value, state.deprecations.get(name)))
+        });
     }
 
-    fn output(&mut self, value: &Value) {
+    fn output(&mut self, value: &Value, deprecation: Option<&Str>) {
         let ty = value.ty();
         // An output that JSON cannot hold, such as an infinity, must not keep the objects from being stored.
         let json = value.unknown_as_null().to_json(&ty).unwrap_or_else(|_| "null".into());
@@ -84,6 +86,9 @@ impl Writer {
             w.key("type").plain(&ty);
             if value.marks_deep().contains(Marks::SENSITIVE) {
                 w.key("sensitive").plain(true);
+            }
+            if let Some(advice) = deprecation {
+                w.key("deprecated").string(advice);
             }
         });
     }
@@ -153,6 +158,9 @@ impl Writer {
         }
         if object.create_before_destroy {
             self.key("create_before_destroy").plain(true);
+        }
+        if object.skip_destroy {
+            self.key("skip_destroy").plain(true);
         }
         self.extra(&object.extra);
     }

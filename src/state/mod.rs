@@ -31,6 +31,10 @@ pub struct State {
     pub serial: u64,
     /// Root outputs. A sensitive one has the mark on its value as a whole.
     pub outputs: BTreeMap<Str, Value>,
+    /// What to use instead of each deprecated output.
+    pub deprecations: BTreeMap<Str, Str>,
+    /// It was read with the version of a Terraform release that OpenTofu has no namesake of. This is never written.
+    pub is_from_terraform: bool,
     /// Copies of a state share each resource until one of them changes it.
     pub resources: BTreeMap<ResourceAddr, Arc<Resource>>,
     pub checks: Vec<CheckResult>,
@@ -71,6 +75,9 @@ pub struct Object {
     pub dependencies: Arc<[Str]>,
     #[serde(skip_serializing_if = "is_default")]
     pub create_before_destroy: bool,
+    /// Its block had `destroy = false`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub skip_destroy: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub tainted: bool,
     #[serde(skip_serializing_if = "is_default")]

@@ -39,6 +39,19 @@ impl Project {
         declared.filter(|variable| variable.default.is_none() && !self.inputs.contains_key(&variable.name))
     }
 
+    /// A warning for each deprecated variable that has been given a value.
+    fn deprecated_inputs(&self) -> Diagnostics {
+        let mut warnings = Diagnostics::default();
+        for Variable { name, deprecated, span, .. } in self.config.root().variables.values() {
+            if let Some(advice) = deprecated
+                && self.inputs.get(name).is_some_and(|(value, _)| !value.is_null())
+            {
+                warnings.push(Diagnostic::warning("Deprecated variable", format!("{name}: {advice}")).at(span));
+            }
+        }
+        warnings
+    }
+
     pub fn require_variables(&self) -> Result<()> {
         let unset = |Variable { name, span, .. }: &Variable| {
             let detail = format!("The variable {name:?} has no default. Set it with -var, -var-file or TF_VAR_{name}.");
@@ -46,6 +59,15 @@ impl Project {
         };
         self.unset_variables().map(unset).collect::<Diagnostics>().or(())
     }
+}
+
+fn refuse_ephemeral_outputs(root: &Module) -> Result<()> {
+    let mut errors = Diagnostics::default();
+    for (name, output) in root.outputs.iter().filter(|(_, output)| output.ephemeral) {
+        let detail = format!("The outputs of the root module are stored, so {name:?} cannot be ephemeral.");
+        errors.push(Diagnostic::error("Ephemeral output not allowed", detail).at(&output.span));
+    }
+    errors.or(())
 }
 
 pub fn unchangeable(detail: String) -> Diagnostic {
@@ -62,7 +84,11 @@ impl Workdir {
     }
 
     pub fn dialect(&self) -> Result<Dialect> {
-        Ok(dialect::chosen(self.fixed_dialect.as_deref(), self.settle_hcl()?.as_ref())?.unwrap_or_default())
+        Ok(self.chosen_dialect()?.unwrap_or_default())
+    }
+
+    pub(super) fn chosen_dialect(&self) -> Result<Option<Dialect>> {
+        dialect::chosen(self.fixed_dialect.as_deref(), self.settle_hcl()?.as_ref())
     }
 
     fn settle_hcl(&self) -> Result<Option<Arc<Source>>> {
@@ -84,6 +110,7 @@ impl Workdir {
             Host { workdir: self, locate, inputs: None, workspace: self.workspace()?, dialect: self.dialect()? };
         let (config, warnings) = config::load(Files::Disk(&self.dir), &mut host)?;
         self.reporter.warnings(&warnings);
+        eval::check_defaults(&config)?;
         Ok(config)
     }
 
@@ -100,6 +127,7 @@ impl Workdir {
         // Both read `settle.hcl`.
         diagnostics.dedup();
         let (Some(config), Some((settle_hcl, rules))) = (config, rules) else { return Err(diagnostics) };
+        refuse_ephemeral_outputs(config.root())?;
         let (inputs, warnings) = self.variables.gather(config.root(), &*self.reporter)?;
         self.reporter.warnings(&warnings);
         Ok(Project { config: config.into(), inputs, settle_hcl, rules: rules.into(), workspace: self.workspace()? })
@@ -114,6 +142,7 @@ impl Workdir {
     /// Like [`Self::load_to_run`], but only a destroy may go without any configuration.
     pub fn load_to_plan(&self, mode: PlanMode) -> Result<Project> {
         let project = self.load_to_run()?;
+        self.reporter.warnings(&project.deprecated_inputs());
         if project.config.files.is_empty() && mode != PlanMode::Destroy {
             let detail = format!(
                 "There are no .tf files in {}, and a plan without any would delete everything. If that is what you \

@@ -5,6 +5,7 @@
 use std::path::Path;
 
 use super::backend::{Access, Recorded, StateHome};
+use super::dialect;
 use super::directory::Workdir;
 use super::plan_file::stale;
 use super::project::Project;
@@ -86,6 +87,9 @@ impl<'a> Run<'a> {
         let under_lock = async |store: &Store, state: State| {
             if let Some(saved) = self.saved {
                 saved.check_state(&state).map_err(stale)?;
+            } else if self.workdir.chosen_dialect()?.is_none() {
+                let warning = dialect::unread_by_terraform(&self.workdir.dir, &self.project.config, &state);
+                self.workdir.reporter.warnings(&warning.into_iter().collect());
             }
             let session = Session::start(self.workdir, &self.project, providers, &state, conduct).await?;
             let checked = async |session: &Session<'_>| {

@@ -71,6 +71,16 @@ fn terraforms_dialect_reads_no_tofu_files() {
 }
 
 #[test]
+fn a_directory_that_was_terraforms_is_told_of_tofu_files() {
+    const WARNING: &str = "Terraform, which ignores main.tofu";
+    let w = Workspace::with("");
+    w.write("main.tofu", "resource \"terraform_data\" \"a\" {}\n").apply("").never_says(WARNING);
+    w.write("terraform.tfstate", w.read("terraform.tfstate").replace("1.11.5", "1.15.5"));
+    w.ok("plan -no-color").says(WARNING);
+    w.write("settle.hcl", "dialect = \"opentofu\"\n").ok("plan -no-color").never_says(WARNING);
+}
+
+#[test]
 fn an_unknown_dialect_is_refused() {
     let w = Workspace::with("");
     w.env("SETTLE_DIALECT", "teraform").fails("plan -no-color").says("Did you mean \"terraform\"?");

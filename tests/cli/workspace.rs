@@ -61,6 +61,11 @@ impl Workspace {
         self.with_program(peers().join("env/bin/tofu"))
     }
 
+    /// The same directory, with Terraform as the engine.
+    pub fn terraform(&self) -> Self {
+        self.with_program(peers().join("env/bin/terraform"))
+    }
+
     pub fn with_program(&self, program: impl Into<PathBuf>) -> Self {
         Self { program: program.into(), ..self.clone() }
     }

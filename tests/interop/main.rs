@@ -31,6 +31,7 @@ mod relations;
 mod server;
 mod shared_process;
 mod state_server;
+mod validation;
 mod vault;
 mod vault_server;
 mod web_server;

@@ -1,10 +1,13 @@
 //! The stock Vault provider on a real Vault.
 
+use std::io::Write;
+use std::time::Duration;
+
 use serde_json::json;
 
 use crate::vault_server::{self, ROOT_TOKEN};
 use crate::web_server::{WebServer, json_reply, self_signed};
-use crate::workspace::{Workspace, peers};
+use crate::workspace::{Run, Workspace, peers, read_until};
 
 /// A store with a secret in it, and a policy, all called `var.name`.
 const STORE: &str = r#"
@@ -46,6 +49,21 @@ fn a_write_only_secret_reaches_vault_and_no_state_while_the_engines_take_turns()
     ours.expect_no_changes("-var=revision=2");
     ours.destroy("-var=revision=2").says("3 destroyed");
     assert!(vault_server::read("sys/mounts")["turns/"].is_null());
+}
+
+#[test]
+fn an_apply_that_is_approved_late_gets_a_new_token() {
+    let provider = "provider \"vault\" {\n max_lease_ttl_seconds = 4\n max_retries = 1\n}";
+    let policy = "resource \"vault_policy\" \"late\" {\n name = \"late\"\n policy = \"# Nothing.\"\n}";
+    // Reading makes the provider take its token while planning.
+    let read = "data \"vault_auth_backends\" \"all\" {}";
+    let ours = vault_server::serve(&Workspace::with(&format!("{provider}\n{policy}\n{read}")));
+    ours.init_from_mirror("");
+    let mut apply = ours.start("apply -no-color");
+    read_until(&mut apply, "Only 'yes' will be accepted");
+    std::thread::sleep(Duration::from_secs(6));
+    apply.stdin.take().unwrap().write_all(b"yes\n").unwrap();
+    Run::finish(apply).exits(0).says("1 added");
 }
 
 #[test]

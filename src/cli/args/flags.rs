@@ -38,6 +38,9 @@ pub struct Display {
     /// Show a repeated error once
     #[arg(long, global = true)]
     pub consolidate_errors: bool,
+    /// Also write what -json would print to this file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub json_into: Option<PathBuf>,
 }
 
 /// `-var` and `-var-file`, in the order in which they were given.

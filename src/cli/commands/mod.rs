@@ -31,7 +31,7 @@ use super::args::Display;
 use super::context::Context;
 use super::exit::Exit;
 use super::view::Format;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 
 /// A Terraform-compatible engine that converges on eventually consistent clouds.
 #[derive(Parser)]
@@ -130,6 +130,19 @@ pub fn format(command: &Command) -> Format {
         Command::Validate(flags) => prose_or(flags.json, Format::Document),
         _ => Format::Data,
     }
+}
+
+/// The format of the file that `-json-into` names.
+pub fn format_of_copy(command: &Command) -> Result<Format> {
+    use Command::*;
+    let detail = match command {
+        _ if matches!(format(command), Format::Stream | Format::Document) => "Give either -json or -json-into.",
+        Init(_) | Get(_) | Plan(_) | Apply(_) | Destroy(_) | Refresh(_) => return Ok(Format::Stream),
+        Validate(_) => return Ok(Format::Document),
+        Output(_) | Show(_) => return Ok(Format::Data),
+        _ => "Only init, get, validate, plan, apply, destroy, refresh, output and show take it.",
+    };
+    Err(Diagnostic::error("The flag -json-into is not supported here", detail).into())
 }
 
 pub async fn run(command: Command, context: Context) -> Result<Exit> {

@@ -7,6 +7,7 @@ use crate::cli::context::Context;
 use crate::cli::view::View;
 use crate::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::render::{outputs, value_text};
+use crate::state::State;
 use crate::value::{Type, Value};
 
 #[derive(Args)]
@@ -39,15 +40,16 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
     }
     let context = &context.with_variables(&flags.variables);
     let view = &context.view;
-    let outputs =
-        context.find_state(flags.state.path.as_deref()).await?.read(context).await?.unwrap_or_default().outputs;
+    let state = context.find_state(flags.state.path.as_deref()).await?.read(context).await?.unwrap_or_default();
+    let outputs = &state.outputs;
+    view.copy_document(|| as_json(&state, flags.name.as_deref()))?;
     match &flags.name {
-        None if flags.json => view.json(&outputs::json(&outputs, true)?),
+        None if flags.json => view.json(&outputs::json(&state, true)?),
         _ if outputs.is_empty() && !flags.json => {
             let detail = "The state has no outputs. They are recorded by \"settle apply\".";
             view.report(&Diagnostic::warning("No outputs found", detail).into());
         }
-        None => view.terminal.print(&outputs::text(&outputs, flags.show_sensitive)),
+        None => view.terminal.print(&outputs::text(outputs, flags.show_sensitive)),
         Some(name) => {
             let value = outputs.get(name.as_str()).ok_or_else(|| {
                 let detail =
@@ -58,6 +60,16 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// What `-json` prints. An output that does not exist is left for the caller to report.
+fn as_json(state: &State, name: Option<&str>) -> Result<String> {
+    let text = match name.map(|name| state.outputs.get(name)) {
+        None => serde_json::to_string_pretty(&outputs::json(state, true)?).map_err(|error| error.to_string()),
+        Some(Some(value)) => value.unmarked_deep().to_plain_json().map_err(|error| error.to_string()),
+        Some(None) => Ok(String::new()),
+    };
+    text.map_err(|cause| Diagnostic::error("Cannot write the outputs as JSON", cause).into())
 }
 
 fn print_one(name: &str, value: &Value, flags: &Flags, view: &View) -> Result<(), Diagnostic> {

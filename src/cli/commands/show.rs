@@ -66,6 +66,7 @@ async fn show_plan(saved: SavedPlan, flags: &Flags, context: &Context) -> Result
     let mut providers = ProviderSet::new(context);
     providers.add(context, config.provider_requirements())?;
     let schemas = providers.and_those_of(context, &saved.plan.prior_state)?.all_schemas().await?;
+    context.view.copy_document(|| plan_json(&saved.plan, &config, &schemas))?;
     if flags.json {
         context.view.data(&plan_json(&saved.plan, &config, &schemas)?);
     } else {
@@ -81,6 +82,7 @@ async fn show_state(state: Option<State>, flags: &Flags, context: &Context) -> R
         Some(state) => schemas_for(state, context).await?,
         None => AllSchemas::new(),
     };
+    context.view.copy_document(|| state_json(state.as_ref(), &schemas))?;
     match &state {
         _ if flags.json => context.view.data(&state_json(state.as_ref(), &schemas)?),
         Some(state) => context.view.terminal.print(&state_text(state, None, &schemas, flags.show_sensitive)?),

@@ -36,17 +36,22 @@ pub async fn run(flags: Flags, context: Context) -> Result<Exit> {
     let diagnostics = checked.unwrap_or_else(|errors| errors);
     let valid = !diagnostics.has_errors();
     view.report(&diagnostics);
-    if flags.json {
+    if flags.json || view.has_copy() {
         let all = view.take_diagnostics();
         let errors = all.iter().filter(|each| each["severity"] == "error").count();
-        view.json(&json!({
+        let document = json!({
             "format_version": "1.0",
             "valid": valid,
             "error_count": errors,
             "warning_count": all.len() - errors,
             "diagnostics": all,
-        }));
-    } else if valid {
+        });
+        view.copy_document(|| Ok(format!("{document:#}")))?;
+        if flags.json {
+            view.json(&document);
+        }
+    }
+    if valid && !flags.json {
         let gap = if diagnostics.is_empty() { "" } else { "\n" };
         view.say(&format!("{gap}{GOOD}Success!{GOOD:#} The configuration is valid."));
     }

@@ -22,6 +22,10 @@ pub fn flag(command: &str, name: &str) -> Option<&'static str> {
         (_, "deprecation") => "Use -compact-warnings to make warnings shorter.",
         ("plan", "generate-config-out") => "Write the resource blocks by hand, or generate them with OpenTofu.",
         ("init", "from-module") => "Copy or clone the module into this directory first.",
+        ("console", "scope") | ("graph", "format") | ("state show" | "workspace list", "json") => {
+            "It came with Terraform 1.16, and settle does not support it yet."
+        }
+        (_, "policies") => "It came with Terraform 1.17. Check the JSON of a saved plan with a policy tool instead.",
         ("import", "config") => "Use -chdir=DIR before the command.",
         ("import", "parallelism") => "An import concerns one object, so leave it out.",
         ("graph", "plan" | "type" | "draw-cycles" | "module-depth") => {

@@ -1,6 +1,7 @@
 //! Establishes the invariant of [`Config`] once the tree is loaded: visits every expression in its place, and compares
 //! calls, imports and removals with what they name.
 
+mod pitfalls;
 mod references;
 mod targets;
 
@@ -12,6 +13,7 @@ use super::walk::Walk;
 use super::{Condition, Config, Module, ModuleCall, Reference, Repetition, Resource, Subject};
 use crate::Str;
 use crate::address::ResourceName;
+use crate::diagnostic::Diagnostics;
 
 /// What the expressions in some place may refer to, besides what the module declares.
 #[derive(Clone, Copy, Default)]
@@ -25,6 +27,8 @@ struct Place<'a> {
     subject: Option<&'a ResourceName>,
     /// Evaluated before any provider runs.
     is_early: bool,
+    /// In an output that is deprecated itself, and so may pass on what is.
+    is_deprecated: bool,
 }
 
 impl Place<'_> {
@@ -40,21 +44,27 @@ struct Checker<'a> {
     declared: &'a Declared,
     report: &'a mut Report,
     provided: Vec<Reference>,
+    latent_errors: Diagnostics,
 }
 
-/// Also fills in [`Module::provided`].
+/// Also fills in [`Module::provided`] and [`Module::latent_errors`].
 pub fn check(config: &mut Config, declarations: &Declarations, report: &mut Report) {
     for path in config.modules.keys().cloned().collect::<Vec<_>>() {
         let (module, declared) = (&config.modules[&path], &declarations[&path]);
-        let mut checker = Checker { config, module, declared, report, provided: Vec::new() };
+        let mut checker =
+            Checker { config, module, declared, report, provided: Vec::new(), latent_errors: Diagnostics::default() };
         checker.values();
         checker.providers();
         module.resources.values().for_each(|resource| checker.resource(resource));
         module.calls.values().for_each(|call| checker.call(call));
         module.imports.iter().for_each(|(block, imports)| checker.imports(block, imports));
         checker.removals();
-        let provided = checker.provided;
-        config.modules.entry(path).and_modify(|module| module.provided = provided);
+        let Checker { provided, latent_errors, .. } = checker;
+        pitfalls::check(config, module, declared, report);
+        config
+            .modules
+            .entry(path)
+            .and_modify(|module| (module.provided, module.latent_errors) = (provided, latent_errors));
     }
 }
 
@@ -64,7 +74,7 @@ impl Checker<'_> {
         module.variables.values().for_each(|variable| self.conditions(&variable.validations, plain));
         self.exprs(module.locals.values().map(|local| &*local.value), plain);
         for output in module.outputs.values() {
-            self.exprs([&*output.value], plain);
+            self.exprs([&*output.value], Place { is_deprecated: output.deprecated.is_some(), ..plain });
             self.conditions(&output.preconditions, plain);
             self.dependencies(&output.depends_on);
         }
@@ -128,7 +138,11 @@ impl Checker<'_> {
     fn found(&mut self, walk: Walk, place: Place<'_>) {
         self.report.found.extend(walk.malformed);
         for (position, reference) in walk.references.into_iter().enumerate() {
+            let earlier = self.report.found.len();
             self.reference(&reference, place, walk.guarded.contains(&position));
+            if reference.is_in_content {
+                self.latent_errors.extend(self.report.found.extract_if(earlier.., |found| found.is_error()));
+            }
             if matches!(reference.subject, Subject::Resource(_) | Subject::ProviderFunction { .. }) {
                 self.provided.push(reference);
             }

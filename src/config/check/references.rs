@@ -35,7 +35,7 @@ impl Checker<'_> {
             }
             Subject::Resource(name) => return self.resource_reference(name, reference, place),
             Subject::Module { call, key, output } => {
-                return self.module_reference(call, key, output.as_ref(), span, is_guarded);
+                return self.module_reference(call, key, output.as_ref(), span, place, is_guarded);
             }
             Subject::ProviderFunction { provider, alias } => return self.function_reference(provider, alias, span),
             _ => return,
@@ -81,7 +81,15 @@ impl Checker<'_> {
         self.undeclared(span, "resource", &name.to_string(), resources.keys().map(ToString::to_string).chain(roots));
     }
 
-    fn module_reference(&mut self, name: &Str, key: &InstanceKey, output: Option<&Str>, span: &Span, is_guarded: bool) {
+    fn module_reference(
+        &mut self,
+        name: &Str,
+        key: &InstanceKey,
+        output: Option<&Str>,
+        span: &Span,
+        place: Place<'_>,
+        is_guarded: bool,
+    ) {
         let Some(call) = self.module.calls.get(name) else {
             return self.undeclared(span, "module", name, self.module.calls.keys());
         };
@@ -91,6 +99,7 @@ impl Checker<'_> {
             return;
         };
         match child.outputs.get(output).map(|declared| &declared.deprecated) {
+            Some(Some(_)) if place.is_deprecated || self.module.ignores_deprecations => {}
             Some(Some(advice)) => self.report.warn(span, "Deprecated output", format!("{output}: {advice}")),
             None if !is_guarded => {
                 let detail = format!("module.{name} has no output named {output:?}.");

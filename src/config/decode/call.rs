@@ -22,6 +22,7 @@ impl Decoder<'_> {
             source: source.as_deref().and_then(Expr::as_text).cloned().unwrap_or_default(),
             version: None,
             arguments: BTreeMap::new(),
+            ignore_nested_deprecations: self.flag(&mut content, "ignore_nested_deprecations").unwrap_or(false),
             repetition: self.repetition(&mut content, &mut lifecycle),
             depends_on: self.depends_on(&mut content),
             span: content.span(),

@@ -29,7 +29,9 @@ impl Decoder<'_> {
     pub(super) fn required_versions(&mut self, written: &[Attribute], version_errors: &mut Report) {
         for Attribute { value, .. } in written {
             let Some((wanted, span)) = self.constraints(value) else { continue };
-            if is_opentofus(&span.source.name) {
+            if wanted == Constraints::default() {
+                self.report.error(&span, "Invalid version constraint", "It is empty.");
+            } else if is_opentofus(&span.source.name) {
                 require_opentofu(&wanted, &span, version_errors);
             } else if !OPENTOFU.iter().chain([&TERRAFORM]).any(|release| allows(&wanted, release)) {
                 // A `.tf` file does not say whose version it means, so this proves nothing.

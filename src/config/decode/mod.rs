@@ -19,6 +19,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use encryption::parse_encryption;
+pub use types::type_constraint;
 
 use super::report::Report;
 use super::syntax::{Body, Expr};

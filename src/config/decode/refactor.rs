@@ -145,7 +145,7 @@ impl Decoder<'_> {
         let provider = content.take("provider", self.report).and_then(|written| self.provider_use(&written.value));
         content.finish(self.report);
         if !self.is_root {
-            return self.report.error(&span, "Invalid import block", "Import blocks belong in the root module.");
+            return self.report.too_new(&span, "An import block outside the root module", "Terraform 1.16");
         }
         let (Some(to), Some(id)) = (to, id) else { return };
         let Some((name, _)) = to.resource.as_ref().filter(|_| to.mode() == Some(Mode::Managed)) else {

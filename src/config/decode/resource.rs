@@ -31,6 +31,7 @@ impl Decoder<'_> {
             depends_on: self.depends_on(&mut content),
             create_before_destroy: false,
             prevent_destroy: None,
+            skip_destroy: false,
             ignore_changes: IgnoreChanges::Paths(Vec::new()),
             replace_triggered_by: Vec::new(),
             preconditions: self.conditions(&mut lifecycle, "precondition", None),
@@ -92,6 +93,13 @@ impl Decoder<'_> {
     fn managed(&mut self, resource: &mut Resource, content: &mut Content, lifecycle: &mut Content) {
         resource.create_before_destroy = self.flag(lifecycle, "create_before_destroy").unwrap_or(false);
         resource.prevent_destroy = self.optional_expr(lifecycle, "prevent_destroy");
+        resource.skip_destroy = self.flag(lifecycle, "destroy") == Some(false);
+        if &*resource.name.type_name == "terraform_data" {
+            let as_json = content.take("store", self.report).map(|store| store.name_span);
+            for store in content.blocks("store").into_iter().map(|store| store.body.span).chain(as_json) {
+                self.report.too_new(&store, "The store block of terraform_data", "Terraform 1.16");
+            }
+        }
         if let Some(ignored) = lifecycle.take("ignore_changes", self.report) {
             resource.ignore_changes = self.ignore_changes(&ignored.value);
         }

@@ -17,6 +17,10 @@ impl Decoder<'_> {
         settings.storage.into_iter().chain(settings.encryption).for_each(|block| self.storage(block));
         settings.required_providers.into_values().for_each(|entry| self.requirement(entry));
         for (name, meta) in settings.provider_meta {
+            self.check_provider_name(&name, &meta.body.span);
+            for reference in meta.body.references() {
+                self.report.error(&reference.span, "Variables not allowed", "provider_meta takes only literal values.");
+            }
             let source = self.declared.module.provider_source(&name);
             self.declared.module.provider_meta.insert(source, meta.body);
         }
@@ -79,6 +83,9 @@ impl Decoder<'_> {
     fn requirement_item(&mut self, name: &Str, key: &Expr, value: &Expr, required: &mut RequiredProvider) {
         const ALIASES: &str = "configuration_aliases";
         match key.as_text().map_or("", |key| key) {
+            "version" | "source" if !value.references().is_empty() => {
+                self.report.too_new(&value.span, "A variable or local value in required_providers", "Terraform 1.17");
+            }
             "version" => required.version = self.constraints(value),
             "source" => match self.text_of(value, "provider source").map(|text| text.parse::<ProviderSource>()) {
                 Some(Ok(source)) => required.source = source,

@@ -2,15 +2,37 @@
 
 use std::sync::Arc;
 
-use super::Decoder;
+use super::{Declared, Decoder};
 use crate::Str;
-use crate::config::TypeDefaults;
+use crate::config::report::Report;
 use crate::config::syntax::{Expr, ExprKind, is_name, with_stack};
+use crate::config::{Dialect, TypeConstraint, TypeDefaults};
+use crate::diagnostic::Result;
 use crate::value::{ObjectType, Type};
 
 const WHAT: &str = "type constraint";
 
+/// Reads a type that stands inside an expression.
+pub fn type_constraint(expr: &Expr) -> Result<TypeConstraint> {
+    let mut report = Report::default();
+    let mut decoder =
+        Decoder { declared: Declared::default(), is_root: true, dialect: Dialect::default(), report: &mut report };
+    let constraint = decoder.whole_constraint(expr);
+    report.finish().or(constraint)
+}
+
 impl Decoder<'_> {
+    pub(super) fn output_type(&mut self, written: &Expr) -> Option<TypeConstraint> {
+        let expr = self.native(written)?;
+        Some(self.whole_constraint(&expr))
+    }
+
+    fn whole_constraint(&mut self, expr: &Expr) -> TypeConstraint {
+        let mut defaults = TypeDefaults::default();
+        let ty = self.constraint(expr, &mut defaults);
+        TypeConstraint { ty, defaults }
+    }
+
     /// A part with errors is taken as `any`.
     pub(super) fn variable_type(&mut self, written: &Expr) -> (Type, TypeDefaults) {
         let mut defaults = TypeDefaults::default();

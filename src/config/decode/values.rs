@@ -12,8 +12,19 @@ use crate::config::{Check, Condition, Output, Subject, Variable};
 use crate::value::{Type, Value};
 
 /// These mean something else in the module block that would set the variable.
-const RESERVED_VARIABLES: [&str; 10] =
-    ["source", "version", "providers", "count", "for_each", "depends_on", "lifecycle", "locals", "provider", "_"];
+const RESERVED_VARIABLES: [&str; 11] = [
+    "ignore_nested_deprecations",
+    "source",
+    "version",
+    "providers",
+    "count",
+    "for_each",
+    "depends_on",
+    "lifecycle",
+    "locals",
+    "provider",
+    "_",
+];
 
 impl Decoder<'_> {
     pub(super) fn variable(&mut self, block: Block) {
@@ -31,6 +42,7 @@ impl Decoder<'_> {
             default: content.take("default", self.report).map(|default| default.value),
             description: self.text(&mut content, "description"),
             nullable: self.flag(&mut content, "nullable").unwrap_or(true),
+            constant: self.flag(&mut content, "const"),
             sensitive: self.flag(&mut content, "sensitive").unwrap_or(false),
             ephemeral: self.flag(&mut content, "ephemeral").unwrap_or(false),
             deprecated: self.deprecation(&mut content),
@@ -38,6 +50,11 @@ impl Decoder<'_> {
             span,
         };
         content.finish(self.report);
+        if variable.constant == Some(true) && (variable.sensitive || variable.ephemeral) {
+            let detail = "A const variable may be shown and stored, as in a module's source, so it cannot be \
+                          sensitive or ephemeral.";
+            self.report.error(&variable.span, "Invalid const variable", detail);
+        }
         if let Some(default) = &variable.default {
             self.check_no_references(default);
             if !variable.nullable && default.is_null() {
@@ -84,6 +101,7 @@ impl Decoder<'_> {
         let null = Expr { kind: ExprKind::Literal(Value::null(Type::Dynamic)), span: content.span() };
         let output = Output {
             value: self.required_expr(&mut content, "value").unwrap_or_else(|| Arc::new(null)),
+            constraint: content.take("type", self.report).and_then(|ty| self.output_type(&ty.value)),
             description: self.text(&mut content, "description"),
             sensitive: self.flag(&mut content, "sensitive").unwrap_or(false),
             ephemeral: self.flag(&mut content, "ephemeral").unwrap_or(false),

@@ -91,6 +91,7 @@ async fn begin<'e>(run: &'e Run, plan: &Plan, recorder: &dyn Recorder) -> Result
         let detail = "Planning failed, so this plan is only a part.";
         return Err(Diagnostic::error("Cannot apply incomplete plan", detail).into());
     }
+    run.pool.close_if_stale().await;
     let phase = Phase::Apply { mode: plan.request.mode, variables: plan.variables.clone() };
     let planned_at = jiff::Timestamp::from_second(plan.planned_at).unwrap_or_default();
     let walk = Walk::new(run, phase, plan.prior_state.clone(), planned_at)?;

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use crate::Str;
 use crate::address::{DeposedKey, InstanceAddr, Mode};
+use crate::engine::destroy::stores_skip_destroy;
 use crate::engine::drive::Driver;
 use crate::engine::error::{Error, Result};
 use crate::engine::providers::ResourceClient;
@@ -216,6 +217,7 @@ impl<'a> Journal<'a> {
             let block = block.expect("the graph has every block of the plan");
             placement.dependencies = self.references.dependencies(block).clone();
             placement.create_before_destroy = change.create_before_destroy;
+            placement.skip_destroy = stores_skip_destroy(self.run.config(), &change.address.resource.block());
         }
         client.encode(object, placement)
     }

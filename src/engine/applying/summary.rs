@@ -50,11 +50,15 @@ fn settle_outputs(context: &ApplyContext, driven: &Driven) {
         };
         // An output that could not be worked out keeps its stored value.
         let Some(value) = value.filter(|value| value.is_wholly_known()) else { continue };
-        let outputs = &mut walk.state.borrow_mut().outputs;
+        let mut state = walk.state.borrow_mut();
+        state.deprecations.remove(name);
         if value.is_null() {
-            outputs.remove(name);
-        } else {
-            outputs.insert(name.clone(), value);
+            state.outputs.remove(name);
+            continue;
+        }
+        state.outputs.insert(name.clone(), value);
+        if let Some(advice) = walk.run.config().root().outputs.get(name).and_then(|output| output.deprecated.clone()) {
+            state.deprecations.insert(name.clone(), advice);
         }
     }
 }
@@ -101,6 +105,9 @@ fn report(context: &ApplyContext, driven: &Driven) -> Report {
                 Verb::Update => report.changed += 1,
                 Verb::Delete => report.destroyed += 1,
                 _ => {}
+            }
+            if let Some(Op::Write(index)) = context.ops.get(op) {
+                report.forgotten += usize::from(context.plan.changes[index].action.forgets());
             }
             if let Some(failure) = failure.filter(|_| fate == Fate::Done) {
                 report.retried.push(retried(context, task, failure));

@@ -2,18 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fixedbitset::FixedBitSet;
-
 use super::context::PlanContext;
+use super::relevant::relevant_attributes;
 use crate::Str;
-use crate::address::{InstanceKey, ModulePath, ResourceAddr};
+use crate::address::{InstanceKey, ModulePath};
 use crate::diagnostic::Diagnostic;
 use crate::engine::moves;
 use crate::engine::run::Run;
 use crate::lifecycle::same;
 use crate::order::{Node, NodeId};
 use crate::plan::{Action, OutputChange, Plan, PlanMode};
-use crate::value::{Marks, Path, Type, Value};
+use crate::value::{Marks, Type, Value};
 
 /// The plan lacks its prior state, which relations still read from the walk.
 pub fn assemble(context: PlanContext, planned_at: jiff::Timestamp) -> Plan {
@@ -22,6 +21,7 @@ pub fn assemble(context: PlanContext, planned_at: jiff::Timestamp) -> Plan {
         walk.reporter.report(moves::check_vacated(walk.run.config(), &walk.names));
     }
     if last_round.is_none() {
+        walk.reporter.report(walk.run.prepared.deprecations.warnings.clone());
         check_targeting(&context);
         check_replace_flags(&context);
     }
@@ -135,46 +135,4 @@ fn planned_output(context: &PlanContext, name: &Str) -> PlannedOutput {
 
 fn output_node(context: &PlanContext, name: &Str) -> Option<NodeId> {
     context.walk.references.id(&Node::Output(ModulePath::default(), name.clone()))
-}
-
-/// The parts of resources that changing blocks and outputs read, directly or through named values.
-fn relevant_attributes(context: &PlanContext, outputs: &BTreeMap<Str, OutputChange>) -> Vec<(ResourceAddr, Path)> {
-    let (walk, references) = (context.walk, &context.walk.references);
-    if context.mode() == PlanMode::RefreshOnly || walk.reporter.has_errors() {
-        return Vec::new();
-    }
-    let mut queue = context.draft.pending_blocks();
-    let changed_outputs = outputs.iter().filter(|(_, change)| change.action != Action::NoOp);
-    queue.extend(changed_outputs.filter_map(|(name, _)| output_node(context, name)));
-
-    let mut seen = FixedBitSet::with_capacity(references.all().len());
-    let mut reads = BTreeSet::new();
-    while let Some(id) = queue.pop() {
-        if seen.put(id) {
-            continue;
-        }
-        // A variable passes on its argument, and a module its outputs, without an expression that reads them.
-        for &input in references.inputs(id) {
-            if let (_, Node::Argument(..)) | (Node::Module(_), Node::Output(..)) =
-                (references.node(id), references.node(input))
-            {
-                queue.push(input);
-            }
-        }
-        for (input, path) in references.reads(id) {
-            match references.node(*input) {
-                Node::Resource(_) => drop(reads.insert((*input, path))),
-                _ => queue.push(*input),
-            }
-        }
-    }
-
-    let mut relevant = Vec::new();
-    for (id, path) in reads {
-        let block = context.block(id);
-        let Ok(modules) = walk.names.instances_of(&block.module) else { continue };
-        relevant.extend(modules.known.iter().map(|module| (module.address.resource(&block.name), path.clone())));
-    }
-    relevant.sort();
-    relevant
 }

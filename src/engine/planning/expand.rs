@@ -8,7 +8,7 @@ use crate::config::Resource;
 use crate::engine::error::Result;
 use crate::engine::scope::RepetitionData;
 use crate::eval::Expansion;
-use crate::order::NodeId;
+use crate::order::{NodeId, siblings};
 use crate::plan::{PlanMode, Why};
 use crate::state::CheckKind;
 
@@ -20,7 +20,7 @@ pub fn jobs<'e>(context: &PlanContext<'_, 'e>, id: NodeId) -> Result<Vec<Job<'e>
     let mut instances = BlockInstances::new();
     let mut jobs = Vec::new();
     if let Some(resource) = walk.run.config().resource(block).filter(|_| is_expanded) {
-        if context.deferrals.defer_before_expanding(id)? {
+        if !is_empty(context, id, resource)? && context.deferrals.defer_before_expanding(id)? {
             return Ok(jobs);
         }
         for module in &walk.names.instances_of(&block.module)?.known {
@@ -34,6 +34,27 @@ pub fn jobs<'e>(context: &PlanContext<'_, 'e>, id: NodeId) -> Result<Vec<Job<'e>
     }
     add_orphans(context, id, &instances, &mut jobs);
     Ok(jobs)
+}
+
+/// Whether the block is known to have no instances, and has no objects. Then it need not wait for what it refers to.
+fn is_empty(context: &PlanContext, id: NodeId, resource: &Resource) -> Result<bool> {
+    let (names, block) = (&context.walk.names, context.block(id));
+    let modules = names.instances_of(&block.module)?;
+    if modules.unknown.is_some() || context.stored.contains_key(&id) {
+        return Ok(false);
+    }
+    for module in &modules.known {
+        let is_empty = match &*names.expansion(module, resource)? {
+            Expansion::Single(is_enabled) => !is_enabled,
+            Expansion::Count(count) => *count == 0,
+            Expansion::Each(entries) => entries.is_empty(),
+            Expansion::Unknown => false,
+        };
+        if !is_empty {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Nothing refers to a block that has left the configuration, so no order says when its deletes are known.
@@ -76,6 +97,7 @@ fn add_desired<'e>(
     let mut import_ids = import_ids(&walk.names, walk.run.config(), context.block(block), instances)?;
     for (module, expansion) in instances.values() {
         let resource_address = module.address.resource(&resource.name);
+        siblings::refuse_cycle(resource, &resource_address, |key| expansion.contains(key), expansion.keys().len())?;
         let is_revisited = follows_a_late_change(context, block, &module.address);
         for key in expansion.keys() {
             let repetition = RepetitionData::of(expansion, &key);

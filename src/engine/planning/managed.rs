@@ -10,7 +10,7 @@ use super::refresher::StoredObject;
 use super::triggers::is_triggered;
 use crate::Str;
 use crate::engine::checks::Conditions;
-use crate::engine::destroy::allow_destroy;
+use crate::engine::destroy::{allow_destroy, stores_skip_destroy};
 use crate::engine::error::Result;
 use crate::engine::providers::{ResourceClient, Timing};
 use crate::engine::scope::EvalScope;
@@ -76,7 +76,8 @@ async fn plan_change<'e>(
         Action::Create if exists => Action::DeleteThenCreate,
         action => action,
     };
-    if action.is_replace() {
+    let action = if action.is_replace() && desired.resource.skip_destroy { Action::ForgetThenCreate } else { action };
+    if action.deletes() {
         check_prevent_destroy(context, desired, scope, forced.as_ref());
     }
 
@@ -85,7 +86,9 @@ async fn plan_change<'e>(
     let dependencies = stored.as_ref().filter(|_| exists).map(|it| it.object.dependencies.clone()).unwrap_or_default();
     if stored.is_some() || exists {
         let kept = if action == Action::NoOp { configured.clone() } else { union(&dependencies, configured) };
-        refresher.keep(client, &prior, Placement { dependencies: kept, create_before_destroy }, stored.as_ref())?;
+        let skip_destroy = stores_skip_destroy(walk.run.config(), context.block(*block));
+        let placement = Placement { dependencies: kept, create_before_destroy, skip_destroy };
+        refresher.keep(client, &prior, placement, stored.as_ref())?;
     }
 
     let unchanged = no_change(client, context.inputs.moves, None, &prior.value);

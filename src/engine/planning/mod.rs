@@ -20,6 +20,7 @@ mod orphans;
 mod passes;
 mod planner;
 mod refresher;
+mod relevant;
 mod single_instances;
 mod triggers;
 

@@ -8,7 +8,7 @@ use crate::engine::destroy::{allow_destroy, removed_blocks};
 use crate::engine::error::Result;
 use crate::engine::providers::{Timing, provider_block};
 use crate::lifecycle::Placement;
-use crate::plan::{Action, Change, PlanMode};
+use crate::plan::{Action, Change, PlanMode, Why};
 use crate::rules::Activity;
 
 pub async fn plan(context: &PlanContext<'_, '_>, orphan: &Orphan, attempt: u32) -> Result<()> {
@@ -34,7 +34,14 @@ pub async fn plan(context: &PlanContext<'_, '_>, orphan: &Orphan, attempt: u32) 
         return Ok(());
     }
 
-    let is_forgotten = removed_blocks(walk.run.config(), address).first().is_some_and(|removed| !removed.destroy);
+    // A `removed` block is a later word than the `destroy = false` that the state remembers.
+    let (is_forgotten, why_kept) = match removed_blocks(walk.run.config(), address).first() {
+        Some(removed) => (!removed.destroy, None),
+        None => {
+            let why = why_kept(context, orphan, stored.object.skip_destroy)?;
+            (why.is_some(), why)
+        }
+    };
     let (action, private) = if is_forgotten {
         (Action::Forget, found.private.clone())
     } else {
@@ -45,7 +52,7 @@ pub async fn plan(context: &PlanContext<'_, '_>, orphan: &Orphan, attempt: u32) 
     };
     let change = Change {
         action,
-        why: orphan.why.clone(),
+        why: why_kept.or_else(|| orphan.why.clone()),
         after: client.calls.nothing().value,
         private,
         dependencies: placement.dependencies,
@@ -54,6 +61,25 @@ pub async fn plan(context: &PlanContext<'_, '_>, orphan: &Orphan, attempt: u32) 
     };
     context.draft.add(orphan.block, change);
     Ok(())
+}
+
+/// The `destroy = false` that keeps the object from being deleted, if one does.
+fn why_kept(context: &PlanContext, orphan: &Orphan, was_off: bool) -> Result<Option<Why>> {
+    let (names, address) = (&context.walk.names, &orphan.address);
+    let resource = context.walk.run.config().resource(context.block(orphan.block));
+    if resource.is_some_and(|resource| resource.skip_destroy) {
+        return Ok(Some(Why::DestroyIsOff));
+    }
+    // A block that no longer says it speaks for the instances that it still has, which only a destroy brings here.
+    if was_off
+        && orphan.deposed.is_none()
+        && let Some(resource) = resource
+        && let Some(module) = names.module_instance(&address.resource.module)?
+        && names.expansion(&module, resource)?.contains(&address.key)
+    {
+        return Ok(None);
+    }
+    Ok(was_off.then_some(Why::DestroyWasOff))
 }
 
 /// The provider that made the object, unless only the one that its block now names can deal with it.

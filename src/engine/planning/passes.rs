@@ -22,6 +22,7 @@ pub async fn plan(run: &Run, state: State, request: &Request, earlier: &EarlierR
     // All rounds share one `plantimestamp()`, in whole seconds as a saved plan keeps it.
     let seconds = earlier.last().map_or_else(|| jiff::Timestamp::now().as_second(), |last| last.planned_at);
     let planned_at = jiff::Timestamp::from_second(seconds).unwrap_or_default();
+    let began = tokio::time::Instant::now();
     let observations = Observations::default();
     let mut forced = BTreeMap::new();
     loop {
@@ -43,6 +44,7 @@ pub async fn plan(run: &Run, state: State, request: &Request, earlier: &EarlierR
         if !plan.errored {
             walk.reporter.report(foresee(&walk, &plan));
         }
+        run.pool.plan_ended(began);
         return (plan, walk.take_diagnostics());
     }
 }

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use super::problems::{describe, describe_all, message_of, misplaced_ephemeral};
 use crate::address::{InstanceAddr, Mode, ProviderInstanceAddr, ProviderSource};
 use crate::diagnostic::{Blame, Diagnostic, Diagnostics};
+use crate::engine::deprecations;
 use crate::engine::error::{Cause, ClassifiedError, Error, Result};
 use crate::engine::pool::Connection;
 use crate::engine::reporter::Reporter;
@@ -131,7 +132,12 @@ impl<'c> ResourceClient<'c> {
     }
 
     pub async fn read_data(&self, config: &Value) -> Result<Value> {
-        self.classify(Activity::Read, self.calls.read_data(config).await)
+        let read = self.calls.read_data(config).await;
+        if *self.source() == ProviderSource::terraform() {
+            let problems = &mut self.calls.warnings.borrow_mut();
+            self.reporter.report(deprecations::of_remote_outputs(self.run.config(), self.address(), problems));
+        }
+        self.classify(Activity::Read, read)
     }
 
     pub async fn diff(&self, prior: &Remote, wanted: &Wanted<'_>) -> Result<Diff> {

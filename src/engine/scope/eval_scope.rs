@@ -22,6 +22,8 @@ pub trait Names<'e> {
     fn run(&self) -> &'e Run;
     fn phase(&self) -> &Phase;
     fn environment(&self) -> &Environment;
+    /// Warns if the attribute is one that a provider has deprecated.
+    fn note_read(&self, object: &Value, attribute: &Str, span: &Span);
     fn variable(&self, within: &Rc<ModuleInstance<'e>>, name: &Str) -> Result<Value>;
     fn local(&self, within: &Rc<ModuleInstance<'e>>, name: &Str) -> Result<Value>;
     /// The value of `TYPE.NAME`: an object, a tuple of them, or an object of them.
@@ -119,6 +121,9 @@ impl<'w, 'e> EvalScope<'w, 'e> {
 
     fn look_up(&self, subject: &Subject, span: &Span) -> Result<Value> {
         let (names, module, setup) = (self.names, &self.module, &self.names.run().setup);
+        if let Some(error) = module.module.latent_errors.iter().find(|error| error.span.as_ref() == Some(span)) {
+            return Err(error.clone().into());
+        }
         let out_of_place =
             || Diagnostic::error("Invalid reference", format!("{} has no meaning here.", span.text())).at(span);
         let repetition = || self.repetition.as_ref().ok_or_else(out_of_place);
@@ -156,6 +161,12 @@ impl Scope for EvalScope<'_, '_> {
             self.met_failure.set(true);
             error.into_diagnostics()
         })
+    }
+
+    fn note_read(&self, object: &Value, attribute: &Str, span: &Span) {
+        if !self.module.module.ignores_deprecations {
+            self.names.note_read(object, attribute, span);
+        }
     }
 
     fn chance(&self) -> Option<&Chance> {

@@ -1,7 +1,7 @@
 //! The values of variables, locals, outputs, module calls and resources, and the scopes that see them.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::eval_scope::{EvalScope, Names};
@@ -43,6 +43,8 @@ pub struct Namespace<'e> {
     /// By module instance. `None` stands for a failure, which has been reported.
     values: RefCell<HashMap<(usize, Name), Option<Value>>>,
     last_variables: eval::LastVariables,
+    /// The places where a deprecated attribute has been read, by file and offset.
+    deprecated_reads: RefCell<HashSet<(String, u32)>>,
 }
 
 impl<'e> Namespace<'e> {
@@ -67,6 +69,7 @@ impl<'e> Namespace<'e> {
             objects: Objects::new(run, state),
             values: RefCell::default(),
             last_variables: Default::default(),
+            deprecated_reads: RefCell::default(),
         }
     }
 
@@ -114,6 +117,14 @@ impl<'e> Namespace<'e> {
         self.remember(within, Name::Output(name.clone()), || {
             let output = &within.module.outputs[name];
             let mut value = self.scope(within).evaluate(&output.value)?;
+            if let Some(constraint) = &output.constraint {
+                value = eval::constrain(&value, constraint, |reason| {
+                    // The reason may name the keys of a map.
+                    let reason = if output.sensitive || output.ephemeral { String::new() } else { format!(": {reason}") };
+                    let detail = format!("The value does not fit the type of output {name:?}{reason}.");
+                    Diagnostic::error("Invalid output value", detail).at(&output.value.span)
+                })?;
+            }
             let refuse = |summary: &str, detail: &str| Err(Diagnostic::error(summary, detail).at(&output.span).into());
             if value.marks_deep().contains(Marks::EPHEMERAL) && !output.ephemeral {
                 let detail = "The value is ephemeral, so only an output of a child module with `ephemeral = true` can pass it on.";
@@ -205,6 +216,16 @@ impl<'e> Names<'e> for Namespace<'e> {
 
     fn environment(&self) -> &Environment {
         &self.environment
+    }
+
+    fn note_read(&self, object: &Value, attribute: &Str, span: &Span) {
+        let deprecations = &self.run.prepared.deprecations;
+        if !self.phase.is_applying()
+            && let Some(block) = deprecations.owner(object, attribute)
+            && self.deprecated_reads.borrow_mut().insert((span.source.name.to_string(), span.start))
+        {
+            self.reporter.report(deprecations.of_read(block, attribute, span));
+        }
     }
 
     fn variable(&self, within: &Rc<ModuleInstance<'e>>, name: &Str) -> Result<Value> {

@@ -15,8 +15,14 @@ use crate::value::Value;
 const DYNAMIC: &str = "dynamic";
 
 /// With `legacy`, an attribute that is a list or set of objects may be written as blocks.
-pub(super) fn body(body: &Body, schema: &Block, legacy: bool, errors: &mut Diagnostics) -> CheckedBody {
-    let mut check = Check { schema, legacy, errors, slots: BTreeMap::new() };
+pub(super) fn body(
+    body: &Body,
+    schema: &Block,
+    legacy: bool,
+    in_content: bool,
+    errors: &mut Diagnostics,
+) -> CheckedBody {
+    let mut check = Check { schema, legacy, in_content, errors, slots: BTreeMap::new() };
     for attribute in &body.attributes {
         check.attribute(attribute);
     }
@@ -29,12 +35,19 @@ pub(super) fn body(body: &Body, schema: &Block, legacy: bool, errors: &mut Diagn
 struct Check<'a> {
     schema: &'a Block,
     legacy: bool,
+    /// Within a `dynamic` block, where only evaluation finds a function that does not exist.
+    in_content: bool,
     errors: &'a mut Diagnostics,
     slots: BTreeMap<Str, Slot>,
 }
 
 fn labels_of(nested: &NestedBlock) -> usize {
     usize::from(nested.nesting == Nesting::Map)
+}
+
+/// Whether `validate` may know the collection. If it does not, both peers hold the content to its schema in every run.
+fn may_be_fixed(for_each: &Expr) -> bool {
+    for_each.free_names().iter().all(|(root, _)| &**root == "local")
 }
 
 impl Blocks {
@@ -57,11 +70,17 @@ impl<'a> Check<'a> {
         self.errors.push(Diagnostic::error(summary, detail).at(span));
     }
 
+    fn functions(&mut self, expr: &Expr) {
+        if !self.in_content {
+            self.errors.extend(check_functions(expr));
+        }
+    }
+
     fn attribute(&mut self, written: &syntax::Attribute) {
         let (name, span) = (&written.name, &written.name_span);
         let nested = self.schema.blocks.get(name);
         if let Some(attribute) = self.schema.attributes.get(name) {
-            self.errors.extend(check_functions(&written.value));
+            self.functions(&written.value);
             let (expr, constraint) = (written.value.clone(), attribute.constraint());
             let argument = Argument { expr, constraint, read_only: attribute.is_read_only() };
             if self.slots.insert(name.clone(), Slot::Argument(argument)).is_some() {
@@ -125,10 +144,22 @@ impl<'a> Check<'a> {
         }
     }
 
-    fn add(&mut self, kind: &Str, nested: &NestedBlock, content: &Body, label: Option<Expr>, dynamic: Option<Dynamic>) {
+    fn add(
+        &mut self,
+        kind: &Str,
+        nested: &NestedBlock,
+        content: &Body,
+        label: Option<Expr>,
+        mut dynamic: Option<Dynamic>,
+    ) {
         let as_attribute = self.schema.attributes.get(kind);
         let legacy = self.legacy && (as_attribute.is_none() || nested.block.could_be_legacy());
-        let checked = body(content, &nested.block, legacy, self.errors);
+        let in_content = self.in_content || dynamic.is_some();
+        let errors = match &mut dynamic {
+            Some(dynamic) if may_be_fixed(&dynamic.for_each) => &mut dynamic.latent_errors,
+            _ => &mut *self.errors,
+        };
+        let checked = body(content, &nested.block, legacy, in_content, errors);
         let slot = self.slots.entry(kind.clone()).or_insert_with(|| {
             let blocks = Blocks::new(nested);
             // An attribute for which no block is made counts as not set.
@@ -168,11 +199,15 @@ impl<'a> Check<'a> {
         let Some(for_each) = spec.attribute("for_each").map(|attribute| attribute.value.clone()) else {
             return self.missing("for_each", span);
         };
-        self.errors.extend(check_functions(&for_each));
+        self.functions(&for_each);
         let [content] = contents.as_slice() else {
             return self.refuse(span, "Invalid dynamic block", "It must have exactly one \"content\" block.");
         };
-        let dynamic = Dynamic { for_each, iterator: iterator.unwrap_or_else(|| kind.clone()) };
+        let dynamic = Dynamic {
+            for_each,
+            iterator: iterator.unwrap_or_else(|| kind.clone()),
+            latent_errors: Diagnostics::default(),
+        };
         self.add(kind, &nested, content, labels.first().cloned(), Some(dynamic));
     }
 

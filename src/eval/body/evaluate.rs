@@ -86,6 +86,9 @@ impl Blocks {
             };
             let collection = evaluator.iterable(&dynamic.for_each, "Invalid dynamic for_each value");
             known &= collection.is_known();
+            if collection.known_length() != Some(0) && !dynamic.latent_errors.is_empty() {
+                evaluator.abort(dynamic.latent_errors.clone());
+            }
             let binding = Binding::Iterator(&dynamic.iterator);
             evaluator
                 .each(&collection, binding, &dynamic.for_each.span, |evaluator| make(evaluator, collection.marks()));

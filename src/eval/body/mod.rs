@@ -63,13 +63,16 @@ struct Written {
 struct Dynamic {
     for_each: Arc<Expr>,
     iterator: Str,
+    /// What is wrong with content that is held to its schema only if it may be produced.
+    latent_errors: Diagnostics,
 }
 
 impl CheckedBody {
-    /// Reports unsupported, missing, repeated and misspelt arguments and blocks, those in `dynamic` content too.
+    /// Reports unsupported, missing, repeated and misspelt arguments and blocks, those in `dynamic` content too, unless
+    /// the module alone decides whether that is produced.
     pub fn new(body: &Body, schema: &Block) -> Result<Self> {
         let mut errors = Diagnostics::default();
-        let checked = check::body(body, schema, schema.could_be_legacy(), &mut errors);
+        let checked = check::body(body, schema, schema.could_be_legacy(), false, &mut errors);
         errors.sort_by_key(|error| error.span.as_ref().map(|span| span.start));
         errors.or(checked)
     }

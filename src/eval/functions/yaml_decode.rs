@@ -124,7 +124,10 @@ impl<'a> Reader<'a> {
             if merges {
                 self.merged += value.size();
                 self.check(Excess::of_size(self.merged))?;
-                entries.extend_from_slice(value.fields().ok_or("only one mapping can be merged with <<")?);
+                // As in OpenTofu, and unlike in YAML's own rules, the last mention of a key holds.
+                for mapping in value.items().unwrap_or(std::slice::from_ref(&value)) {
+                    entries.extend_from_slice(mapping.fields().ok_or("only mappings can be merged with <<")?);
+                }
             } else {
                 entries.push((key, value));
             }

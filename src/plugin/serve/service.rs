@@ -250,12 +250,14 @@ impl Service {
         let schema = self.schema(Mode::Managed, &asked.type_name)?;
         let provider: ProviderSource =
             asked.source_provider.parse().map_err(|_| Misfit::Unknown(asked.source_provider.clone()))?;
+        let source_identity = asked.identity.map(|identity| json(Some(identity)));
         let source = Moved {
             provider: &provider,
             type_name: &asked.source_type,
             schema_version: asked.source_version,
             json: &json(asked.stored),
             private: &asked.private,
+            identity: source_identity.as_deref().map(|json| (asked.identity_version, json)),
         };
         let reply = self.provider.move_from(&asked.type_name, source).await;
         let (state, private, identity) = pack_remote(reply.value, &schema)?;

@@ -120,6 +120,8 @@ messages! {
         stored: Option<RawState> = (message, optional, tag = "4"),
         type_name: String = (string, tag = "5"),
         private: Vec<u8> = (bytes = "vec", tag = "6"),
+        identity: Option<RawState> = (message, optional, tag = "7"),
+        identity_version: u64 = (uint64, tag = "8"),
     }
     MoveReply {
         state: Option<Dynamic> = (message, optional, tag = "1"),

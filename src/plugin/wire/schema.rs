@@ -44,6 +44,7 @@ messages! {
         description: String = (string, tag = "4"),
         markdown: bool = (bool, tag = "5"),
         deprecated: bool = (bool, tag = "6"),
+        deprecation: String = (string, tag = "7"),
     }
     NestedBlock {
         name: String = (string, tag = "1"),
@@ -66,10 +67,12 @@ messages! {
     /// From field 10 on, the protocols give the same numbers different meanings.
     AttributeEnd5 {
         write_only: bool = (bool, tag = "10"),
+        deprecation: String = (string, tag = "11"),
     }
     AttributeEnd6 {
         nested: Option<NestedAttributes> = (message, optional, tag = "10"),
         write_only: bool = (bool, tag = "11"),
+        deprecation: String = (string, tag = "12"),
     }
     NestedAttributes {
         attributes: Vec<Bytes> = (bytes = "bytes", repeated, tag = "1"),

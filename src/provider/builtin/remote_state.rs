@@ -3,10 +3,10 @@
 use super::{RemoteStates, attribute, invalid, with};
 use crate::Str;
 use crate::address::InstanceAddr;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Severity};
 use crate::provider::{Problem, Reply};
 use crate::schema::{Attribute, Block, Schema};
-use crate::value::{Type, Value};
+use crate::value::{Path, Step, Type, Value};
 
 pub fn schema() -> Schema {
     let block = Block::of([
@@ -42,7 +42,8 @@ pub async fn read(states: &dyn RemoteStates, reader: Option<&InstanceAddr>, conf
     match states.read(reader, backend, &settings, workspace).await {
         Ok(Some(state)) => {
             let stored = state.outputs.iter().map(|(name, value)| (name.clone(), value.unmarked_deep()));
-            Reply::ok(with(config, [("outputs", Value::object(entries(config, "defaults").chain(stored)))]))
+            let read = with(config, [("outputs", Value::object(entries(config, "defaults").chain(stored)))]);
+            Reply { problems: state.deprecations.iter().map(deprecation).collect(), ..Reply::ok(read) }
         }
         Ok(None) => {
             let detail = format!("The {backend} backend holds no state for the workspace {workspace:?}.");
@@ -59,6 +60,13 @@ pub async fn read(states: &dyn RemoteStates, reader: Option<&InstanceAddr>, conf
             }
         }
     }
+}
+
+fn deprecation((name, advice): (&Str, &Str)) -> Problem {
+    let path = Path(vec![Step::Attribute("outputs".into()), Step::Attribute(name.clone())]);
+    let problem =
+        Problem::error("Deprecated output", format!("The other configuration has deprecated {name:?}: {advice}"));
+    Problem { severity: Severity::Warning, path: Some(path), ..problem }
 }
 
 fn entries(config: &Value, name: &str) -> impl Iterator<Item = (Str, Value)> {

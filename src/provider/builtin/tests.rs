@@ -55,7 +55,8 @@ async fn input_is_updated_in_place_and_triggers_replace() {
 async fn only_a_null_resource_can_be_moved_in() {
     let provider = &ProviderSource::implied("null");
     let stored = r#"{"id":"7","triggers":{"a":"b"}}"#;
-    let source = Moved { provider, type_name: "null_resource", schema_version: 0, json: stored, private: &[] };
+    let source =
+        Moved { provider, type_name: "null_resource", schema_version: 0, json: stored, private: &[], identity: None };
     let moved = builtin().move_from("terraform_data", source).await.value.unwrap().value;
     assert_eq!(moved, json(r#"{"id":"7","input":null,"output":null,"triggers_replace":{"a":"b"}}"#));
     assert!(builtin().move_from("terraform_data", Moved { type_name: "random_id", ..source }).await.has_errors());

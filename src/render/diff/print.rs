@@ -23,6 +23,7 @@ pub fn symbol(action: Action) -> &'static str {
         Action::Update => "  \x1b[33m~\x1b[0m",
         Action::DeleteThenCreate => "\x1b[31m-\x1b[0m/\x1b[32m+\x1b[0m",
         Action::CreateThenDelete => "\x1b[32m+\x1b[0m/\x1b[31m-\x1b[0m",
+        Action::ForgetThenCreate => "\x1b[31m.\x1b[0m/\x1b[32m+\x1b[0m",
         Action::Delete => "  \x1b[31m-\x1b[0m",
         Action::Forget => "  \x1b[31m.\x1b[0m",
     }

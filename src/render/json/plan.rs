@@ -28,8 +28,8 @@ pub fn plan_json(plan: &Plan, config: &Config, schemas: &AllSchemas) -> Result<S
         .with("terraform_version", COMPATIBLE_VERSION)
         .with_any("variables", Json::map(variables))
         .with("planned_values", planned_values(plan, &changes, schemas)?)
-        .with_any("resource_drift", Json::list(drift.map(resource_change)))
-        .with_any("resource_changes", Json::list(changes.iter().copied().map(resource_change)))
+        .with_any("resource_drift", Json::list(drift.map(|change| resource_change(change, plan))))
+        .with_any("resource_changes", Json::list(changes.iter().map(|change| resource_change(change, plan))))
         .with_any("deferred_changes", Json::list(plan.deferred.iter().map(|each| deferral(each, plan, config))))
         .with_any("output_changes", Json::map(outputs))
         .with("prior_state", prior_state(plan, schemas)?)
@@ -61,16 +61,17 @@ fn planned_values(plan: &Plan, changes: &[&Change], schemas: &AllSchemas) -> Res
     let mut remaining: Vec<_> = changes.iter().copied().filter(remains).collect();
     remaining.sort_by_cached_key(|change| change.address.to_string());
     let mut tree = ModuleTree::default();
-    for Change { address, provider, action, after, .. } in remaining {
+    for change @ Change { address, provider, action, after, .. } in remaining {
         let source = &provider.config.source;
         let schema = schema_of(schemas, source, &address.resource.name)?;
         // Here OpenTofu leaves the schema's marks off replacements and reads. We do so only where no secret is shown.
         let is_fresh = action.is_replace() || *action == Action::Read;
         let after = if is_fresh { &schema.block.unmark_vacant(after) } else { after };
-        tree.add(&address.resource.module, state::with_values(state::instance(address, source), schema.version, after));
+        let instance = state::with_values(state::instance(address, source), schema.version, after);
+        tree.add(&address.resource.module, state::with_identity(instance, identity_after(change, plan)));
     }
     let outputs = plan.outputs.iter().filter(|(_, output)| output.action != Action::Delete);
-    let outputs = outputs.map(|(name, output)| (name, state::output(&output.after, is_sensitive(output))));
+    let outputs = outputs.map(|(name, output)| (name, state::output(&output.after, is_sensitive(output), None)));
     Ok(Json::object()
         .with_any("outputs", Json::map(outputs))
         .with("root_module", state::module(None, tree, &|each| each)))
@@ -85,6 +86,7 @@ fn values(action: Action, before: &Value, after: &Value, all_known: Json) -> Jso
         Action::Update => &["update"],
         Action::DeleteThenCreate => &["delete", "create"],
         Action::CreateThenDelete => &["create", "delete"],
+        Action::ForgetThenCreate => &["forget", "create"],
         Action::Delete => &["delete"],
         Action::Forget => &["forget"],
     };
@@ -102,11 +104,24 @@ fn output_change(output: &OutputChange) -> Json {
         .with("after_sensitive", is_sensitive(output))
 }
 
-fn resource_change(change: &Change) -> Json {
+/// The identity of the object that a change starts from, as refreshing left it, with the version of its schema.
+fn identity_before<'p>(change: &Change, plan: &'p Plan) -> Option<&'p (u64, String)> {
+    let instance = plan.prior_state.instance(&change.address)?;
+    change.deposed.as_ref().map_or(instance.current.as_ref(), |key| instance.deposed.get(key))?.identity.as_ref()
+}
+
+/// An object keeps its identity. That of a new one is not known yet.
+fn identity_after<'p>(change: &Change, plan: &'p Plan) -> Option<&'p (u64, String)> {
+    identity_before(change, plan).filter(|_| matches!(change.action, Action::NoOp | Action::Update))
+}
+
+fn resource_change(change: &Change, plan: &Plan) -> Json {
     let details = values(change.action, &change.before, &change.after, Json::object())
         .with("before_sensitive", Json::Value(View::Sensitive, change.before.clone()))
         .with("after_sensitive", Json::Value(View::Sensitive, change.after.clone()))
         .with_any("replace_paths", Json::list(change.replace_paths.iter().map(|path| Json::list(&path.0))))
+        .with("before_identity", identity_before(change, plan).and_then(state::identity))
+        .with("after_identity", identity_after(change, plan).and_then(state::identity))
         .with("importing", change.importing.as_ref().map(|id| Json::object().with_any("id", id)));
     state::instance(&change.address, &change.provider.config.source)
         .with("previous_address", change.moved_from.as_ref().map(Json::text))
@@ -133,6 +148,8 @@ pub fn action_reason(why: &Why) -> &'static str {
         Why::Disabled => "delete_because_enabled_false",
         Why::NoMoveTarget => "delete_because_no_move_target",
         Why::SharedWith(_) => "forget_because_object_shared",
+        Why::DestroyIsOff => "forgot_because_lifecycle_destroy_in_config",
+        Why::DestroyWasOff => "forgot_because_lifecycle_destroy_in_state",
         Why::ConfigUnknown => "read_because_config_unknown",
         Why::DependencyPending => "read_because_dependency_pending",
         Why::InCheckBlock => "read_because_check_nested",

@@ -92,7 +92,11 @@ fn entry(module: &Module, (name, alias): &Name, mention: &Mention, schemas: &All
     let written = mention.block.zip(schemas.get(&mention.source));
     Json::object()
         .with("name", name)
-        .with("full_name", Json::text(&mention.source))
+        // On the host that the state or the lock file gives it, as in the rest of the plan.
+        .with(
+            "full_name",
+            Json::text(schemas.get_key_value(&mention.source).map_or(&mention.source, |(spelt, _)| spelt)),
+        )
         .with("alias", mention.block.and(alias.as_ref()))
         .with_any("version_constraint", version.map(Json::text))
         .with_any("module_address", Json::text(&module.path))

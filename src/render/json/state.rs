@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::value::RawValue;
+
 use super::checks::checks;
 use super::document::{Json, View};
 use crate::address::{InstanceAddr, ProviderSource};
@@ -9,7 +11,7 @@ use crate::diagnostic::Result;
 use crate::render::objects::{AllSchemas, ModuleTree, Stored, stored};
 use crate::render::outputs::is_sensitive;
 use crate::state::State;
-use crate::value::Value;
+use crate::value::{Type, Value};
 use crate::{COMPATIBLE_VERSION, Str};
 
 const FORMAT_VERSION: &str = "1.0";
@@ -27,7 +29,8 @@ pub(super) fn document(state: &State, outputs: &BTreeMap<Str, Value>, schemas: &
     if state.resources.is_empty() && outputs.is_empty() {
         return Ok(None);
     }
-    let outputs = outputs.iter().map(|(name, value)| (name, output(value, is_sensitive(value))));
+    let outputs =
+        outputs.iter().map(|(name, value)| (name, output(value, is_sensitive(value), state.deprecations.get(name))));
     let values = Json::object()
         .with_any("outputs", Json::map(outputs))
         .with("root_module", module(None, stored(state, None, schemas)?, &resource));
@@ -38,12 +41,14 @@ pub(super) fn document(state: &State, outputs: &BTreeMap<Str, Value>, schemas: &
     Ok(Some(document))
 }
 
-pub(super) fn output(value: &Value, sensitive: bool) -> Json {
+pub(super) fn output(value: &Value, sensitive: bool, deprecation: Option<&Str>) -> Json {
     let known = Some(value).filter(|value| value.is_wholly_known());
     Json::object()
         .with("sensitive", sensitive)
+        .with("deprecated", deprecation)
         .with("value", known.map(Json::known))
-        .with("type", known.map(|value| Json::Type(value.ty())))
+        // The peers keep no type for a null output.
+        .with("type", known.map(|value| Json::Type(if value.is_null() { Type::Dynamic } else { value.ty() })))
 }
 
 pub(super) fn module<T>(address: Option<String>, tree: ModuleTree<T>, resource: &impl Fn(T) -> Json) -> Json {
@@ -72,8 +77,19 @@ pub(super) fn with_values(instance: Json, schema_version: u64, value: &Value) ->
         .with("sensitive_values", Json::Value(View::Sensitive, value.clone()))
 }
 
+pub(super) fn identity((_, stored): &(u64, String)) -> Option<Json> {
+    RawValue::from_string(stored.clone()).ok().map(Json::Raw)
+}
+
+pub(super) fn with_identity(instance: Json, stored: Option<&(u64, String)>) -> Json {
+    instance
+        .with("identity_schema_version", stored.map(|(version, _)| *version))
+        .with("identity", stored.and_then(identity))
+}
+
 fn resource(stored: Stored) -> Json {
-    with_values(instance(&stored.address, stored.provider), stored.object.schema_version, &stored.value)
+    let values = with_values(instance(&stored.address, stored.provider), stored.object.schema_version, &stored.value);
+    with_identity(values, stored.object.identity.as_ref())
         .with_any("depends_on", Json::list(stored.object.dependencies.iter()))
         .with_any("tainted", stored.object.tainted)
         .with("deposed_key", stored.deposed)

@@ -20,12 +20,13 @@ pub(super) fn of(change: &Change, drift: bool) -> String {
     let import = change.importing.as_ref().filter(|_| change.action != Action::NoOp || only_moves.is_some());
     let notes = [
         change.why.as_ref().and_then(|why| reason(change, why)),
+        (change.action == Action::ForgetThenCreate).then(|| "the old object will be forgotten, not destroyed".into()),
         is_left_over.then(|| "left over from a partially-failed replacement of this instance".into()),
         change.moved_from.as_ref().filter(|_| only_moves.is_none()).map(|from| format!("moved from {from}")),
         import.map(|id| format!("imported from {}", go::quote(id))),
     ];
     text.extend(notes.into_iter().flatten().map(|note| format!("  # ({note})\n")));
-    if import.is_some() && change.action.is_replace() {
+    if import.is_some() && change.action.deletes() {
         text.push_str("  # \x1b[33mWarning: this will destroy the imported resource\x1b[0m\n");
     }
     text
@@ -45,7 +46,9 @@ fn fate(change: &Change, drift: bool) -> String {
         (_, Some(Why::Tainted)) => format!("is tainted, so it must be {replaced}"),
         (_, Some(Why::Requested)) => format!("will be {replaced}, as requested"),
         (_, Some(Why::Triggered)) => format!("will be {replaced} due to changes in replace_triggered_by"),
-        (Action::DeleteThenCreate | Action::CreateThenDelete, _) => format!("must be {replaced}"),
+        (Action::DeleteThenCreate | Action::CreateThenDelete | Action::ForgetThenCreate, _) => {
+            format!("must be {replaced}")
+        }
     }
 }
 
@@ -53,6 +56,8 @@ fn reason(change: &Change, why: &Why) -> Option<String> {
     let (address, key) = (&change.address, &change.address.key);
     Some(match why {
         Why::SharedWith(other) => format!("because {other} holds the same object"),
+        Why::DestroyIsOff => "because it has destroy = false".into(),
+        Why::DestroyWasOff => "because it had destroy = false when it was last applied".into(),
         _ if change.action == Action::Forget => return None,
         Why::Tainted | Why::Requested | Why::Triggered | Why::CannotUpdate => return None,
         Why::ContainerReplaced(container) => format!("because {container}, which holds it, is replaced"),

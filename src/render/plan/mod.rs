@@ -20,13 +20,14 @@ use crate::plan::{Action, Change, OutputChange, Plan, PlanMode};
 use crate::value::{Marks, Type, go};
 
 /// In the order of the legend.
-const MEANINGS: [(Action, &str); 7] = [
+const MEANINGS: [(Action, &str); 8] = [
     (Action::Create, "create"),
     (Action::Update, "update in-place (current -> planned)"),
     (Action::Delete, "destroy"),
     (Action::DeleteThenCreate, "destroy and then create replacement"),
     (Action::CreateThenDelete, "create replacement and then destroy"),
     (Action::Read, "read (data resources)"),
+    (Action::ForgetThenCreate, "forget and then create replacement"),
     (Action::Forget, "forget"),
 ];
 

@@ -1,4 +1,4 @@
-//! Runs seeded sequences of configurations through both engines, and compares plans, states and order.
+//! Runs seeded sequences of configurations through settle and a peer, and compares plans, states and order.
 //!
 //! `SETTLE_SEQUENCES=1000 scripts/interop differential` runs more of them, and `A..B` a range of seeds.
 
@@ -15,7 +15,7 @@ use serde_json::Value as Json;
 use self::stack::Stack;
 use crate::workspace::Workspace;
 
-/// Sequences that share one configuration, so that OpenTofu starts less often.
+/// Sequences that share one configuration, so that the peer starts less often.
 const BATCH: usize = 10;
 const EDITS: usize = 3;
 
@@ -23,12 +23,23 @@ const EDITS: usize = 3;
 type Operation = (String, bool);
 
 #[test]
-fn both_engines_agree_on_plans_states_and_order() {
-    let asked = std::env::var("SETTLE_SEQUENCES").unwrap_or("30".into());
+fn opentofu_agrees_on_plans_states_and_order() {
+    agrees_with("opentofu", Workspace::tofu, "30");
+}
+
+#[test]
+fn terraform_agrees_on_plans_states_and_order() {
+    agrees_with("terraform", Workspace::terraform, "10");
+}
+
+fn agrees_with(dialect: &str, peer: fn(&Workspace) -> Workspace, sequences: &str) {
+    let asked = std::env::var("SETTLE_SEQUENCES").unwrap_or(sequences.into());
     let (first, end) = asked.split_once("..").unwrap_or(("0", &asked));
     let seeds: Vec<u64> = (first.parse().unwrap()..end.parse().unwrap()).collect();
     let mut tally = Tally::default();
-    seeds.chunks(BATCH).for_each(|batch| run(batch, &mut tally));
+    for batch in seeds.chunks(BATCH) {
+        run(batch, &Workspace::new().env("SETTLE_DIALECT", dialect), &peer(&Workspace::new()), &mut tally);
+    }
     println!("{} sequences: {tally:?}", seeds.len());
     assert!(tally.changes > 0 && tally.constraints > 0);
 }
@@ -37,12 +48,11 @@ fn both_engines_agree_on_plans_states_and_order() {
 struct Tally {
     changes: usize,
     constraints: usize,
-    /// Edits that OpenTofu answers with a cycle. settle must apply them, but there is nothing to compare.
-    refused_by_tofu: usize,
+    /// Edits that the peer answers with a cycle. settle must apply them, but there is nothing to compare.
+    refused_by_peer: usize,
 }
 
-fn run(seeds: &[u64], tally: &mut Tally) {
-    let (ours, theirs) = (Workspace::new(), Workspace::new().tofu());
+fn run(seeds: &[u64], ours: &Workspace, theirs: &Workspace, tally: &mut Tally) {
     let mut rng: Vec<_> = seeds.iter().map(|&seed| ChaCha8Rng::seed_from_u64(seed)).collect();
     let mut stacks: Vec<Stack> = seeds.iter().zip(&mut rng).map(|(&seed, rng)| Stack::new(seed, rng)).collect();
     let mut applied = stacks.clone();
@@ -54,10 +64,10 @@ fn run(seeds: &[u64], tally: &mut Tally) {
                 break text;
             }
             let cycle = planned.says("Cycle").stderr;
-            applies_anyway(&ours, &text);
+            applies_anyway(ours, &text);
             let offender = stacks.iter().position(|stack| cycle.contains(&stack.prefix)).unwrap();
             stacks[offender] = applied[offender].clone();
-            tally.refused_by_tofu += 1;
+            tally.refused_by_peer += 1;
         };
         let context = |address: &str| {
             let at = stacks.iter().position(|stack| address.contains(&stack.prefix)).unwrap();
@@ -86,14 +96,22 @@ fn run(seeds: &[u64], tally: &mut Tally) {
         }
 
         let state = |engine: &Workspace| {
-            serde_json::from_str::<Json>(&engine.read("terraform.tfstate")).unwrap()["resources"].take()
+            let mut resources =
+                serde_json::from_str::<Json>(&engine.read("terraform.tfstate")).unwrap()["resources"].take();
+            // Terraform writes this even for an object without an identity.
+            for resource in resources.as_array_mut().unwrap() {
+                for instance in resource["instances"].as_array_mut().unwrap() {
+                    instance.as_object_mut().unwrap().remove("identity_schema_version");
+                }
+            }
+            resources
         };
         // OpenTofu leaves an inherited flag out when it writes only the dependency, and stores it at its next refresh.
         let flags = |engine: &Workspace| engine.read("terraform.tfstate").matches("create_before_destroy").count();
-        if flags(&ours) > flags(&theirs) {
+        if flags(ours) > flags(theirs) {
             theirs.apply("").says("0 added, 0 changed, 0 destroyed");
         }
-        compare(&state(&ours), &state(&theirs), |resource| resource["name"].as_str().unwrap().to_owned(), context);
+        compare(&state(ours), &state(theirs), |resource| resource["name"].as_str().unwrap().to_owned(), context);
         applied = stacks.clone();
         stacks = stacks.iter().zip(&mut rng).map(|(stack, rng)| stack.edited(rng)).collect();
     }
@@ -128,7 +146,7 @@ fn compare(ours: &Json, theirs: &Json, key: impl Fn(&Json) -> String, context: i
     ours.len()
 }
 
-/// Each pair of operations of which OpenTofu's apply graph puts the first before the second.
+/// Each pair of operations of which the peer's apply graph puts the first before the second.
 fn constraints(dot: &str) -> BTreeSet<(Operation, Operation)> {
     let mut needs: HashMap<String, Vec<String>> = HashMap::new();
     for (then, first) in dot.lines().filter_map(|line| line.trim().split_once(" -> ")) {

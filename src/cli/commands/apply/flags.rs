@@ -25,6 +25,9 @@ pub struct Flags {
     /// Exit with 2 if a saved plan leaves work for another round
     #[arg(long)]
     pub(super) detailed_exitcode: bool,
+    /// Exit with 0 even if a destroy only forgets objects that have destroy = false
+    #[arg(long)]
+    pub(super) suppress_forget_errors: bool,
     #[command(flatten)]
     pub(super) mode: ModeFlags,
     #[command(flatten)]
@@ -47,6 +50,9 @@ pub struct DestroyFlags {
     /// With =false, trust the state and read no existing object
     #[arg(long, default_value_t = true)]
     refresh: bool,
+    /// Exit with 0 even if objects that have destroy = false are only forgotten
+    #[arg(long)]
+    suppress_forget_errors: bool,
     #[command(flatten)]
     pub run: RunFlags,
     #[command(flatten)]
@@ -63,12 +69,13 @@ pub struct RefreshFlags {
 }
 
 impl From<DestroyFlags> for Flags {
-    fn from(DestroyFlags { auto_approve, html, refresh, run, state }: DestroyFlags) -> Self {
+    fn from(DestroyFlags { auto_approve, html, refresh, suppress_forget_errors, run, state }: DestroyFlags) -> Self {
         Self {
             plan: None,
             auto_approve,
             html,
             detailed_exitcode: false,
+            suppress_forget_errors,
             mode: ModeFlags { refresh, ..ModeFlags::only(PlanMode::Destroy) },
             run,
             state,

@@ -48,12 +48,14 @@ pub async fn run(flags: Flags, context: Context) -> Result<Exit> {
             context.view.say(if request.mode == PlanMode::Destroy { "Destroy cancelled." } else { "Apply cancelled." });
             return Err(unanswered.take());
         }
+        let left_behind = outcome::left_behind(&plan, session.project.config.dialect, &flags);
         // Even a plan without changes is applied: that records the refresh, and reports a create that is still in doubt.
         let approve = &mut |plan, warnings| review(plan, warnings).boxed_local();
         let apply = session.engine.apply(plan, store, flags.run.allow_deferral.then_some(approve));
         let mut applied = outcome::with_page(presenter, flags.html.as_deref(), apply).await;
         applied.diagnostics.extend(unanswered.take());
-        outcome::conclude(presenter, applied, &flags, 0)
+        let exit = outcome::conclude(presenter, applied, &flags, 0)?;
+        if matches!(exit, Exit::Failure) { Ok(exit) } else { left_behind.or(exit) }
     })
     .await
 }

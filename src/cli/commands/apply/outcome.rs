@@ -6,8 +6,10 @@ use super::flags::Flags;
 use crate::cli::exit::Exit;
 use crate::cli::presenter::Presenter;
 use crate::cli::view::Format;
-use crate::diagnostic::Result;
+use crate::config::Dialect;
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::Applied;
+use crate::plan::{Change, Plan, PlanMode, Why};
 use crate::render::report::Operation;
 use crate::render::text::{BAD, CAUTION, GOOD, counted};
 use crate::render::{html, outputs, report, stream};
@@ -38,6 +40,7 @@ pub fn conclude(presenter: &Presenter<'_>, applied: Applied, flags: &Flags, defe
     presenter.monitor.clear();
     let retries = if streaming { stream::retries(&report) } else { report::retries(&report) };
     view.terminal.print(&retries);
+    view.copy_stream(|| stream::retries(&report));
     view.report(&diagnostics);
 
     if diagnostics.has_errors() || declined || report.ending != Ending::Finished {
@@ -50,12 +53,13 @@ pub fn conclude(presenter: &Presenter<'_>, applied: Applied, flags: &Flags, defe
         view.say(&format!("\n{BAD}{}{BAD:#}", report::incomplete(&report, operation)));
         return Ok(Exit::Failure);
     }
+    view.copy_stream(|| stream::applied(&report, operation, deferred));
     if streaming {
         view.terminal.print(&stream::applied(&report, operation, deferred));
     } else if deferred > 0 {
-        view.say(&format!("\n{CAUTION}{}{CAUTION:#}", report::partial(&report, operation, deferred)));
+        view.terminal.print(&format!("\n{CAUTION}{}{CAUTION:#}\n", report::partial(&report, operation, deferred)));
     } else {
-        view.say(&format!("\n{GOOD}{}{GOOD:#}", report::complete(&report, operation)));
+        view.terminal.print(&format!("\n{GOOD}{}{GOOD:#}\n", report::complete(&report, operation)));
     }
     if deferred > 0 {
         let parts = counted(deferred, "deferred part");
@@ -71,10 +75,33 @@ pub fn conclude(presenter: &Presenter<'_>, applied: Applied, flags: &Flags, defe
     Ok(if deferred > 0 && flags.detailed_exitcode { Exit::Changes } else { Exit::Success })
 }
 
+/// The error with which a destroy ends in OpenTofu, though it went well, if `destroy = false` has kept objects from it.
+pub fn left_behind(plan: &Plan, dialect: Dialect, flags: &Flags) -> Diagnostics {
+    let is_kept = |change: &&Change| matches!(change.why, Some(Why::DestroyIsOff | Why::DestroyWasOff));
+    let kept = plan.changes.iter().filter(is_kept).count();
+    if kept == 0
+        || plan.request.mode != PlanMode::Destroy
+        || flags.suppress_forget_errors
+        || dialect == Dialect::Terraform
+    {
+        return Diagnostics::default();
+    }
+    let detail = format!(
+        "Because of destroy = false, the cloud still has {} that the state no longer holds. If that is expected, add \
+         -suppress-forget-errors.",
+        counted(kept, "object")
+    );
+    Diagnostic::error("The destroy has left objects behind", detail).into()
+}
+
 pub fn show_outputs(presenter: &Presenter<'_>, state: &State) -> Result<()> {
     let view = &presenter.context.view;
+    if view.has_copy() {
+        let messages = stream::outputs(state, presenter.flags.show_sensitive)?;
+        view.copy_stream(|| messages);
+    }
     if view.format == Format::Stream {
-        view.terminal.print(&stream::outputs(&state.outputs, presenter.flags.show_sensitive)?);
+        view.terminal.print(&stream::outputs(state, presenter.flags.show_sensitive)?);
     } else if !state.outputs.is_empty() {
         let outputs = outputs::text(&state.outputs, presenter.flags.show_sensitive);
         view.terminal.print(&format!("\n{GOOD}Outputs:{GOOD:#}\n\n{outputs}"));

@@ -27,12 +27,15 @@ pub async fn apply(path: &Path, request: &Request, flags: &Flags, context: &Cont
     std::mem::forget(plan.clone());
     run.locked(Purpose::Apply, &flags.state, presenter.conduct(), async |session, store, _stored| {
         presenter.announce();
+        context.view.copy_stream(|| stream::plan(plan));
         if context.view.format == Format::Stream {
             context.view.terminal.print(&stream::plan(plan));
         }
         let apply = session.engine.apply(plan.clone(), store, None);
         let applied = outcome::with_page(presenter, flags.html.as_deref(), apply).await;
-        outcome::conclude(presenter, applied, flags, plan.deferred.len())
+        let left_behind = outcome::left_behind(plan, saved.dialect, flags);
+        let exit = outcome::conclude(presenter, applied, flags, plan.deferred.len())?;
+        if matches!(exit, Exit::Failure) { Ok(exit) } else { left_behind.or(exit) }
     })
     .await
 }

@@ -124,6 +124,9 @@ fn choose_remedy(
     if allow_destroy(&write.scope, write.resource, &write.change.address).is_err() {
         return Err("It has prevent_destroy set.".into());
     }
+    if write.resource.skip_destroy {
+        return Err("It has destroy = false.".into());
+    }
     let most_remakes = if progress.last_create_took >= SLOW_CREATE { 1 } else { MOST_REMAKES };
     if progress.remakes >= most_remakes {
         return Err(format!("It has been made {} times in this run, which is the limit.", progress.remakes + 1));
