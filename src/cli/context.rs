@@ -55,6 +55,10 @@ impl Context {
         Self { input: self.input && flag.input, ..self }
     }
 
+    pub fn may_ask(&self) -> bool {
+        self.input
+    }
+
     pub fn with_configuration_in(self, dir: &Path) -> Result<Self> {
         Ok(Self { workdir: self.workdir.with_configuration_in(dir)?, ..self })
     }

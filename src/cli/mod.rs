@@ -9,6 +9,7 @@ mod environment;
 mod exit;
 mod experiment;
 mod json_file;
+mod line_editor;
 mod log;
 mod monitor;
 mod presenter;

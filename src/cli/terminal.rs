@@ -11,7 +11,7 @@ use anstream::{AutoStream, ColorChoice};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::os::echo::Muted;
+use crate::os::echo::Modes;
 use crate::workdir::Interrupt;
 
 /// Short enough to look immediate, and long enough to put many lines into one write.
@@ -127,7 +127,7 @@ impl Terminal {
     /// Asks for one line. What is typed for a `secret` is not shown.
     pub async fn ask(&self, question: &str, secret: bool, interrupt: &Interrupt) -> Result<String> {
         interrupt.stop_in_order();
-        let _muted = secret.then(Muted::new);
+        let _muted = secret.then(Modes::muted);
         self.print(&format!("{question}\n\n  Enter a value: "));
         self.flush();
         let (sender, answer) = tokio::sync::oneshot::channel();

@@ -9,7 +9,7 @@ use super::files::{Files, join};
 use super::parse::parse_plain;
 use super::report::Report;
 use super::syntax::Expr;
-use super::{Config, Constraints, Dialect, Module, ModuleCall, check, constants, providers};
+use super::{Config, Dialect, Module, ModuleCall, ModuleConstraints, check, constants, providers};
 use crate::Str;
 use crate::address::ModulePath;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span};
@@ -165,7 +165,7 @@ impl Tree<'_> {
         call.source = source.ok_or_else(|| invalid(&written.source.span, "Invalid module source", "It is empty."))?;
         let is_local = ["./", "../", ".\\", "..\\"].iter().any(|prefix| call.source.starts_with(prefix));
         if let Some(version) = &written.version {
-            let parsed = self.text(version)?.map(|text| Constraints::parse(&text)).transpose();
+            let parsed = self.text(version)?.map(|text| ModuleConstraints::parse(&text)).transpose();
             call.version =
                 parsed.map_err(|cause| invalid(&version.span, "Invalid version constraint", &(cause + ".")))?;
             if is_local && call.version.is_some() {

@@ -188,6 +188,8 @@ pub struct ProviderBlock {
 #[derive(Clone, Debug)]
 pub struct RequiredProvider {
     pub source: ProviderSource,
+    /// Whether the source was written with its host.
+    pub names_host: bool,
     pub version: Option<(super::Constraints, Span)>,
     pub aliases: Vec<Str>,
 }
@@ -196,7 +198,7 @@ pub struct RequiredProvider {
 pub struct ModuleCall {
     pub name: Str,
     pub source: Str,
-    pub version: Option<super::Constraints>,
+    pub version: Option<super::ModuleConstraints>,
     pub arguments: BTreeMap<Str, Attribute>,
     pub ignore_nested_deprecations: bool,
     pub repetition: Repetition,

@@ -1,4 +1,4 @@
-//! Version constraints, for providers, registry modules and the engine itself.
+//! Version constraints, for providers and the engine itself.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -11,7 +11,7 @@ pub struct Constraints(BTreeSet<(Version, Bound)>);
 
 /// In the order that the lock file gives to constraints on one version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Bound {
+pub(super) enum Bound {
     Above,
     AtLeast,
     Exactly,
@@ -38,8 +38,6 @@ const OPERATORS: [(&str, Bound); 7] = [
 impl Constraints {
     pub fn parse(text: &str) -> Result<Self, String> {
         let clauses = text.split(',').map(str::trim).filter(|_| !text.trim().is_empty());
-        let explain =
-            |clause| format!("{clause:?} is not a version constraint such as \"1.2.3\", \">= 1.2\" or \"~> 1.2\"");
         clauses.map(|clause| parse_clause(clause).ok_or_else(|| explain(clause))).collect::<Result<_, _>>().map(Self)
     }
 
@@ -69,10 +67,18 @@ impl Constraints {
     }
 }
 
-fn parse_clause(clause: &str) -> Option<(Version, Bound)> {
+pub(super) fn explain(clause: &str) -> String {
+    format!("{clause:?} is not a version constraint such as \"1.2.3\", \">= 1.2\" or \"~> 1.2\"")
+}
+
+/// The version's text, and what the operator before it asks.
+pub(super) fn split_operator(clause: &str) -> (&str, Bound) {
     let operator = OPERATORS.iter().find_map(|(spelling, bound)| Some((clause.strip_prefix(spelling)?, *bound)));
-    let (version, bound) = operator.unwrap_or((clause, Bound::Exactly));
-    let version = version.trim_start();
+    operator.map_or((clause, Bound::Exactly), |(version, bound)| (version.trim_start(), bound))
+}
+
+fn parse_clause(clause: &str) -> Option<(Version, Bound)> {
+    let (version, bound) = split_operator(clause);
     let version = version.strip_prefix('v').unwrap_or(version);
     let (numbers, suffix) = version.split_at(version.find(['-', '+']).unwrap_or(version.len()));
     let numbers = numbers.split('.').map(|number| number.parse().ok()).collect::<Option<Vec<u64>>>()?;

@@ -12,7 +12,7 @@ use crate::os::packages::{create_file, symlink};
 
 /// Several times the largest provider. An archive past either bound is taken to be a bomb.
 const MAX_BYTES: u64 = 8 << 30;
-const MAX_ENTRIES: usize = 200_000;
+pub const MAX_ENTRIES: usize = 200_000;
 /// The longest path that Linux accepts.
 const MAX_LINK_BYTES: u64 = 4096;
 

@@ -13,7 +13,12 @@ pub enum Error {
     #[error("could not get {url}: {cause}")]
     Network { url: String, cause: String },
     #[error("{url} answered {status}{}", advice(*.status))]
-    Status { url: String, status: http::StatusCode },
+    Status {
+        url: String,
+        status: http::StatusCode,
+        /// How the server asks us to log in.
+        challenge: Option<String>,
+    },
     /// A server, an archive or an address is not what it should be.
     #[error("{0}")]
     Invalid(String),
@@ -24,11 +29,13 @@ pub enum Error {
     Unsupported(String),
 }
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 fn advice(status: http::StatusCode) -> &'static str {
     match status.as_u16() {
-        401 | 403 => ". Check the host's token, in its `credentials` block or its TF_TOKEN_ variable",
+        401 | 403 => {
+            ". Check the host's token, in its `credentials` block or its TF_TOKEN_ variable, or run `settle login HOST`"
+        }
         _ => "",
     }
 }

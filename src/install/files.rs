@@ -62,6 +62,13 @@ impl Stage {
         self.dir.path().join("download")
     }
 
+    /// Gives it another destination, on the same file system.
+    pub fn redirect(&mut self, destination: &Path) -> Result<()> {
+        make_parent(destination)?;
+        self.destination = destination.into();
+        Ok(())
+    }
+
     pub fn commit(self) -> Result<()> {
         remove(&self.destination)?;
         fs::rename(self.draft(), &self.destination).at(&self.destination)

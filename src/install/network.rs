@@ -10,9 +10,10 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use reqwest::header::{HeaderMap, LOCATION};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, LOCATION, WWW_AUTHENTICATE};
 use reqwest::{Client, Response, StatusCode};
 use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
 use tokio::sync::Mutex;
 use url::Url;
 
@@ -20,13 +21,17 @@ use super::Progress;
 use super::error::{AtPath, Error, Result};
 use super::settings::Settings;
 use crate::address::ProviderSource;
+use crate::store::web::{self, Retries};
 use crate::tls::Tls;
 
-/// The pause before each repeat of a request that failed in a way that may pass.
-const RETRY_PAUSES: [Duration; 3] = [Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(2)];
-const CONNECT_LIMIT: Duration = Duration::from_secs(10);
-/// How long a server may send nothing. A slow download may take as long as it needs.
-const SILENCE_LIMIT: Duration = Duration::from_secs(30);
+/// For a request that failed in a way that may pass, unless the user gives another count.
+const RETRIES: Retries =
+    Retries { count: 3, first_wait: Duration::from_millis(250), longest_wait: Duration::from_secs(10) };
+const CONNECT_LIMIT: Duration = Duration::from_secs(30);
+/// How long a registry may send nothing, unless the user gives another limit.
+const REGISTRY_SILENCE: Duration = Duration::from_secs(30);
+/// The same for a download. A caching proxy fetches a whole package before it sends the first byte.
+const DOWNLOAD_SILENCE: Duration = Duration::from_secs(600);
 const MAX_REDIRECTS: usize = 10;
 /// Ten times the longest list of versions and the largest package.
 const MAX_DOCUMENT_BYTES: usize = 32 << 20;
@@ -35,9 +40,22 @@ const MAX_DOWNLOAD_BYTES: usize = 2 << 30;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
 
 pub struct Network<'a> {
-    settings: &'a Settings,
+    pub settings: &'a Settings,
     client: OnceLock<reqwest::Result<Client>>,
-    discovered: Mutex<BTreeMap<String, Document>>,
+    discovered: Mutex<BTreeMap<String, Services>>,
+}
+
+/// What to ask for, and how patiently. Has no `Debug`, because it holds a token.
+#[derive(Clone)]
+pub struct Request {
+    pub url: Url,
+    /// The whole value of the header.
+    pub authorization: Option<String>,
+    pub accept: Option<&'static str>,
+    /// With this it is a POST, which follows no redirect.
+    pub form: Option<String>,
+    pub retries: Option<u32>,
+    pub silence: Duration,
 }
 
 /// A small answer, read whole.
@@ -48,16 +66,46 @@ pub struct Document {
     pub body: Vec<u8>,
 }
 
+/// What a host offers, by names such as `providers.v1`.
+#[derive(Clone)]
+pub struct Services {
+    /// What the links are relative to.
+    pub base: Url,
+    pub offered: Json,
+}
+
 /// A base address, and the token to show there.
 pub struct Service {
     pub url: Url,
     pub token: Option<String>,
 }
 
+impl Request {
+    /// Without a token, and with the patience that a download needs.
+    pub fn to(url: Url) -> Self {
+        Self { url, authorization: None, accept: None, form: None, retries: None, silence: DOWNLOAD_SILENCE }
+    }
+
+    pub fn posting(url: Url, fields: &[(&str, &str)]) -> Self {
+        Self { form: Some(web::form(fields.iter().copied())), ..Self::to(url) }
+    }
+}
+
 impl Document {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_slice(&self.body)
             .map_err(|cause| Error::Invalid(format!("{} gave an unexpected answer: {cause}", shown(&self.url))))
+    }
+
+    /// The first of these properties that is text. No error quotes the answer.
+    pub fn secret(&self, names: &[&str]) -> Result<String> {
+        let json: Json = serde_json::from_slice(&self.body).unwrap_or_default();
+        let found = names.iter().find_map(|name| json[name].as_str().filter(|text| !text.is_empty()));
+        found.map(String::from).ok_or_else(|| Error::Invalid(format!("{} gave no token", shown(&self.url))))
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
     }
 }
 
@@ -89,43 +137,55 @@ impl<'a> Network<'a> {
         Self { settings, client: OnceLock::new(), discovered: Mutex::default() }
     }
 
-    /// Finds a service such as `providers.v1`, in a `host` block or else by asking the host.
+    /// Finds a service such as `providers.v1`.
     pub async fn discover(&self, host: &str, service: &str) -> Result<Service> {
-        let token = self.settings.token(host);
-        let root = Url::parse(&format!("https://{host}/.well-known/terraform.json"))
-            .map_err(|cause| Error::Invalid(format!("{host:?} is not a host name: {cause}")))?;
-        let (base, link) = match self.settings.hosts.get(host) {
-            Some(services) => (root, services.get(service).cloned()),
-            None => {
-                let mut discovered = self.discovered.lock().await;
-                if !discovered.contains_key(host) {
-                    discovered.insert(host.into(), self.get(&root, token.as_deref()).await?);
-                }
-                let document = &discovered[host];
-                let services: serde_json::Value = document.json()?;
-                (document.url.clone(), services.get(service).and_then(|link| link.as_str()).map(String::from))
-            }
-        };
+        let token = self.settings.tokens.get(host)?;
+        let Services { base, offered } = self.services(host, token.as_deref()).await?;
+        let link = offered[service].as_str();
         let link = link.ok_or_else(|| Error::Invalid(format!("{host} does not offer the service {service}")))?;
-        Ok(Service { url: resolve(&base, &link)?, token })
+        Ok(Service { url: resolve(&base, link)?, token })
     }
 
-    pub fn service_at(&self, url: &Url) -> Service {
-        Service { url: url.clone(), token: self.settings.token(host_of(url)) }
+    /// From the host's `host` block, or else by asking it.
+    pub async fn services(&self, host: &str, token: Option<&str>) -> Result<Services> {
+        let root = Url::parse(&format!("https://{host}/.well-known/terraform.json"))
+            .map_err(|cause| Error::Invalid(format!("{host:?} is not a host name: {cause}")))?;
+        if let Some(offered) = self.settings.hosts.get(host) {
+            return Ok(Services { base: root, offered: offered.clone() });
+        }
+        let mut discovered = self.discovered.lock().await;
+        if !discovered.contains_key(host) {
+            let document = self.get(&self.to_registry(root, token)).await?;
+            discovered.insert(host.into(), Services { offered: document.json()?, base: document.url });
+        }
+        Ok(discovered[host].clone())
+    }
+
+    pub fn service_at(&self, url: &Url) -> Result<Service> {
+        Ok(Service { url: url.clone(), token: self.settings.tokens.get(host_of(url))? })
     }
 
     /// Gets the document at `path` under a service.
     pub async fn ask(&self, service: &Service, path: &[&str]) -> Result<Document> {
         let mut url = service.url.clone();
         url.path_segments_mut().expect("an http address has a path").pop_if_empty().extend(path);
-        self.get(&url, service.token.as_deref()).await
+        self.get(&self.to_registry(url, service.token.as_deref())).await
     }
 
-    pub async fn get(&self, url: &Url, token: Option<&str>) -> Result<Document> {
-        with_retries(|| async {
-            let mut response = self.open(url, token).await?;
+    fn to_registry(&self, url: Url, token: Option<&str>) -> Request {
+        Request {
+            authorization: token.map(|token| format!("Bearer {token}")),
+            retries: self.settings.registry_retries,
+            silence: self.settings.registry_timeout.unwrap_or(REGISTRY_SILENCE),
+            ..Request::to(url)
+        }
+    }
+
+    pub async fn get(&self, request: &Request) -> Result<Document> {
+        with_retries(request, || async {
+            let mut response = self.open(request).await?;
             let mut body = Vec::new();
-            while let Some(chunk) = next_chunk(&mut response, body.len(), MAX_DOCUMENT_BYTES).await? {
+            while let Some(chunk) = next_chunk(request, &mut response, body.len(), MAX_DOCUMENT_BYTES).await? {
                 body.extend(chunk);
             }
             Ok(Document { url: response.url().clone(), headers: response.headers().clone(), body })
@@ -134,13 +194,13 @@ impl<'a> Network<'a> {
     }
 
     /// Progress calls the download `name`.
-    pub async fn download(&self, url: &Url, to: &Path, name: &str, progress: Progress<'_>) -> Result<()> {
-        with_retries(|| async {
-            let mut response = self.open(url, None).await?;
+    pub async fn download(&self, request: &Request, to: &Path, name: &str, progress: Progress<'_>) -> Result<()> {
+        with_retries(request, || async {
+            let mut response = self.open(request).await?;
             let total = response.content_length().map(|total| format!(" of {}", total >> 20)).unwrap_or_default();
             let mut file = std::fs::File::create(to).at(to)?;
             let (mut received, mut reported) = (0, Instant::now());
-            while let Some(chunk) = next_chunk(&mut response, received, MAX_DOWNLOAD_BYTES).await? {
+            while let Some(chunk) = next_chunk(request, &mut response, received, MAX_DOWNLOAD_BYTES).await? {
                 file.write_all(&chunk).at(to)?;
                 received += chunk.len();
                 if reported.elapsed() >= PROGRESS_INTERVAL {
@@ -154,50 +214,78 @@ impl<'a> Network<'a> {
     }
 
     /// Follows redirects to a successful answer.
-    async fn open(&self, first: &Url, token: Option<&str>) -> Result<Response> {
-        let client = self.client.get_or_init(new_client).as_ref().map_err(|error| failed(first, error))?;
-        let mut url = first.clone();
+    async fn open(&self, request: &Request) -> Result<Response> {
+        let mut url = request.url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            tracing::debug!("getting {}", shown(&url));
-            let mut request = client.get(url.clone()).header("X-Terraform-Version", crate::COMPATIBLE_VERSION);
-            if let Some(token) = token.filter(|_| url.origin() == first.origin()) {
-                request = request.bearer_auth(token);
-            }
-            let response = request.send().await.map_err(|error| failed(&url, &error.without_url()))?;
+            let response = self.send(request, &url).await?;
             let status = response.status();
-            let next = match response.headers().get(LOCATION).and_then(|location| location.to_str().ok()) {
-                Some(location) if status.is_redirection() => resolve(&url, location)?,
+            let header = |name| response.headers().get_all(name).iter().filter_map(|value| value.to_str().ok());
+            let next = match header(LOCATION).next() {
+                Some(location) if status.is_redirection() && request.form.is_none() => resolve(&url, location)?,
                 _ if status.is_success() => return Ok(response),
-                _ => return Err(Error::Status { url: shown(&url), status }),
+                _ => {
+                    // A server that we were only sent on to has no say in where credentials go.
+                    let challenge = header(WWW_AUTHENTICATE).next().filter(|_| url.origin() == request.url.origin());
+                    return Err(Error::Status { url: shown(&url), status, challenge: challenge.map(String::from) });
+                }
             };
             if (url.scheme(), next.scheme()) == ("https", "http") {
                 return Err(Error::Invalid(format!("{} redirects to {}, without TLS", shown(&url), shown(&next))));
             }
             url = next;
         }
-        Err(Error::Invalid(format!("{} redirects more than {MAX_REDIRECTS} times", shown(first))))
+        Err(Error::Invalid(format!("{} redirects more than {MAX_REDIRECTS} times", shown(&request.url))))
+    }
+
+    /// `url` is where redirects have led the request so far.
+    async fn send(&self, request: &Request, url: &Url) -> Result<Response> {
+        let client = self.client.get_or_init(new_client).as_ref().map_err(|error| failed(url, error))?;
+        tracing::debug!("asking {}", shown(url));
+        let mut sent = match &request.form {
+            Some(form) => {
+                client.post(url.clone()).header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form.clone())
+            }
+            None => client.get(url.clone()).header("X-Terraform-Version", crate::COMPATIBLE_VERSION),
+        };
+        if let Some(accept) = request.accept {
+            sent = sent.header(ACCEPT, accept);
+        }
+        if let Some(authorization) = request.authorization.as_ref().filter(|_| url.origin() == request.url.origin()) {
+            sent = sent.header(AUTHORIZATION, authorization);
+        }
+        within(request.silence, url, sent.send()).await
     }
 }
 
 fn new_client() -> reqwest::Result<Client> {
     Client::builder()
         .tls_backend_preconfigured(Tls::default().config())
-        .user_agent(concat!("settle/", env!("CARGO_PKG_VERSION")))
+        .user_agent(web::AGENT)
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(CONNECT_LIMIT)
-        .read_timeout(SILENCE_LIMIT)
         .build()
 }
 
-async fn next_chunk(response: &mut Response, received: usize, limit: usize) -> Result<Option<bytes::Bytes>> {
-    if received > limit {
-        return Err(Error::Invalid(format!(
-            "{} is larger than the limit of {} MiB",
-            shown(response.url()),
-            limit >> 20
-        )));
+async fn within<T>(silence: Duration, url: &Url, step: impl Future<Output = reqwest::Result<T>>) -> Result<T> {
+    match tokio::time::timeout(silence, step).await {
+        Ok(outcome) => outcome.map_err(|error| failed(url, &error.without_url())),
+        Err(_) => {
+            Err(Error::Network { url: shown(url), cause: format!("it sent nothing for {} s", silence.as_secs()) })
+        }
     }
-    response.chunk().await.map_err(|error| failed(response.url(), &error.without_url()))
+}
+
+async fn next_chunk(
+    request: &Request,
+    response: &mut Response,
+    received: usize,
+    limit: usize,
+) -> Result<Option<bytes::Bytes>> {
+    let url = response.url().clone();
+    if received > limit {
+        return Err(Error::Invalid(format!("{} is larger than the limit of {} MiB", shown(&url), limit >> 20)));
+    }
+    within(request.silence, &url, response.chunk()).await
 }
 
 /// The innermost cause is the one that tells the user something.
@@ -206,12 +294,12 @@ fn failed(url: &Url, error: &reqwest::Error) -> Error {
     Error::Network { url: shown(url), cause: innermost.map_or_else(|| error.to_string(), ToString::to_string) }
 }
 
-async fn with_retries<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+async fn with_retries<T, F: Future<Output = Result<T>>>(request: &Request, attempt: impl Fn() -> F) -> Result<T> {
     let may_pass = |error: &Error| match error {
         Error::Status { status, .. } => status.is_server_error() || *status == StatusCode::TOO_MANY_REQUESTS,
         other => matches!(other, Error::Network { .. }),
     };
-    for pause in RETRY_PAUSES {
+    for pause in (Retries { count: request.retries.unwrap_or(RETRIES.count), ..RETRIES }).waits() {
         match attempt().await {
             Err(error) if may_pass(&error) => tracing::info!("{error}; trying again"),
             outcome => return outcome,

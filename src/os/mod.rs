@@ -1,5 +1,6 @@
 //! The process's environment, and everything that only works on Unix.
 
+pub mod browser;
 pub mod child;
 pub mod echo;
 pub mod lock;

@@ -18,7 +18,7 @@ pub mod text;
 mod totals;
 mod value;
 
-pub use json::{plan_json, schemas_json, state_json};
+pub use json::{configuration_json, functions_json, plan_json, schemas_json, state_json};
 pub use objects::AllSchemas;
 pub use plan::{plan_text, postponed};
 pub use state::state_text;

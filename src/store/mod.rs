@@ -24,7 +24,7 @@ mod waits;
 use std::time::Duration;
 
 pub use aes_gcm::{AesGcm, random_bytes};
-pub use backends::{AwsService, Backend, login, settings, web};
+pub use backends::{AwsService, Backend, BucketReader, gcs_reader, login, s3_reader, settings, web};
 pub use codec::{Cipher, Codec};
 pub use envelope::{Base64, Envelope, Metadata};
 use futures_util::future::LocalBoxFuture;

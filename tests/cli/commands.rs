@@ -254,7 +254,7 @@ fn help_and_completions_spell_flags_with_one_dash() {
         w.ok(args).says("-auto-approve").never_says("--auto-approve");
     }
     w.fails("").says("Commands:");
-    w.fails("login").says("\"login\" is not supported");
+    w.fails("env").says("\"env\" is not supported");
 }
 
 #[test]

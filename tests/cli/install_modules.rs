@@ -5,12 +5,12 @@ use serde_json::json;
 use crate::server::{Server, answer, sha256, zip};
 use crate::workspace::Workspace;
 
-fn calling(source: &str, more: &str) -> String {
+pub fn calling(source: &str, more: &str) -> String {
     format!("module \"a\" {{\n source = {source:?}\n {more}\n}}\n")
 }
 
 /// The `main.tf` of the module that the manifest has under `key`.
-fn installed(workspace: &Workspace, key: &str) -> String {
+pub fn installed(workspace: &Workspace, key: &str) -> String {
     let manifest: serde_json::Value = serde_json::from_str(&workspace.read(".terraform/modules/modules.json")).unwrap();
     let record = manifest["Modules"].as_array().unwrap().iter().find(|record| record["Key"] == key).unwrap();
     workspace.read(&format!("{}/main.tf", record["Dir"].as_str().unwrap()))
@@ -136,4 +136,104 @@ fn archives_come_from_a_file_or_a_server_and_stay_in_their_folder() {
         workspace.write("main.tf", calling(&source, "")).fails("init").says(cause);
     }
     assert!(!workspace.exists("escaped"));
+}
+
+#[test]
+fn a_modules_versions_are_read_as_loosely_as_the_peers_read_them() {
+    let server = Server::start();
+    server.publish_module("acme/net/sim", &["v1.1", "1.2.3.4", "5.2.0", "6.0.0", "6.1.0-rc1", "2024.02.01", "latest"]);
+    let (workspace, source) = (Server::trusted_by(&Workspace::new()), format!("{}/acme/net/sim", server.host));
+    let get = |constraints: &str| {
+        workspace.write("main.tf", calling(&source, &format!("version = {constraints:?}"))).run("get -update")
+    };
+    for (constraints, expected) in [
+        ("~> 5, < 7", "6.0.0"),
+        ("~> 5.0", "5.2.0"),
+        ("~> 5", "2024.2.1"),
+        ("2024.02.01", "2024.2.1"),
+        ("~> 1.2.3.0", "1.2.3.4"),
+        ("< 1.2", "1.1.0"),
+        ("6.1.0-rc1", "6.1.0-rc1"),
+    ] {
+        get(constraints).exits(0).says("what is not a version: \"latest\"");
+        assert_eq!(workspace.ok("modules -json").json()["modules"][0]["version"], expected, "{constraints}");
+    }
+    get("> 6, < 7").exits(1).says("The newest is 2024.02.01").says("\"latest\"");
+    get("^5").exits(1).says("is not a version constraint");
+}
+
+#[test]
+fn a_bucket_gives_an_archive_or_a_folder_that_stays_in_its_place() {
+    let server = Server::start();
+    let workspace = Server::trusted_by(&Workspace::new()).env("STORAGE_EMULATOR_HOST", server.url(""));
+    let (s3, gcs) = (format!("s3::{}", server.url("/b")), "gcs::https://www.googleapis.com/storage/v1/b");
+    let list = |keys: &[&str]| {
+        let contents: String = keys.iter().map(|key| format!("<Contents><Key>{key}</Key></Contents>")).collect();
+        server.file("/b", format!("<ListBucketResult>{contents}</ListBucketResult>").as_bytes());
+        server.json(
+            "/storage/v1/b/b/o",
+            &json!({"items": keys.iter().map(|key| json!({"name": key})).collect::<Vec<_>>()}),
+        );
+    };
+    for path in ["/b/net.zip", "/storage/v1/b/b/o/net.zip"] {
+        server.file(path, &zip(&[("main.tf", "# zipped")]));
+    }
+    for path in ["/b/net/a/main.tf", "/storage/v1/b/b/o/net%2Fa%2Fmain.tf"] {
+        server.file(path, b"# loose");
+    }
+    let init = |source: String| workspace.write("main.tf", calling(&source, "")).run("init -upgrade");
+    for bucket in [&*s3, gcs] {
+        init(format!("{bucket}/net.zip")).exits(0);
+        assert_eq!(installed(&workspace, "a"), "# zipped");
+        list(&["net/a/", "net/a/main.tf"]);
+        init(format!("{bucket}/net//a")).exits(0);
+        assert_eq!(installed(&workspace, "a"), "# loose");
+
+        init(format!("{bucket}/missing.zip")).exits(1).says("has no object missing.zip");
+        init(format!("{bucket}/net.zip?checksum=sha256:{}", sha256(b""))).exits(1).says("SHA-256 is");
+        init(format!("{bucket}/net.zip?ref=v1")).exits(1).says("the parameter \"ref\"");
+        list(&["net/../../../../escaped"]);
+        init(format!("{bucket}/net")).exits(1).says("is not a path within the folder");
+        list(&[]);
+        init(format!("{bucket}/net")).exits(1).says("has 0 objects under net/");
+    }
+
+    server.take_requests();
+    let keys = "region=eu-north-1&aws_access_key_id=AKIDOWN&aws_access_key_secret=hunter2";
+    init(format!("{s3}/net.zip?{keys}")).exits(0).never_says("hunter2");
+    let signature = server.take_requests().remove(0).authorization.unwrap();
+    assert!(signature.contains("Credential=AKIDOWN/") && signature.contains("/eu-north-1/s3/"), "{signature}");
+    init("s3://b/net.zip".into()).exits(1).says("s3::https://");
+}
+
+#[test]
+fn from_module_fills_an_empty_directory_and_no_other() {
+    let server = Server::start();
+    server.publish_module("acme/net/sim", &["1.0.0", "2.0.0"]);
+    let uses_parent = calling("../b", "");
+    server.file(
+        "/net.zip",
+        &zip(&[("a/main.tf", &uses_parent), ("b/main.tf", &calling(&format!("{}/acme/net/sim", server.host), ""))]),
+    );
+    let workspace = Server::trusted_by(&Workspace::new());
+    let init = |dir: &str, source: &str| {
+        std::fs::create_dir_all(workspace.path(dir).join(".terraform")).unwrap();
+        workspace.run(&format!("-chdir={dir} init -from-module={source}"))
+    };
+    init("newest", &format!("{}/acme/net/sim", server.host)).exits(0).says("successfully initialized");
+    assert_eq!(workspace.read("newest/main.tf"), "# 2.0.0");
+    init("newest", &server.url("/net.zip//b")).exits(1).says("this one has main.tf");
+    assert_eq!(workspace.read("newest/main.tf"), "# 2.0.0");
+
+    init("calls", &server.url("/missing.zip")).exits(1).says("404");
+    init("calls", &server.url("/net.zip//b")).exits(0);
+    assert_eq!(workspace.read("calls/.terraform/modules/a/main.tf"), "# 2.0.0");
+    workspace.write("b/main.tf", "# a stranger");
+    init("parent", &server.url("/net.zip//a")).exits(1).says("refers to its parent directory");
+
+    workspace.write("b/.git/config", "");
+    init("b/within", "..").exits(0);
+    let mut names: Vec<_> = workspace.path("b/within").read_dir().unwrap().map(|it| it.unwrap().file_name()).collect();
+    names.sort();
+    assert_eq!(names, [".terraform", "main.tf"]);
 }

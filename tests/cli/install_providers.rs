@@ -14,12 +14,8 @@ fn registry() -> (Server, Workspace) {
     (server, workspace)
 }
 
-fn with_settings(workspace: &Workspace, settings: &str) -> Workspace {
-    workspace.write("settings.tfrc", settings).env("TF_CLI_CONFIG_FILE", workspace.path("settings.tfrc"))
-}
-
 fn archive() -> String {
-    format!("/files/1.2.0/{}.zip", *PLATFORM)
+    format!("/tool/1.2.0/{}.zip", *PLATFORM)
 }
 
 fn installed(server: &Server) -> String {
@@ -61,7 +57,7 @@ fn a_package_that_the_registry_has_not_signed_for_is_not_installed() {
         document[field] = value;
         server.json(&download, &document);
     };
-    let (sums, signature) = ("/files/1.2.0/sums", "/files/1.2.0/signature");
+    let (sums, signature) = ("/tool/1.2.0/sums", "/tool/1.2.0/signature");
     type Damage<'a> = &'a dyn Fn(&Server);
     let cases: [(Damage, &str); 7] = [
         (&|server| server.file(&archive(), &other), "does not have the checksum"),
@@ -114,10 +110,11 @@ fn a_token_goes_to_its_registry_and_nowhere_else() {
     elsewhere.file("/second", &server.body(versions));
     elsewhere.set("/first", redirect("/second".into()));
     server.set(versions, redirect(elsewhere.url("/first")));
-    let workspace = with_settings(&workspace, &format!("credentials {:?} {{ token = \"hunter2\" }}", server.host));
+    let workspace =
+        workspace.with_cli_configuration(&format!("credentials {:?} {{ token = \"hunter2\" }}", server.host));
     workspace.env("TF_LOG", "debug").ok("init").never_says("hunter2");
     for request in server.take_requests() {
-        let expected = (!request.path.starts_with("/files")).then_some("Bearer hunter2");
+        let expected = (!request.path.starts_with("/tool")).then_some("Bearer hunter2");
         assert_eq!(request.authorization.as_deref(), expected, "{}", request.path);
     }
     assert_eq!(
@@ -145,7 +142,7 @@ fn a_mirror_that_we_wrote_serves_from_disk_and_over_the_network() {
         [("filesystem_mirror { path = \"mirror\" }", "unauthenticated"), (&network, "verified checksum")]
     {
         let settings = format!("provider_installation {{\n direct {{ exclude = [\"*/acme/*\"] }}\n {method}\n}}");
-        with_settings(&workspace, &settings).ok("init -upgrade").says(assurance);
+        workspace.with_cli_configuration(&settings).ok("init -upgrade").says(assurance);
         assert!(workspace.exists(&installed(&server)));
         start_afresh(&workspace);
     }
@@ -197,7 +194,7 @@ fn a_mirror_takes_the_locked_version_and_keeps_what_it_has() {
     assert_eq!(listed("1.2.0.json", "archives"), [&**PLATFORM, OTHER_PLATFORM]);
 
     std::fs::remove_file(workspace.path(LOCK)).unwrap();
-    let newer = format!("/files/1.4.0/{}.zip", *PLATFORM);
+    let newer = format!("/tool/1.4.0/{}.zip", *PLATFORM);
     server.first(&newer, answer(200, "", &zip(&[("terraform-provider-tool", "other")])));
     workspace.fails("providers mirror mirror").says("does not have the checksum");
     assert!(!workspace.exists(&file(&format!("terraform-provider-tool_1.4.0_{}.zip", *PLATFORM))));
@@ -231,7 +228,83 @@ fn a_mirror_made_for_terraform_keeps_its_host() {
 
 #[test]
 fn a_configuration_without_plugins_reads_no_settings_and_writes_no_lock_file() {
-    let workspace = with_settings(&Workspace::with("resource \"terraform_data\" \"a\" {}"), "{{{");
+    let workspace = Workspace::with("resource \"terraform_data\" \"a\" {}").with_cli_configuration("{{{");
     workspace.ok("init");
     assert!(!workspace.exists(LOCK));
+}
+
+#[test]
+fn a_signature_by_another_key_may_come_first() {
+    let (server, workspace) = registry();
+    let (sums, signature) = (server.body("/tool/1.2.0/sums"), server.body("/tool/1.2.0/signature"));
+    server.file("/tool/1.2.0/signature", &[strangers_signature(&sums), signature].concat());
+    workspace.ok("init").says("signed, key ID");
+}
+
+#[test]
+fn a_registrys_warnings_are_shown_whenever_it_is_asked() {
+    let (server, workspace) = registry();
+    let listing = |versions| json!({"versions": versions, "warnings": ["It has moved to acme/other.\u{1b}[2J"]});
+    server.json("/providers/acme/tool/versions", &listing(json!([{"version": "1.2.0"}])));
+    workspace.ok("init").says("- It has moved to acme/other.").never_says("\u{1b}");
+    start_afresh(&workspace);
+    for command in ["init", "providers lock", "providers mirror mirror"] {
+        workspace.ok(command).says("It has moved");
+    }
+    server.json("/providers/acme/tool/versions", &listing(json!(null)));
+    workspace.fails("init -upgrade").says("was not found").says("It has moved");
+}
+
+#[test]
+fn the_user_says_how_often_to_retry() {
+    let direct = |count| format!("provider_installation {{ direct {{ download_retry_count = {count} }} }}");
+    let versions = "/providers/acme/tool/versions".to_owned();
+    for (settings, variable, path, attempts) in [
+        (direct("0"), "TF_PROVIDER_DOWNLOAD_RETRY", archive(), 1),
+        (direct("2"), "UNUSED", archive(), 3),
+        (String::new(), "TF_PROVIDER_DOWNLOAD_RETRY", archive(), 2),
+        ("registry_protocols { retry_count = 0 }".into(), "UNUSED", versions.clone(), 1),
+        ("registry_protocols { retry_count = 0 }".into(), "TF_REGISTRY_DISCOVERY_RETRY", versions, 2),
+    ] {
+        let (server, workspace) = registry();
+        server.set(&path, answer(503, "", b""));
+        workspace.with_cli_configuration(&settings).env(variable, "1").fails("init").says("503").never_says("Warning");
+        assert_eq!(
+            server.take_requests().iter().filter(|request| request.path == path).count(),
+            attempts,
+            "{settings}"
+        );
+    }
+    registry().1.with_cli_configuration(&direct("-1")).fails("init").says("line 1");
+}
+
+/// `SETTLE_FIRST_BYTE_SECONDS=45` makes the wait longer than a registry's own limit.
+#[test]
+fn a_download_may_be_slow_to_start_but_a_silent_registry_is_given_up() {
+    let (server, workspace) = registry();
+    let seconds = std::env::var("SETTLE_FIRST_BYTE_SECONDS").map_or(1, |seconds| seconds.parse().unwrap());
+    server.delay(&archive(), seconds);
+    workspace.env("TF_PROVIDER_DOWNLOAD_RETRY", "0").ok("init");
+    server.delay("/providers/acme/tool/versions", 3600);
+    let impatient =
+        workspace.with_cli_configuration("registry_protocols {\n retry_count = 0\n request_timeout_seconds = 1\n}");
+    impatient.fails("init -upgrade").says("sent nothing for 1 s");
+}
+
+#[test]
+fn a_trusted_mirror_gives_the_checksums_of_all_platforms() {
+    let (server, workspace) = registry();
+    let own = json!({"url": archive(), "hashes": [format!("zh:{}", sha256(&server.body(&archive())))]});
+    let archives = json!({&**PLATFORM: own, OTHER_PLATFORM: {"url": "other.zip", "hashes": ["h1:other"]}});
+    server.json(&format!("/m/{}/acme/tool/index.json", server.host), &json!({"versions": {"1.2.0": {}}}));
+    server.json(&format!("/m/{}/acme/tool/1.2.0.json", server.host), &json!({"archives": archives}));
+    for trusts in [false, true] {
+        let mirror = format!("network_mirror {{ url = {:?} trust_all_hashes = {trusts} }}", server.url("/m/"));
+        workspace
+            .with_cli_configuration(&format!("plugin_cache_dir = \"\"\nprovider_installation {{ {mirror} }}"))
+            .ok("init");
+        assert_eq!(workspace.read(LOCK).contains("h1:other"), trusts);
+        assert!(!workspace.exists(&server.host), "an empty plugin_cache_dir is no cache");
+        start_afresh(&workspace);
+    }
 }

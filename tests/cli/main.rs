@@ -9,12 +9,17 @@ mod doubts;
 mod encryption;
 mod forgetting;
 mod imports;
+mod install_hosts;
 mod install_modules;
+mod install_oci;
 mod install_providers;
 mod kills;
 mod language;
 mod library;
 mod lifecycle;
+mod login;
+mod login_server;
+mod oci_server;
 mod partial_plans;
 mod plugins;
 mod readme;
@@ -27,6 +32,10 @@ mod server;
 mod state_commands;
 mod strategies;
 mod streams;
+mod tool_commands;
 mod variables;
+#[path = "../interop/web_server.rs"]
+#[allow(dead_code, reason = "each test crate uses a part")]
+mod web_server;
 mod workspace;
 mod world;

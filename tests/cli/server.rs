@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io::{BufRead, BufReader, Cursor, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use aws_lc_rs::signature::Ed25519KeyPair;
@@ -28,7 +29,15 @@ pub struct Server {
     pub host: String,
     /// The answers to come at each path. The last one is repeated.
     answers: Arc<Mutex<BTreeMap<String, VecDeque<Vec<u8>>>>>,
+    /// The seconds before the answer at each path.
+    delays: Arc<Mutex<BTreeMap<String, u64>>>,
     requests: Arc<Mutex<Vec<Request>>>,
+}
+
+/// Stand-ins for `registry.terraform.io` and `registry.opentofu.org`.
+pub struct PublicRegistries {
+    pub terraform: Server,
+    pub opentofu: Server,
 }
 
 #[derive(Clone, Debug)]
@@ -82,6 +91,7 @@ impl Server {
         let server = Self {
             host: listener.local_addr().unwrap().to_string(),
             answers: Arc::default(),
+            delays: Arc::default(),
             requests: Arc::default(),
         };
         let key = PrivatePkcs8KeyDer::from(CERTIFICATE.signing_key.serialize_der());
@@ -112,7 +122,9 @@ impl Server {
             Some(answers) => answers[0].clone(),
             None => answer(404, "", b""),
         };
+        let delay = self.delays.lock().unwrap().get(&path).copied().unwrap_or(0);
         self.requests.lock().unwrap().push(Request { path, authorization });
+        std::thread::sleep(Duration::from_secs(delay));
         stream.write_all(&response).ok()?;
         stream.conn.send_close_notify();
         stream.flush().ok()
@@ -136,6 +148,10 @@ impl Server {
         self.answers.lock().unwrap().get_mut(path).unwrap().push_front(answer);
     }
 
+    pub fn delay(&self, path: &str, seconds: u64) {
+        self.delays.lock().unwrap().insert(path.into(), seconds);
+    }
+
     pub fn file(&self, path: &str, contents: &[u8]) {
         self.set(path, answer(200, "", contents));
     }
@@ -155,35 +171,54 @@ impl Server {
         std::mem::take(&mut self.requests.lock().unwrap())
     }
 
-    /// Offers these versions of the provider `acme/tool`, with `/files/VERSION/{PLATFORM.zip,sums,signature}`.
+    /// Offers these versions of the provider `acme/tool`, with `/tool/VERSION/{PLATFORM.zip,sums,signature}`.
     pub fn publish(&self, versions: &[&str]) {
+        self.publish_packages("acme/tool", versions, &|version, platform| {
+            zip(&[("terraform-provider-tool", &format!("{version} {platform}")), ("docs/README", "Text.")])
+        });
+    }
+
+    /// `build` gives the archive of a version for a platform. No two providers may differ only in their namespace.
+    pub fn publish_packages(&self, provider: &str, versions: &[&str], build: &dyn Fn(&str, &str) -> Vec<u8>) {
+        let (_, kind) = provider.split_once('/').unwrap();
         let platforms =
             [PLATFORM.as_str(), OTHER_PLATFORM].map(|platform| (platform, platform.split_once('_').unwrap()));
         let offered = platforms.map(|(_, (os, arch))| json!({"os": os, "arch": arch}));
         let listed =
             versions.iter().map(|version| json!({"version": version, "protocols": ["6.0"], "platforms": offered}));
-        self.json("/providers/acme/tool/versions", &json!({"versions": listed.collect::<Vec<_>>()}));
+        self.json(&format!("/providers/{provider}/versions"), &json!({"versions": listed.collect::<Vec<_>>()}));
         let armor = include_str!("../fixtures/openpgp/registry.asc");
         let secret_key = include_bytes!("../fixtures/openpgp/registry.secret");
         for version in versions {
             let mut sums = String::new();
             for (platform, (os, arch)) in platforms {
-                let archive =
-                    zip(&[("terraform-provider-tool", &format!("{version} {platform}")), ("docs/README", "Text.")]);
-                let (name, sum) = (format!("terraform-provider-tool_{version}_{platform}.zip"), sha256(&archive));
+                let archive = build(version, platform);
+                let (name, sum) = (format!("terraform-provider-{kind}_{version}_{platform}.zip"), sha256(&archive));
                 sums += &format!("{sum}  {name}\n");
-                self.file(&format!("/files/{version}/{platform}.zip"), &archive);
+                self.file(&format!("/{kind}/{version}/{platform}.zip"), &archive);
                 let download = json!({
                     "protocols": ["6.0"], "os": os, "arch": arch, "filename": name, "shasum": sum,
-                    "download_url": format!("/files/{version}/{platform}.zip"),
-                    "shasums_url": self.url(&format!("/files/{version}/sums")),
-                    "shasums_signature_url": format!("/files/{version}/signature"),
+                    "download_url": format!("/{kind}/{version}/{platform}.zip"),
+                    "shasums_url": self.url(&format!("/{kind}/{version}/sums")),
+                    "shasums_signature_url": format!("/{kind}/{version}/signature"),
                     "signing_keys": {"gpg_public_keys": [{"key_id": "test", "ascii_armor": armor}]},
                 });
-                self.json(&format!("/providers/acme/tool/{version}/download/{os}/{arch}"), &download);
+                self.json(&format!("/providers/{provider}/{version}/download/{os}/{arch}"), &download);
             }
-            self.file(&format!("/files/{version}/sums"), sums.as_bytes());
-            self.file(&format!("/files/{version}/signature"), &sign(secret_key, sums.as_bytes()));
+            self.file(&format!("/{kind}/{version}/sums"), sums.as_bytes());
+            self.file(&format!("/{kind}/{version}/signature"), &sign(secret_key, sums.as_bytes()));
+        }
+    }
+
+    /// Offers these versions of a module, each with its own number as a comment in `main.tf`.
+    pub fn publish_module(&self, module: &str, versions: &[&str]) {
+        let listed: Vec<_> = versions.iter().map(|version| json!({"version": version})).collect();
+        self.json(&format!("/modules/{module}/versions"), &json!({"modules": [{"versions": listed}]}));
+        for version in versions {
+            let archive = format!("/{module}/{version}.zip");
+            self.file(&archive, &zip(&[("main.tf", &format!("# {version}"))]));
+            let location = format!("X-Terraform-Get: {}\r\n", self.url(&archive));
+            self.set(&format!("/modules/{module}/{version}/download"), answer(204, &location, b""));
         }
     }
 
@@ -193,5 +228,21 @@ impl Server {
         format!(
             "terraform {{\n required_providers {{\n tool = {{ source = {source:?}, version = {constraints:?} }}\n }}\n}}\n"
         )
+    }
+}
+
+impl PublicRegistries {
+    pub fn start() -> Self {
+        Self { terraform: Server::start(), opentofu: Server::start() }
+    }
+
+    /// The same directory, with these as the registries. Any other host is behind a proxy at a closed port.
+    pub fn serve(&self, workspace: &Workspace) -> Workspace {
+        let block = |(host, server): (&str, &Server)| {
+            format!("host {host:?} {{\n services = {{ \"providers.v1\" = {:?} }}\n}}\n", server.url("/providers/"))
+        };
+        let hosts = [("registry.terraform.io", &self.terraform), ("registry.opentofu.org", &self.opentofu)].map(block);
+        let workspace = Server::trusted_by(workspace).with_cli_configuration(&hosts.concat());
+        workspace.env("HTTPS_PROXY", "http://127.0.0.1:1").env("NO_PROXY", "127.0.0.1,localhost")
     }
 }

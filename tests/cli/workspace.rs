@@ -4,6 +4,7 @@
 
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use nix::unistd::Pid;
 use serde_json::Value as Json;
 
 /// Only so that a broken test ends; nothing asserts on time.
-const GIVE_UP_AFTER: Duration = Duration::from_secs(120);
+pub const GIVE_UP_AFTER: Duration = Duration::from_secs(120);
 
 /// Clones share the directory, which is removed with the last of them.
 #[derive(Clone)]
@@ -75,6 +76,19 @@ impl Workspace {
         let mut changed = self.clone();
         changed.environment.push((name.into(), value.into()));
         changed
+    }
+
+    /// The same directory, with this text as its CLI configuration.
+    pub fn with_cli_configuration(&self, text: &str) -> Self {
+        self.write("settings.tfrc", text).env("TF_CLI_CONFIG_FILE", self.path("settings.tfrc"))
+    }
+
+    /// The same directory, with this shell script as a program on its `PATH`.
+    pub fn with_script(&self, name: &str, script: &str) -> Self {
+        let file = format!("bin/{name}");
+        self.write(&file, format!("#!/bin/sh\n{script}\n"));
+        std::fs::set_permissions(self.path(file), PermissionsExt::from_mode(0o755)).unwrap();
+        self.env("PATH", format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap()))
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {

@@ -1,8 +1,6 @@
 //! The logins and other settings of `gcs`, `azurerm` and `kubernetes`. OpenTofu goes through the same mocks wherever it
 //! can, which shows that they ask for what the real services do. Every address is under `.test` or on loopback.
 
-use std::os::unix::fs::PermissionsExt;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rcgen::{CertificateParams, DnType, Issuer, KeyPair};
 use serde_json::{Value as Json, json};
@@ -13,14 +11,6 @@ use crate::google_server::{self, Google};
 use crate::kubernetes_server::{self, ADMIN_TOKEN, DEPLOYER_TOKEN, Namespace, kubeconfig};
 use crate::web_server::CERTIFICATE;
 use crate::workspace::{Workspace, peers};
-
-/// The same directory, with this shell script as a program on its `PATH`.
-fn with_program(workspace: &Workspace, name: &str, script: &str) -> Workspace {
-    let file = format!("bin/{name}");
-    workspace.write(&file, format!("#!/bin/sh\n{script}\n"));
-    std::fs::set_permissions(workspace.path(file), PermissionsExt::from_mode(0o755)).unwrap();
-    workspace.env("PATH", format!("{}:{}", workspace.path("bin").display(), std::env::var("PATH").unwrap()))
-}
 
 fn service_account(google: &Google, key: &KeyPair) -> Json {
     json!({
@@ -48,7 +38,7 @@ fn gcs_takes_each_kind_of_credentials() {
     let printed = json!({ "version": 1, "success": true, "token_type": "urn:ietf:params:oauth:token-type:jwt", "id_token": "hunter2" });
     let settings = format!(r#"{}; credentials = "google.json""#, google.place());
     for engine in both_engines() {
-        let engine = with_program(&google.serve(&engine), "prove", &format!("echo '{printed}'"));
+        let engine = google.serve(&engine).with_script("prove", &format!("echo '{printed}'"));
         let engine = engine.write("proof", "hunter2\n").env("GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES", "1");
         push(&engine, "gcs", &google.place()).exits(0);
         for credentials in [
@@ -151,13 +141,13 @@ fn azurerm_takes_each_kind_of_login() {
         for (login, variables) in &logins {
             let mut engine = variables.iter().fold(engine.clone(), |engine, (name, value)| engine.env(name, value));
             // Only the logins that name no other may fall back on `az`.
-            engine = with_program(&engine, "az", if login.contains(';') { "exit 1" } else { &az });
+            engine = engine.with_script("az", if login.contains(';') { "exit 1" } else { &az });
             push(&engine, "azurerm", &format!("{place}; {login}")).exits(0);
         }
     }
 
     // OpenTofu 1.11 does not have these, or says more.
-    let ours = with_program(&azure.front.serve(&Workspace::new()), "az", "echo Please run az login >&2; exit 1");
+    let ours = azure.front.serve(&Workspace::new()).with_script("az", "echo Please run az login >&2; exit 1");
     let ours = ours.env("SYSTEM_OIDCREQUESTURI", format!("{mock}/pipelines")).env("SYSTEM_ACCESSTOKEN", "job");
     for (login, refusal) in [
         (format!(r#"{application}; use_oidc = true; ado_pipeline_service_connection_id = "c-1""#), None),
@@ -218,7 +208,7 @@ fn kubernetes_takes_each_kind_of_login() {
     );
     let from_file = format!(r#"{}; config_paths = ["absent", "kubeconfig"]"#, namespace.place());
     for engine in both_engines() {
-        let engine = with_program(&namespace.serve(&engine), "print", r#"cat "$1$FILE""#);
+        let engine = namespace.serve(&engine).with_script("print", r#"cat "$1$FILE""#);
         engine.write("token", DEPLOYER_TOKEN).write("user.crt", &certificate);
         engine.write("token.json", credential(json!({ "token": DEPLOYER_TOKEN })));
         engine.write(
@@ -241,7 +231,7 @@ fn kubernetes_takes_each_kind_of_login() {
     }
 
     // OpenTofu 1.11 refuses its own `exec` block, and has no `proxy_url`.
-    let ours = with_program(&Workspace::new(), "print", r#"cat "$FILE""#);
+    let ours = Workspace::new().with_script("print", r#"cat "$FILE""#);
     ours.write("token.json", credential(json!({ "token": DEPLOYER_TOKEN })));
     let exec = format!(r#"exec {{; api_version = "{version}"; command = "print"; env = {{ FILE = "token.json" }}; }}"#);
     push(&ours, "kubernetes", &format!("{}; {direct}; {exec}", namespace.place())).exits(0);

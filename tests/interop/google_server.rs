@@ -61,6 +61,11 @@ impl Google {
         self.front.serve(workspace).env("GCE_METADATA_HOST", &self.front.host)
     }
 
+    pub fn put(&self, name: &str, content: Vec<u8>) {
+        let object = Object { content: content.into(), generation: 1, key_hash: String::new(), kms_key: None };
+        self.bucket.lock().unwrap().objects.insert(name.into(), object);
+    }
+
     pub fn objects(&self) -> BTreeMap<String, Object> {
         self.bucket.lock().unwrap().objects.clone()
     }
@@ -183,8 +188,10 @@ impl Bucket {
 
     fn list(&self, request: &Request) -> Response {
         let [prefix, after] = ["prefix", "pageToken"].map(|name| parameter(request, name).unwrap_or_default());
-        let is_listed =
-            |name: &String| *name > after && name.strip_prefix(&prefix).is_some_and(|rest| !rest.contains('/'));
+        let is_flat = parameter(request, "delimiter").as_deref() == Some("/");
+        let is_listed = |name: &String| {
+            *name > after && name.strip_prefix(&prefix).is_some_and(|rest| !(is_flat && rest.contains('/')))
+        };
         let listed = self.objects.iter().filter(|(name, _)| is_listed(name));
         let items: Vec<_> = listed.take(PAGE_LENGTH).map(|(name, object)| describe(name, object)).collect();
         let next = items.get(PAGE_LENGTH - 1).map(|last| last["name"].clone());

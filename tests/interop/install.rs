@@ -17,7 +17,7 @@ terraform {
 resource "null_resource" "a" {}
 "#;
 
-fn start_afresh(workspace: &Workspace) {
+pub fn start_afresh(workspace: &Workspace) {
     std::fs::remove_dir_all(workspace.path(".terraform")).unwrap();
     std::fs::remove_file(workspace.path(LOCK)).unwrap();
 }

@@ -18,11 +18,17 @@ mod encryption;
 mod examples;
 mod google_server;
 mod install;
+mod install_sources;
 mod key_services;
 mod kubernetes;
 mod kubernetes_server;
 mod language;
+#[path = "../cli/login_server.rs"]
+mod login_server;
+mod migrating;
 mod moto;
+#[path = "../cli/oci_server.rs"]
+mod oci_server;
 mod plan_output;
 mod plugins;
 mod postgres;
@@ -31,6 +37,7 @@ mod relations;
 mod server;
 mod shared_process;
 mod state_server;
+mod tool_commands;
 mod validation;
 mod vault;
 mod vault_server;

@@ -21,7 +21,7 @@ pub type Response = http::Response<Bytes>;
 type Answer = Arc<dyn Fn(Request) -> Response + Send + Sync>;
 
 pub static CERTIFICATE: LazyLock<CertifiedKey<KeyPair>> =
-    LazyLock::new(|| self_signed(&["127.0.0.1", "*.cloud.test", "*.blob.cloud.test"]));
+    LazyLock::new(|| self_signed(&["127.0.0.1", "*.cloud.test", "*.blob.cloud.test", "storage.googleapis.com"]));
 
 /// As `openssl req -x509` makes it: marked as an authority, which the rules of the web forbid for a server.
 pub fn self_signed(names: &[&str]) -> CertifiedKey<KeyPair> {

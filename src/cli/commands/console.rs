@@ -6,8 +6,8 @@ use clap::Args;
 
 use crate::cli::args::{StateFile, VariableFlags};
 use crate::cli::context::Context;
+use crate::cli::line_editor::{LineEditor, Typed};
 use crate::cli::presenter::quiet_conduct;
-use crate::cli::view::View;
 use crate::config;
 use crate::config::syntax::ExprKind;
 use crate::diagnostic::{Diagnostic, Result, Source};
@@ -18,7 +18,8 @@ use crate::workdir::Session;
 use crate::workdir::providers::ProviderSet;
 
 const HELP: &str = "Type an expression, such as var.size or [for n in range(3) : n * n], to see its value.\n\
-                    It goes on over more lines while a bracket is open. Type \"exit\" or Control-D to leave.";
+                    It goes on over more lines while a bracket is open. The arrow keys edit and recall lines.\n\
+                    Type \"exit\" or Control-D to leave.";
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  echo 'cidrsubnet(var.network, 8, 2)' | settle console")]
@@ -36,20 +37,28 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
     let providers = ProviderSet::starting(context, &project.config)?;
     let state = home.read(context).await?.unwrap_or_default();
     let session = Session::start(context, &project, providers, &state, quiet_conduct(context)).await?;
-    session.run(async |session| converse(session, &state, &context.view).await).await
+    session.run(async |session| converse(session, &state, context).await).await
 }
 
 /// A person gets a prompt and another try after an error; a script gets neither.
-async fn converse(session: &Session<'_>, state: &State, view: &View) -> Result<()> {
-    let interactive = io::stdin().is_terminal();
+async fn converse(session: &Session<'_>, state: &State, context: &Context) -> Result<()> {
+    let (view, interactive) = (&context.view, io::stdin().is_terminal());
+    let editor = interactive.then(LineEditor::new).transpose()?;
     let mut entry = String::new();
     loop {
-        if interactive {
-            view.terminal.print(if entry.is_empty() { "> " } else { "  " });
-            view.terminal.flush();
+        let typed = match &editor {
+            Some(editor) => {
+                view.terminal.flush();
+                editor.read(if entry.is_empty() { "> " } else { "  " }, &context.interrupt).await?
+            }
+            None => read_piped()?,
+        };
+        let ended = matches!(typed, Typed::End);
+        match typed {
+            Typed::Line(line) => entry += &line,
+            Typed::Dropped => entry.clear(),
+            Typed::End => {}
         }
-        let read = io::stdin().read_line(&mut entry);
-        let ended = read.map_err(|error| Diagnostic::error("Cannot read standard input", error.to_string()))? == 0;
         if !ended && is_unfinished(&entry) {
             continue;
         }
@@ -64,6 +73,13 @@ async fn converse(session: &Session<'_>, state: &State, view: &View) -> Result<(
             },
         }
     }
+}
+
+fn read_piped() -> Result<Typed> {
+    let mut line = String::new();
+    let read = io::stdin().read_line(&mut line);
+    let length = read.map_err(|error| Diagnostic::error("Cannot read standard input", error.to_string()))?;
+    Ok(if length == 0 { Typed::End } else { Typed::Line(line) })
 }
 
 async fn evaluate(session: &Session<'_>, state: &State, text: &str) -> Result<String> {

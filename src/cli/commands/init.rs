@@ -1,15 +1,15 @@
 //! `init` and `get`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::init_backend::{self, BackendFlags};
 use crate::cli::args::{InputFlag, VariableFlags};
 use crate::cli::context::Context;
-use crate::config::Config;
-use crate::diagnostic::Result;
-use crate::install::InitOptions;
+use crate::config::{Config, Module, ModuleCall, cleaned};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::install::{Hosts, InitOptions};
 use crate::render::text::{GOOD, STRONG};
 use crate::workdir::providers::required_by;
 
@@ -28,6 +28,9 @@ pub struct Flags {
     /// With readonly, verify the lock file but never change it
     #[arg(long, value_name = "MODE", value_parser = ["readonly"], hide_possible_values = true)]
     lockfile: Option<String>,
+    /// First fill this directory, which must be empty, with a copy of a module
+    #[arg(long, value_name = "SOURCE")]
+    from_module: Option<String>,
     /// With =false, fetch no modules
     #[arg(long, default_value_t = true)]
     get: bool,
@@ -59,7 +62,14 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
     let view = &*context.view;
     let heading = |text: &str| view.say(&format!("\n{STRONG}{text}{STRONG:#}"));
 
+    let from_module = flags.from_module.as_deref().filter(|source| !source.is_empty());
+    if let Some(source) = from_module {
+        view.report(&context.installation().copy_module_here(source, &|line| view.progress(line))?);
+    }
     let root = context.load_root()?;
+    if from_module.is_some_and(|source| source.replace("://", "").contains("//")) {
+        refuse_calls_left_behind(&root)?;
+    }
     if flags.backend.enabled {
         heading("Initializing the backend...");
     }
@@ -85,13 +95,31 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
     }
 
     heading("Initializing provider plugins...");
-    let mut required = required_by(&state);
-    required.extend(config.provider_requirements());
-    let options =
-        InitOptions { plugin_dirs: flags.plugin_dir, upgrade: flags.upgrade, readonly_lock: flags.lockfile.is_some() };
+    let (mut required, stored) = (config.provider_requirements(), required_by(&state));
+    let mut hosts = Hosts::of(&config, &stored);
+    hosts.shared_with_terraform |= state.is_from_terraform;
+    for (source, any_version) in stored {
+        required.entry(source).or_insert(any_version);
+    }
+    let readonly_lock = flags.lockfile.is_some();
+    let options = InitOptions { plugin_dirs: flags.plugin_dir, upgrade: flags.upgrade, readonly_lock, hosts };
     view.report(&context.installation().install_providers(&required, &options, &|line| view.progress(line)).await?);
     view.say(&format!("\n{GOOD}Settle has been successfully initialized!{GOOD:#}"));
     Ok(())
+}
+
+/// After a directory of a package has been copied, `../` would lead to whatever happens to lie beside the copy.
+fn refuse_calls_left_behind(root: &Module) -> Result<()> {
+    let outside = root.calls.values().filter(|call| cleaned(Path::new(&*call.source)).starts_with(".."));
+    let refuse = |call: &ModuleCall| {
+        let detail = format!(
+            "Only one directory of the package has been copied, so {} is not here. Give this call the package's address \
+             as its source, and run `settle init`.",
+            call.source
+        );
+        Diagnostic::error("The copied module refers to its parent directory", detail).at(&call.span)
+    };
+    outside.map(refuse).collect::<Diagnostics>().or(())
 }
 
 pub fn get(flags: &GetFlags, context: Context) -> Result<()> {
@@ -102,7 +130,9 @@ fn fetch_modules(context: &Context, upgrade: bool) -> Result<Config> {
     let view = &*context.view;
     let mut modules = context.installation().modules()?;
     let config =
-        context.load_config_with(&mut |path, call| modules.fetch(path, call, upgrade, &|line| view.progress(line)))?;
+        context.load_config_with(&mut |path, call| modules.fetch(path, call, upgrade, &|line| view.progress(line)));
+    view.report(&modules.warnings);
+    let config = config?;
     modules.save(&config)?;
     Ok(config)
 }

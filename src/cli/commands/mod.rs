@@ -12,6 +12,9 @@ pub mod graph;
 pub mod import;
 pub mod init;
 mod init_backend;
+pub mod login;
+pub mod metadata;
+pub mod modules;
 pub mod output;
 pub mod plan;
 pub mod providers;
@@ -99,6 +102,15 @@ pub enum Command {
     Get(init::GetFlags),
     /// List the required providers, or show, lock or mirror them
     Providers(providers::Flags),
+    /// List the module calls, with the versions that are installed
+    Modules(modules::Flags),
+    /// Describe the language, for editors and linters
+    #[command(subcommand)]
+    Metadata(metadata::Command),
+    /// Get a token from a registry, and save it
+    Login(login::Flags),
+    /// Remove a registry's saved token
+    Logout(login::LogoutFlags),
     /// Try out the rules that decide which errors are retried
     #[command(subcommand)]
     Rules(rules::Command),
@@ -168,6 +180,10 @@ pub async fn run(command: Command, context: Context) -> Result<Exit> {
         Command::Console(flags) => console::run(flags, context).await,
         Command::Get(flags) => init::get(&flags, context),
         Command::Providers(flags) => providers::run(flags, context).await,
+        Command::Modules(flags) => modules::run(&flags, context),
+        Command::Metadata(command) => metadata::run(command, &context.view),
+        Command::Login(flags) => login::run(flags, context).await,
+        Command::Logout(flags) => login::logout(&flags, &context),
         Command::Rules(command) => rules::run(command, &context),
         Command::Compare(flags) => compare::run(flags, context).await,
         Command::Example(flags) => example::run(&flags, &context.view),

@@ -10,7 +10,7 @@ use crate::cli::args::VariableFlags;
 use crate::cli::context::Context;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::install::{Origin, Requirements};
+use crate::install::{Hosts, Origin, Requirements};
 use crate::render::schemas_json;
 use crate::render::text::GOOD;
 use crate::workdir::providers::{ProviderSet, required_by};
@@ -106,7 +106,8 @@ async fn print_schemas(context: &Context) -> Result<()> {
 
 async fn lock(flags: &LockFlags, context: &Context) -> Result<()> {
     let LockFlags { providers, fs_mirror, net_mirror, packages } = flags;
-    let (view, mut required) = (&*context.view, context.load_config()?.provider_requirements());
+    let (view, config) = (&*context.view, context.load_config()?);
+    let (mut required, hosts) = (config.provider_requirements(), Hosts::of(&config, &Requirements::new()));
     if let Some(unused) = providers.iter().find(|source| !required.contains_key(source)) {
         let detail = format!("The configuration does not require {unused}.");
         return Err(Diagnostic::error("Cannot lock this provider", detail).into());
@@ -118,14 +119,20 @@ async fn lock(flags: &LockFlags, context: &Context) -> Result<()> {
             .ok_or_else(|| Diagnostic::error("Invalid mirror", "-net-mirror needs an https URL."))?,
         (None, None) => Origin::Direct,
     };
-    context.installation().lock_providers(&required, &packages.platform, origin, &|line| view.progress(line)).await?;
+    let progress = |line: &str| view.progress(line);
+    view.report(
+        &context.installation().lock_providers(&required, &hosts, &packages.platform, origin, &progress).await?,
+    );
     view.say(&format!("\n{GOOD}Success!{GOOD:#} The lock file is up to date."));
     Ok(())
 }
 
 async fn mirror(dir: &Path, platforms: &[String], context: &Context) -> Result<()> {
-    let (view, required) = (&*context.view, context.load_config()?.provider_requirements());
-    context.installation().mirror_providers(&required, platforms, dir, &|line| view.progress(line)).await
+    let (view, config) = (&*context.view, context.load_config()?);
+    let (required, hosts) = (config.provider_requirements(), Hosts::of(&config, &Requirements::new()));
+    let progress = |line: &str| view.progress(line);
+    view.report(&context.installation().mirror_providers(&required, &hosts, platforms, dir, &progress).await?);
+    Ok(())
 }
 
 async fn required_by_state(config: &Config, context: &Context) -> Result<Requirements> {

@@ -8,7 +8,7 @@ use crate::cli::args::VariableFlags;
 use crate::cli::context::Context;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::saved::SavedPlan;
-use crate::render::{AllSchemas, plan_json, plan_text, state_json, state_text};
+use crate::render::{AllSchemas, configuration_json, plan_json, plan_text, state_json, state_text};
 use crate::state::State;
 use crate::store::Failure;
 use crate::workdir::providers::ProviderSet;
@@ -27,6 +27,9 @@ pub struct Flags {
     /// Show the current state
     #[arg(long)]
     state: bool,
+    /// Show the configuration; needs -json
+    #[arg(long)]
+    config: bool,
     /// Print JSON, sensitive values included
     #[arg(long)]
     json: bool,
@@ -39,12 +42,32 @@ pub struct Flags {
 
 pub async fn run(flags: Flags, context: Context) -> Result<()> {
     let context = &context.with_variables(&flags.variables);
-    match (&flags.file, &flags.plan, flags.state) {
-        (None, None, _) => show_state(context.find_state(None).await?.read(context).await?, &flags, context).await,
-        (None, Some(path), false) => show_plan(plan_file::read(context, path).await?, &flags, context).await,
-        (Some(path), None, false) => show_file(path, &flags, context).await,
-        _ => Err(Diagnostic::error("Invalid flags", "Give only one of -state, -plan and a file.").into()),
+    match (&flags.file, &flags.plan, flags.state, flags.config) {
+        (None, None, false, true) => show_config(&flags, context).await,
+        (None, None, _, false) => {
+            show_state(context.find_state(None).await?.read(context).await?, &flags, context).await
+        }
+        (None, Some(path), false, false) => show_plan(plan_file::read(context, path).await?, &flags, context).await,
+        (Some(path), None, false, false) => show_file(path, &flags, context).await,
+        _ => Err(Diagnostic::error("Invalid flags", "Give only one of -state, -plan, -config and a file.").into()),
     }
+}
+
+async fn show_config(flags: &Flags, context: &Context) -> Result<()> {
+    if !flags.json {
+        return Err(Diagnostic::error("Invalid flags", "-config needs -json.").into());
+    }
+    let config = context.load_config()?;
+    if config.files.is_empty() {
+        let detail = format!("There are no .tf files in {}.", context.dir.display());
+        return Err(Diagnostic::error("No configuration files", detail).into());
+    }
+    let mut providers = ProviderSet::new(context);
+    providers.add(context, config.provider_requirements())?;
+    let document = configuration_json(&config, &providers.all_schemas().await?)?;
+    context.view.copy_document(|| Ok(document.clone()))?;
+    context.view.data(&document);
+    Ok(())
 }
 
 async fn show_file(path: &Path, flags: &Flags, context: &Context) -> Result<()> {

@@ -3,8 +3,6 @@
 pub fn command(name: &str) -> Option<&'static str> {
     Some(match name {
         "test" => "Run tests with OpenTofu, on the same files.",
-        "login" | "logout" => "Put a registry's token in TF_TOKEN_<host> or in the CLI configuration file.",
-        "metadata" => "The functions are those of OpenTofu, which can list them.",
         "env" => "Use \"settle workspace\".",
         _ => return None,
     })
@@ -21,7 +19,6 @@ pub fn flag(command: &str, name: &str) -> Option<&'static str> {
         (_, "test-directory") => "settle does not read test files.",
         (_, "deprecation") => "Use -compact-warnings to make warnings shorter.",
         ("plan", "generate-config-out") => "Write the resource blocks by hand, or generate them with OpenTofu.",
-        ("init", "from-module") => "Copy or clone the module into this directory first.",
         ("console", "scope") | ("graph", "format") | ("state show" | "workspace list", "json") => {
             "It came with Terraform 1.16, and settle does not support it yet."
         }
@@ -31,7 +28,7 @@ pub fn flag(command: &str, name: &str) -> Option<&'static str> {
         ("graph", "plan" | "type" | "draw-cycles" | "module-depth") => {
             "The graph is that of the configuration and the state. A cycle is reported as an error, with its path."
         }
-        ("show", "config" | "module") => "The JSON of a saved plan has the configuration.",
+        ("show", "module") => "Use \"settle -chdir=DIR show -config -json\".",
         _ => return None,
     })
 }

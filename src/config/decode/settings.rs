@@ -76,7 +76,12 @@ impl Decoder<'_> {
     /// The entry of `required_providers` with this name, which starts as what the name implies.
     fn required_provider(&mut self, name: &Str, span: &Span) -> &mut RequiredProvider {
         self.declared.requirement_spans.entry(name.clone()).or_insert_with(|| span.clone());
-        let implied = || RequiredProvider { source: ProviderSource::implied(name), version: None, aliases: Vec::new() };
+        let implied = || RequiredProvider {
+            source: ProviderSource::implied(name),
+            names_host: false,
+            version: None,
+            aliases: Vec::new(),
+        };
         self.declared.module.required_providers.entry(name.clone()).or_insert_with(implied)
     }
 
@@ -87,9 +92,13 @@ impl Decoder<'_> {
                 self.report.too_new(&value.span, "A variable or local value in required_providers", "Terraform 1.17");
             }
             "version" => required.version = self.constraints(value),
-            "source" => match self.text_of(value, "provider source").map(|text| text.parse::<ProviderSource>()) {
-                Some(Ok(source)) => required.source = source,
-                Some(Err(error)) => self.report.error(&value.span, "Invalid provider source", format!("{error}.")),
+            "source" => match self.text_of(value, "provider source").map(|text| (text.parse::<ProviderSource>(), text))
+            {
+                Some((Ok(source), text)) => {
+                    required.source = source;
+                    required.names_host = text.split('/').count() == 3;
+                }
+                Some((Err(error), _)) => self.report.error(&value.span, "Invalid provider source", format!("{error}.")),
                 None => {}
             },
             ALIASES => {

@@ -3,42 +3,51 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use semver::Version;
 use serde::Deserialize;
 use url::Url;
 
+use super::bucket::Location;
 use super::git;
 use super::source::{ModuleSource, Package, RegistryModule, take_format, take_parameter};
-use crate::config::Constraints;
+use crate::config::{ModuleConstraints, ModuleVersion};
+use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::install::Progress;
-use crate::install::archive;
+use crate::install::archive::{self, Format};
 use crate::install::cache::sha256_of_file;
 use crate::install::error::{AtPath, Error, Result};
 use crate::install::files::{self, Stage};
-use crate::install::network::{Document, Network, resolve, shown};
+use crate::install::network::{Document, Network, Request, host_of, resolve, shown};
+use crate::install::oci::{self, Repository};
 
 /// How often one address may name another, before we take it for a loop.
 const MAX_INDIRECTIONS: usize = 5;
+const OCI_MODULE: &str = "application/vnd.opentofu.modulepkg";
 
 /// What a fetch found out.
 #[derive(Clone, Debug, Default)]
 pub struct Fetched {
-    /// As the registry spells it.
-    pub version: Option<String>,
+    pub version: Option<ModuleVersion>,
     /// Where, in what was unpacked, the package starts.
     pub subdir: PathBuf,
+    pub warnings: Diagnostics,
 }
 
-/// A module's version may start with `v`, and may leave out its last numbers.
-pub fn parse_version(text: &str) -> Option<Version> {
-    let text = text.strip_prefix('v').unwrap_or(text);
-    ["", ".0", ".0.0"].into_iter().find_map(|zeros| Version::parse(&format!("{text}{zeros}")).ok())
+/// Loading a configuration never waits, and may itself run on a runtime's thread, which must not be blocked on another.
+pub fn on_own_thread<T: Send>(work: impl AsyncFnOnce() -> Result<T> + Send) -> Result<T> {
+    let run = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        runtime.expect("the system allows another event queue").block_on(work())
+    };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(crate::STACK_BYTES).spawn_scoped(scope, run);
+        thread.expect("the system allows another thread").join().expect("fetching does not panic")
+    })
 }
 
 /// Makes the stage's draft a copy of the package.
 pub async fn fetch(
     package: &Package,
-    constraints: &Constraints,
+    constraints: &ModuleConstraints,
     stage: &Stage,
     network: &Network<'_>,
     progress: Progress<'_>,
@@ -46,7 +55,7 @@ pub async fn fetch(
     let mut fetched = Fetched::default();
     let mut next = match package {
         Package::Registry(module) => {
-            let (version, location) = ask_registry(module, constraints, network).await?;
+            let (version, location) = ask_registry(module, constraints, network, &mut fetched.warnings).await?;
             fetched.version = Some(version);
             location
         }
@@ -60,6 +69,9 @@ pub async fn fetch(
             }
             Package::Git(url) => git::clone(&url, &stage.draft()).map(|()| None),
             Package::Url(url) => fetch_url(url, stage, network, progress).await,
+            Package::S3(url) => fetch_from_bucket(url, Location::in_s3, stage).await.map(|()| None),
+            Package::Gcs(url) => fetch_from_bucket(url, async |url| Location::in_gcs(&url), stage).await.map(|()| None),
+            Package::Oci(url) => fetch_artifact(url, stage, network, progress).await.map(|()| None),
         };
         match elsewhere? {
             Some(elsewhere) => next = elsewhere,
@@ -72,9 +84,10 @@ pub async fn fetch(
 /// The newest version that is allowed, and where it is.
 async fn ask_registry(
     module: &RegistryModule,
-    constraints: &Constraints,
+    constraints: &ModuleConstraints,
     network: &Network<'_>,
-) -> Result<(String, ModuleSource)> {
+    warnings: &mut Diagnostics,
+) -> Result<(ModuleVersion, ModuleSource)> {
     #[derive(Deserialize)]
     struct Listing {
         modules: Vec<Versions>,
@@ -96,14 +109,36 @@ async fn ask_registry(
         }
         listing => listing?.json()?,
     };
-    let listed = listing.modules.into_iter().take(1).flat_map(|module| module.versions);
-    let mut offered: Vec<_> = listed.filter_map(|each| Some((parse_version(&each.version)?, each.version))).collect();
-    offered.sort();
-    let Some((_, version)) = offered.iter().rfind(|(version, _)| constraints.allows(version)) else {
-        let newest = offered.last().map(|(version, _)| format!(". The newest is {version}")).unwrap_or_default();
-        return Err(Error::Invalid(format!("no release of {module} matches \"{constraints}\"{newest}")));
+    let (mut offered, mut unreadable) = (Vec::new(), Vec::new());
+    for Listed { version: spelling } in listing.modules.into_iter().take(1).flat_map(|module| module.versions) {
+        match ModuleVersion::parse(&spelling) {
+            Some(version) => offered.push((version, spelling)),
+            None => unreadable.push(format!("{spelling:?}")),
+        }
+    }
+    let passed_over = (!unreadable.is_empty())
+        .then(|| format!("The registry also lists what is not a version: {}", unreadable.join(", ")));
+    // Of versions that differ only in their build, the peers take the first.
+    offered.reverse();
+    offered.sort_by(|(one, _), (other, _)| one.compare(other));
+    let Some((version, spelling)) = offered.iter().rfind(|(version, _)| constraints.allows(version)) else {
+        let mut sentences = vec![format!("no release of {module} matches \"{constraints}\"")];
+        sentences.extend(offered.last().map(|(_, newest)| format!("The newest is {newest}")));
+        sentences.extend(passed_over);
+        return Err(Error::Invalid(sentences.join(". ")));
     };
-    let answer = network.ask(&service, &[namespace, name, system, version, "download"]).await?;
+    if let Some(detail) = passed_over {
+        warnings.push(Diagnostic::warning(format!("Some versions of {module} were passed over"), detail + "."));
+    }
+
+    let download = async |version: &str| network.ask(&service, &[namespace, name, system, version, "download"]).await;
+    let answer = match download(spelling).await {
+        // The peers ask by the normal form, so a registry may know no other.
+        Err(error) if error.is_not_found() && *spelling != version.to_string() => {
+            download(&version.to_string()).await?
+        }
+        answer => answer?,
+    };
     Ok((version.clone(), location(&answer)?))
 }
 
@@ -112,8 +147,8 @@ fn location(answer: &Document) -> Result<ModuleSource> {
     let in_header = || Some(answer.headers.get("X-Terraform-Get")?.to_str().ok()?.to_owned());
     let in_json = || Some(answer.json::<serde_json::Value>().ok()?.get("location")?.as_str()?.to_owned());
     let in_page = || {
-        let meta =
-            regex::Regex::new(r#"<meta\s+name="terraform-get"\s+content="([^"]*)""#).expect("the pattern is valid");
+        let meta = regex::Regex::new(r#"<meta\s+name="(?:terraform|tofu)-get"\s+content="([^"]*)""#)
+            .expect("the pattern is valid");
         Some(meta.captures(&String::from_utf8_lossy(&answer.body))?[1].replace("&amp;", "&"))
     };
     let Some(location) = in_json().filter(|location| !location.is_empty()).or_else(in_header).or_else(in_page) else {
@@ -140,25 +175,66 @@ async fn fetch_url(
     let local = (url.scheme() == "file").then(|| url.to_file_path()).transpose();
     let local = local.map_err(|()| Error::Invalid(format!("{} is not a path on this machine", shown(&url))))?;
     let Some(format) = format else {
-        if checksum.is_some() {
-            return Err(Error::Unsupported("a checksum for a source that is not an archive".into()));
-        }
+        refuse_checksum(checksum)?;
         if let Some(dir) = local {
             fs::read_dir(&dir).at(&dir)?;
             return files::link(&dir, &stage.draft()).map(|()| None);
         }
         url.query_pairs_mut().append_pair("terraform-get", "1");
-        return location(&network.get(&url, None).await?).map(Some);
+        return location(&network.get(&Request::to(url)).await?).map(Some);
     };
     if local.is_none() {
-        network.download(&url, &stage.download(), &shown(&url), progress).await?;
+        network.download(&Request::to(url.clone()), &stage.download(), &shown(&url), progress).await?;
     }
     let file = local.unwrap_or_else(|| stage.download());
     file.metadata().at(&file)?;
-    if let Some(checksum) = checksum {
-        verify(&file, &checksum)?;
+    unpack(&file, format, checksum, stage).map(|()| None)
+}
+
+async fn fetch_from_bucket(
+    mut url: Url,
+    locate: impl AsyncFnOnce(Url) -> Result<Location>,
+    stage: &Stage,
+) -> Result<()> {
+    let (format, checksum) = (take_format(&mut url)?, take_parameter(&mut url, "checksum"));
+    let location = locate(url).await?;
+    let Some(format) = format else {
+        refuse_checksum(checksum)?;
+        return location.download_folder(&stage.draft()).await;
+    };
+    location.download(&stage.download()).await?;
+    unpack(&stage.download(), format, checksum, stage)
+}
+
+async fn fetch_artifact(mut url: Url, stage: &Stage, network: &Network<'_>, progress: Progress<'_>) -> Result<()> {
+    if url.query_pairs().count() > 1 || url.query_pairs().any(|(name, _)| name != "tag" && name != "digest") {
+        return Err(Error::Invalid("an oci:// source takes one parameter, which is tag or digest".into()));
     }
-    archive::unpack(&file, format, &stage.draft()).map(|()| None)
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(Error::Invalid(
+            "an oci:// source holds no credentials. Put them in an oci_credentials block".into(),
+        ));
+    }
+    let reference = match (take_parameter(&mut url, "tag"), take_parameter(&mut url, "digest")) {
+        (Some(tag), _) => oci::check_tag(&tag).map(|()| tag)?,
+        (_, Some(digest)) => format!("sha256:{}", oci::sha256_in(&digest)?),
+        (None, None) => "latest".into(),
+    };
+    let repository = Repository::at(&format!("{}{}", host_of(&url), url.path()))?;
+    let manifest = repository.manifest(network, &reference, oci::IMAGE, OCI_MODULE).await?;
+    repository.download(network, manifest.zip_layer()?, &stage.download(), None, progress).await?;
+    unpack(&stage.download(), Format::Zip, None, stage)
+}
+
+fn unpack(file: &Path, format: Format, checksum: Option<String>, stage: &Stage) -> Result<()> {
+    if let Some(checksum) = checksum {
+        verify(file, &checksum)?;
+    }
+    archive::unpack(file, format, &stage.draft())
+}
+
+fn refuse_checksum(checksum: Option<String>) -> Result<()> {
+    checksum.map_or(Ok(()), |_| Err(Error::Unsupported("a checksum for a source that is not an archive".into())))
 }
 
 fn verify(file: &Path, checksum: &str) -> Result<()> {
@@ -178,7 +254,13 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     if from.is_symlink() {
         return files::link(&fs::read_link(from).at(from)?, to);
     }
-    for entry in walkdir::WalkDir::new(from).into_iter().filter_entry(|entry| entry.file_name() != ".git") {
+    copy_tree(from, to, |path| !path.ends_with(".git"))
+}
+
+/// Copies what `keep` accepts under `from`. Links are not followed.
+pub fn copy_tree(from: &Path, to: &Path, keep: impl Fn(&Path) -> bool) -> Result<()> {
+    for entry in walkdir::WalkDir::new(from).into_iter().filter_entry(|entry| entry.depth() == 0 || keep(entry.path()))
+    {
         let entry = entry.map_err(std::io::Error::from).at(from)?;
         let target = to.join(entry.path().strip_prefix(from).expect("a walk stays under its root"));
         let copied = match entry.file_type() {

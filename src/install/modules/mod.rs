@@ -2,8 +2,10 @@
 //!
 //! Invariant: the manifest never names a source for a directory that holds another.
 
+mod bucket;
 mod fetch;
 mod git;
+mod root;
 mod source;
 
 use std::collections::BTreeMap;
@@ -11,7 +13,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use self::fetch::{Fetched, parse_version};
+use self::fetch::{Fetched, on_own_thread};
 use self::source::{ModuleSource, Package};
 use super::error::Error;
 use super::files::{self, Stage};
@@ -19,8 +21,8 @@ use super::network::Network;
 use super::settings::Settings;
 use super::{Installation, Progress};
 use crate::address::ModulePath;
-use crate::config::{Config, Constraints, ModuleCall};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::config::{Config, ModuleCall, ModuleConstraints, ModuleVersion};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 
 const MANIFEST: &str = "modules.json";
 
@@ -30,6 +32,8 @@ pub struct Modules<'a> {
     records: BTreeMap<String, Record>,
     /// Where each package that this run has fetched is, by its address and constraints.
     fetched: BTreeMap<(String, String), (PathBuf, Fetched)>,
+    /// From the fetches so far.
+    pub warnings: Diagnostics,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -62,7 +66,7 @@ impl Installation {
             })?;
         }
         let records = manifest.records.into_iter().flatten().map(|record| (record.key.clone(), record)).collect();
-        Ok(Modules { installation: self, records, fetched: BTreeMap::new() })
+        Ok(Modules { installation: self, records, fetched: BTreeMap::new(), warnings: Diagnostics::default() })
     }
 }
 
@@ -82,12 +86,20 @@ impl Modules<'_> {
             return stale("Module source has changed", "was installed from another source");
         }
         if let Some((constraints, version)) = call.version.as_ref().zip(record.version.as_ref())
-            && !parse_version(version).is_some_and(|version| constraints.allows(&version))
+            && !ModuleVersion::parse(version).is_some_and(|version| constraints.allows(&version))
         {
             let cause = format!("is installed at {version}, which does not match \"{constraints}\"");
             return stale("Module version requirements have changed", &cause);
         }
         Ok(record.dir.clone())
+    }
+
+    /// The source of a call in its normal form, and the version that is installed if it comes from a registry.
+    pub fn describe(&self, path: &ModulePath, call: &ModuleCall) -> (String, Option<String>) {
+        match (local_source(&call.source), self.records.get(&key(path))) {
+            (None, Some(record)) => (record.source.clone(), record.version.clone()),
+            (local, _) => (local.unwrap_or_else(|| call.source.to_string()), None),
+        }
     }
 
     /// Fetches the module unless it is there already. Blocks, also when called on a runtime's thread.
@@ -104,9 +116,11 @@ impl Modules<'_> {
         let (source, settings) = (parse_source(path, call)?, self.installation.settings()?);
         let constraints = call.version.clone().unwrap_or_default();
         progress(&format!("Downloading {} for {}...", source.package.shown(), key(path)));
-        let record = self
-            .install(key(path), &source, &constraints, settings, progress)
-            .map_err(|error| error.report(format!("Could not install {path}")).at(&call.span))?;
+        let record = self.install(key(path), &source, &constraints, settings, progress).map_err(|error| {
+            // What is amiss in the CLI configuration may be why.
+            let error = error.report(format!("Could not install {path}")).at(&call.span);
+            settings.warnings.iter().cloned().chain([error]).collect::<Diagnostics>()
+        })?;
         let version = record.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
         progress(&format!("- {}{version} in {}", record.key, record.dir.display()));
         Ok(record.dir)
@@ -135,7 +149,7 @@ impl Modules<'_> {
         &mut self,
         key: String,
         source: &ModuleSource,
-        constraints: &Constraints,
+        constraints: &ModuleConstraints,
         settings: &Settings,
         progress: Progress<'_>,
     ) -> Result<Record, Error> {
@@ -143,12 +157,13 @@ impl Modules<'_> {
         let stage = Stage::beside(&package_dir)?;
         let package = ModuleSource { subdir: String::new(), ..source.clone() };
         let identity = (package.to_string(), constraints.to_string());
-        let fetched = match self.fetched.get(&identity) {
+        let mut fetched = match self.fetched.get(&identity) {
             Some((earlier, fetched)) => fetch::copy(earlier, &stage.draft()).map(|()| fetched.clone())?,
             None => on_own_thread(async || {
                 fetch::fetch(&source.package, constraints, &stage, &Network::new(settings), progress).await
             })?,
         };
+        self.warnings.append(&mut fetched.warnings);
         let subdir = fetch::find_subdir(&stage.draft(), &fetched.subdir.join(&source.subdir))?;
 
         // What the old package called may differ from what the new one calls.
@@ -159,7 +174,12 @@ impl Modules<'_> {
         let from_root = package_dir.strip_prefix(&self.installation.dir).unwrap_or(&package_dir);
         // Rebuilt from its components, the path has no slash at its end even if `subdir` is empty.
         let dir = from_root.join(subdir).components().collect();
-        let record = Record { key: key.clone(), source: source.to_string(), version: fetched.version.clone(), dir };
+        let record = Record {
+            key: key.clone(),
+            source: source.to_string(),
+            version: fetched.version.as_ref().map(ToString::to_string),
+            dir,
+        };
         self.records.insert(key, record.clone());
         self.fetched.insert(identity, (package_dir, fetched));
         self.write().map(|()| record)
@@ -202,15 +222,6 @@ fn local_source(source: &str) -> Option<String> {
     }
     let clean = if steps.is_empty() { ".".into() } else { steps.join("/") };
     Some(if clean.starts_with("../") { clean } else { format!("./{clean}") })
-}
-
-/// Loading a configuration never waits, and may itself run on a runtime's thread, which must not be blocked on another.
-fn on_own_thread<T: Send>(work: impl AsyncFnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
-    let run = || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        runtime.expect("the system allows another event queue").block_on(work())
-    };
-    std::thread::scope(|scope| scope.spawn(run).join().expect("fetching does not panic"))
 }
 
 #[cfg(test)]

@@ -23,6 +23,9 @@ pub enum Package {
     Git(Url),
     /// Over HTTP, or on this machine.
     Url(Url),
+    S3(Url),
+    Gcs(Url),
+    Oci(Url),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,9 +50,12 @@ impl ModuleSource {
 
         let (package, inner) = match (forced, registry_module(address), short_form(address)) {
             (None | Some("git"), _, Some((url, inner))) => (Package::Git(git_url(&format!("{url}{query}"))?), inner),
+            (None | Some("s3" | "gcs"), ..) if let Some(package) = bucket_short_form(address, query)? => (package, ""),
+            (Some("s3"), ..) => (Package::S3(web_url(&format!("{address}{query}"))?), ""),
+            (Some("gcs"), ..) => (Package::Gcs(web_url(&format!("{address}{query}"))?), ""),
             (None, Some(module), _) if query.is_empty() => (Package::Registry(module), ""),
             (Some("git"), ..) => (Package::Git(git_url(&format!("{address}{query}"))?), ""),
-            (None | Some("http" | "https" | "file"), ..) => (plain_package(&format!("{address}{query}"))?, ""),
+            (None | Some("http" | "https" | "file" | "oci"), ..) => (plain_package(&format!("{address}{query}"))?, ""),
             (Some(kind), ..) => return Err(Error::Unsupported(format!("modules from {kind}:: sources"))),
         };
         Ok(Self { package, subdir: clean_subdir(&format!("{inner}/{subdir}"))? })
@@ -74,7 +80,9 @@ impl Package {
         match self {
             Self::Registry(module) => module.to_string(),
             Self::Git(url) => format!("git::{}", shown(url)),
-            Self::Url(url) => shown(url),
+            Self::Url(url) | Self::Oci(url) => shown(url),
+            Self::S3(url) => format!("s3::{}", shown(url)),
+            Self::Gcs(url) => format!("gcs::{}", shown(url)),
         }
     }
 }
@@ -90,7 +98,9 @@ impl fmt::Display for ModuleSource {
         let package = match &self.package {
             Package::Registry(module) => module.to_string(),
             Package::Git(url) => format!("git::{url}"),
-            Package::Url(url) => url.to_string(),
+            Package::Url(url) | Package::Oci(url) => url.to_string(),
+            Package::S3(url) => format!("s3::{url}"),
+            Package::Gcs(url) => format!("gcs::{url}"),
         };
         let (address, query) = split_query(&package);
         write!(f, "{address}{}{}{query}", if self.subdir.is_empty() { "" } else { "//" }, self.subdir)
@@ -111,9 +121,7 @@ fn split_subdir(address: &str) -> (&str, &str) {
 fn registry_module(address: &str) -> Option<RegistryModule> {
     let (host, path) = match address.split('/').collect::<Vec<_>>()[..] {
         [namespace, name, system] => (ProviderSource::DEFAULT_HOST, [namespace, name, system]),
-        [host, namespace, name, system]
-            if host.contains('.') && !host.contains('@') && !host.ends_with(".amazonaws.com") =>
-        {
+        [host, namespace, name, system] if host.contains('.') && !host.contains('@') => {
             (host.strip_suffix(":443").unwrap_or(host), [namespace, name, system])
         }
         _ => return None,
@@ -158,16 +166,34 @@ fn git_url(text: &str) -> Result<Url> {
     Ok(url)
 }
 
-fn plain_package(text: &str) -> Result<Package> {
-    let host = text.split('/').next().unwrap_or_default();
-    for (suffix, kind) in [(".amazonaws.com", "S3"), (".googleapis.com", "Google Cloud Storage")] {
-        if host.ends_with(suffix) {
-            return Err(Error::Unsupported(format!("modules from {kind}")));
-        }
+/// An address in S3 or Cloud Storage that starts with its host. OpenTofu records it with the bucket in the path.
+fn bucket_short_form(address: &str, query: &str) -> Result<Option<Package>> {
+    let Some((host, path)) = address.split_once('/') else { return Ok(None) };
+    if host.ends_with(".googleapis.com") {
+        return Ok(Some(Package::Gcs(web_url(&format!("https://www.googleapis.com/{path}{query}"))?)));
     }
+    if !host.ends_with(".amazonaws.com") {
+        return Ok(None);
+    }
+    let service = ["s3.", "s3-"].iter().filter_map(|label| host.rfind(&format!(".{label}"))).max();
+    let address = service.map_or_else(|| address.into(), |at| format!("{}/{}/{path}", &host[at + 1..], &host[..at]));
+    Ok(Some(Package::S3(web_url(&format!("https://{address}{query}"))?)))
+}
+
+fn web_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.map_or_else(|| invalid("the address of a bucket must be an http or https URL"), Ok)
+}
+
+fn plain_package(text: &str) -> Result<Package> {
     let url = url(text)?;
     match url.scheme() {
         "http" | "https" | "file" => Ok(Package::Url(url)),
+        "oci" => Ok(Package::Oci(url)),
+        "s3" => invalid("write an address in S3 as s3::https://BUCKET.s3.REGION.amazonaws.com/KEY"),
+        "gs" | "gcs" => {
+            invalid("write an address in Cloud Storage as gcs::https://www.googleapis.com/storage/v1/BUCKET/PATH")
+        }
         "git" => git_url(text).map(Package::Git),
         other => Err(Error::Unsupported(format!("modules from {other}:// sources"))),
     }
@@ -228,6 +254,11 @@ mod tests {
             ("git::https://me:pw@example.com/net.git", "git::https://me:pw@example.com/net.git"),
             ("git::/srv/net//a", "git::file:///srv/net//a"),
             ("https://example.com/net//*?archive=tgz", "https://example.com/net//*?archive=tgz"),
+            ("b.s3-eu-west-1.amazonaws.com/a/b/c", "s3::https://s3-eu-west-1.amazonaws.com/b/a/b/c"),
+            ("b.s3.eu-west-1.amazonaws.com/n.zip//a", "s3::https://s3.eu-west-1.amazonaws.com/b/n.zip//a"),
+            ("s3::s3.amazonaws.com/b/n.zip?version=1", "s3::https://s3.amazonaws.com/b/n.zip?version=1"),
+            ("www.googleapis.com/storage/v1/b/n.zip", "gcs::https://www.googleapis.com/storage/v1/b/n.zip"),
+            ("oci://example.com/net//a?tag=v1", "oci://example.com/net//a?tag=v1"),
             ("/srv/net.zip", "file:///srv/net.zip"),
         ] {
             let source = ModuleSource::parse(written).unwrap();
@@ -241,9 +272,9 @@ mod tests {
         for (written, cause) in [
             ("modules/net", "must start with ./"),
             ("hg::https://example.com/net", "hg::"),
-            ("s3::https://example.com/net.zip", "s3::"),
-            ("bucket.s3.amazonaws.com/a/b/c", "S3"),
-            ("oci://example.com/net", "oci://"),
+            ("s3://bucket/net.zip", "s3::https://"),
+            ("gcs::file:///net.zip", "http or https"),
+            ("ftp://example.com/net", "ftp://"),
             ("git::ext::sh -c true", "git over ext"),
             ("git::--upload-pack=true", "not a registry address"),
             ("git::ssh://-oProxyCommand=true/net", "dash"),

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::hosts::Hosts;
 use super::installed::override_warning;
 use super::lock_file::{self, LockFile, Locked};
-use super::package::{Place, contents_hash, executable, platform, short_name};
+use super::package::{Build, Place, contents_hash, executable, platform, short_name};
 use super::search::Search;
 use super::{Requirements, external, for_each};
 use crate::address::ProviderSource;
@@ -21,6 +22,7 @@ pub struct InitOptions {
     pub plugin_dirs: Vec<PathBuf>,
     pub upgrade: bool,
     pub readonly_lock: bool,
+    pub hosts: Hosts,
 }
 
 impl Installation {
@@ -35,7 +37,7 @@ impl Installation {
         self.record_plugin_dirs(&plugin_dirs).map_err(|error| error.report("Could not record -plugin-dir"))?;
         let before = LockFile::read(&self.dir)?;
         let mut lock = before.clone();
-        lock.retain(|source| required.contains_key(source));
+        lock.retain(|locked| required.contains_key(&locked.source));
         let mut warnings = Diagnostics::default();
 
         if external(required).next().is_some() {
@@ -45,20 +47,30 @@ impl Installation {
             if options.readonly_lock {
                 check_readonly(wanted().map(|(source, _)| source), &before, options)?;
             }
-            let search = match &*plugin_dirs {
+            let mut search = match &*plugin_dirs {
                 [] => Search::configured(settings, &self.dir),
                 dirs => Search::only(dirs.iter().map(|dir| Origin::Directory(self.dir.join(dir))), settings),
             };
-            let installer =
-                Installer { target: self.providers_dir(), settings, search, cache: Cache::of_user(), progress };
+            search.from_terraform = options.hosts.for_terraforms_registry(required, &before, settings);
+            let (target, cache) = (self.providers_dir(), Cache::of_user());
+            let installer = Installer {
+                target,
+                settings,
+                search,
+                lock: &before,
+                readonly_lock: options.readonly_lock,
+                cache,
+                progress,
+            };
             let install = async |source: &ProviderSource, constraints: &Constraints| {
-                let chosen = installer.search.choose(source, constraints, before.get(source), options.upgrade).await?;
+                let chosen = installer.search.choose(source, constraints, &before, options.upgrade).await?;
                 installer.install(chosen).await
             };
-            let installed = for_each(wanted(), "install", install).await?;
+            let installed = for_each(&installer.search, wanted(), "install", install).await?;
+            warnings.extend(installer.search.warnings());
             warnings.extend(one_platform_warning(&installed, &before));
             for locked in installed {
-                lock.insert(locked);
+                warnings.extend(options.hosts.record(locked, &before, &mut lock));
             }
         }
 
@@ -109,7 +121,7 @@ fn check_readonly<'a>(
 }
 
 fn one_platform_warning(installed: &[Locked], before: &LockFile) -> Option<Diagnostic> {
-    let is_new = |locked: &&Locked| before.get(&locked.source).is_none_or(|old| old.version != locked.version);
+    let is_new = |locked: &&Locked| before.exactly(&locked.source).is_none_or(|old| old.version != locked.version);
     let narrow = installed.iter().filter(is_new).filter(|locked| locked.hashes.len() == 1);
     let names: Vec<_> = narrow.map(|locked| short_name(&locked.source)).collect();
     let detail = format!(
@@ -124,36 +136,71 @@ struct Installer<'a> {
     target: PathBuf,
     settings: &'a Settings,
     search: Search<'a>,
+    /// As it was before this run.
+    lock: &'a LockFile,
+    readonly_lock: bool,
     cache: Cache,
     progress: Progress<'a>,
 }
 
 impl Installer<'_> {
-    /// Gives the entry back with any checksums that were learnt.
-    async fn install(&self, mut locked: Locked) -> Result<Locked, Error> {
+    /// Gives the entry that accepts what was installed, with any checksums that were learnt. Its host may be the other
+    /// public registry.
+    async fn install(&self, chosen: Locked) -> Result<Locked, Error> {
+        let twin = self.lock.twin_of(&chosen).filter(|_| !self.search.from_terraform.contains(&chosen.source));
+        for entry in [Some(&chosen), twin].into_iter().flatten() {
+            if let Some(locked) = self.reuse(entry.clone())? {
+                return Ok(locked);
+            }
+        }
+        self.fetch(chosen).await
+    }
+
+    /// Takes a package that is installed already, or is in the plugin cache.
+    fn reuse(&self, mut locked: Locked) -> Result<Option<Locked>, Error> {
         let build = locked.build(&platform());
         let target = build.unpacked_in(&self.target);
         if self.hash_at(&target).is_some_and(|hash| locked.hashes.contains(&hash)) {
             (self.progress)(&format!("- Using previously-installed {build}"));
-            return Ok(locked);
+            return Ok(Some(locked));
         }
-        let shared = self.settings.plugin_cache.as_ref().map(|dir| build.unpacked_in(dir));
-        let shared_hash = shared.as_ref().and_then(|shared| self.hash_at(shared));
-        if let Some((shared, hash)) = shared.as_ref().zip(shared_hash.as_ref())
-            && (locked.hashes.contains(hash) || self.settings.trust_plugin_cache && locked.hashes.is_empty())
+        // An entry without checksums must not get round those of its twin.
+        let is_unlocked = locked.hashes.is_empty() && self.lock.twin_of(&locked).is_none_or(|it| it.hashes.is_empty());
+        if let Some(shared) = self.shared_dir(&build)
+            && let Some(hash) = self.hash_at(&shared)
+            && (locked.hashes.contains(&hash) || self.settings.trust_plugin_cache && is_unlocked)
         {
-            files::link(shared, &target)?;
-            locked.hashes.insert(hash.clone());
+            files::link(&shared, &target)?;
+            locked.hashes.insert(hash);
             (self.progress)(&format!("- Using {build} from the shared cache directory"));
-            return Ok(locked);
+            return Ok(Some(locked));
         }
+        Ok(None)
+    }
 
-        (self.progress)(&format!("- Installing {build}..."));
-        let package = self.search.package(&build).await?;
+    async fn fetch(&self, chosen: Locked) -> Result<Locked, Error> {
+        let wanted = chosen.build(&platform());
+        (self.progress)(&format!("- Installing {wanted}..."));
+        let (package, found) = self.search.package(&wanted).await?;
         let in_place = matches!(package.place, Place::Unpacked(_));
-        let shared = shared.filter(|_| !in_place);
-        let stage = Stage::beside(shared.as_ref().unwrap_or(&target))?;
-        let checksums = package.stage(&build, &stage, &self.search.network, &self.cache, self.progress).await?;
+        let shared_dir = |build: &Build| self.shared_dir(build).filter(|_| !in_place);
+        let destination = |build: &Build| shared_dir(build).unwrap_or_else(|| build.unpacked_in(&self.target));
+        let mut stage = Stage::beside(&destination(&found))?;
+        let checksums = package.stage(&found, &stage, &self.search.network, &self.cache, self.progress).await?;
+
+        // Both registries have the same packages of most providers. One that differs needs an entry of its own.
+        let is_the_locked_one = !chosen.hashes.is_empty() && chosen.accepts(&checksums.all());
+        let mut locked = if is_the_locked_one { chosen } else { self.lock.entry_like(&chosen, &found.source) };
+        if self.readonly_lock && self.lock.exactly(&locked.source).is_none() {
+            return Err(Error::Unverified(format!(
+                "{} has only Terraform's checksums for {found}, which do not cover the package from {}. Run `settle \
+                 init` once without -lockfile=readonly",
+                lock_file::NAME,
+                found.source.host
+            )));
+        }
+        let build = locked.build(&platform());
+        let (target, shared) = (build.unpacked_in(&self.target), shared_dir(&build));
         if !locked.accepts(&checksums.all()) {
             return Err(Error::Unverified(format!(
                 "the package of {build} matches no checksum in {}. Either it has been changed, or the checksums are \
@@ -162,6 +209,7 @@ impl Installer<'_> {
                 build.platform
             )));
         }
+        stage.redirect(&destination(&build))?;
         executable(&stage.draft(), &build.source).map_err(|_| {
             Error::Invalid(format!("the package has no file named terraform-provider-{}", build.source.name))
         })?;
@@ -174,8 +222,16 @@ impl Installer<'_> {
             }
         }
         (self.progress)(&format!("- Installed {build} ({})", package.assurance()));
-        locked.hashes.extend(package.vouched.into_iter().chain([checksums.contents]));
+        locked.hashes.insert(checksums.contents);
+        if build.source.host == found.source.host {
+            locked.hashes.extend(package.vouched);
+        }
         Ok(locked)
+    }
+
+    /// Where the plugin cache has it, if there is one.
+    fn shared_dir(&self, build: &Build) -> Option<PathBuf> {
+        self.settings.plugin_cache.as_ref().map(|dir| build.unpacked_in(dir))
     }
 
     /// Other runs use the plugin cache at the same time, so a package that is already right is left alone.

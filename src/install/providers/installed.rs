@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::lock_file::{self, LockFile};
+use super::hosts::under;
+use super::lock_file::{self, LockFile, Locked};
 use super::package::{contents_hash, executable, platform, short_name};
 use super::{Requirements, external};
 use crate::address::ProviderSource;
@@ -16,7 +17,7 @@ use crate::plugin::{Location, Plugin};
 
 /// A provider that is ready to start.
 pub struct InstalledProvider {
-    /// Under the host name that the lock file gives it.
+    /// Under the host name that the lock file gives it: Terraform's, if it has both, so that Terraform can read the state.
     pub source: ProviderSource,
     /// `None` for a development override or a running process.
     pub version: Option<String>,
@@ -43,7 +44,12 @@ impl Installation {
 
     /// The lock file's version of each provider.
     pub fn locked_versions(&self) -> Result<BTreeMap<ProviderSource, String>> {
-        Ok(LockFile::read(&self.dir)?.entries().map(|each| (each.source.clone(), each.version.to_string())).collect())
+        let mut versions = BTreeMap::new();
+        // OpenTofu's entry comes first, and is the one in use.
+        for locked in LockFile::read(&self.dir)?.entries() {
+            versions.entry(locked.source.clone()).or_insert_with(|| locked.version.to_string());
+        }
+        Ok(versions)
     }
 
     fn verified(
@@ -64,6 +70,11 @@ impl Installation {
         let Some(locked) = lock.get(source) else {
             return Err(inconsistent(format!("Provider {name} is required, but is not in {file}. Run `settle init`.")));
         };
+        // The same version may be locked for both engines, and either's `init` may have been the last.
+        let is_installed =
+            |it: &Locked| !it.hashes.is_empty() && it.build(&platform()).unpacked_in(&self.providers_dir()).is_dir();
+        let twin = lock.twin_of(locked);
+        let locked = twin.filter(|twin| !is_installed(locked) && is_installed(twin)).unwrap_or(locked);
         let build = locked.build(&platform());
         if !constraints.allows(&build.version) {
             let advice = "Run `settle init -upgrade`.";
@@ -81,7 +92,11 @@ impl Installation {
         let location = Location::Executable(executable(&dir, source).map_err(unreadable)?);
         let plugin =
             Plugin::new(build.source.clone(), location, self.dir.clone(), cache.schema_file(&source.name, &hash));
-        Ok(InstalledProvider { source: build.source, version: Some(build.version.to_string()), plugin })
+        let source = lock
+            .exactly(&under(ProviderSource::TERRAFORM_HOST, source))
+            .filter(|it| it.source == *source)
+            .map_or(build.source, |it| it.source.clone());
+        Ok(InstalledProvider { source, version: Some(build.version.to_string()), plugin })
     }
 }
 

@@ -84,6 +84,32 @@ impl LockFile {
         hosts.into_iter().find_map(|host| self.entries.get(&(host.into(), source.clone())))
     }
 
+    pub fn exactly(&self, source: &ProviderSource) -> Option<&Locked> {
+        self.entries.get(&(source.host.clone(), source.clone()))
+    }
+
+    /// The entry for the same version under the other public registry.
+    pub fn twin_of(&self, locked: &Locked) -> Option<&Locked> {
+        self.entries().find(|it| {
+            it.source == locked.source && it.source.host != locked.source.host && it.version == locked.version
+        })
+    }
+
+    /// `chosen` under the host of `source`, with the checksums that this file has there for that version.
+    pub fn entry_like(&self, chosen: &Locked, source: &ProviderSource) -> Locked {
+        let known = self.exactly(source).filter(|known| known.version == chosen.version);
+        Locked {
+            source: source.clone(),
+            hashes: known.map(|known| known.hashes.clone()).unwrap_or_default(),
+            ..chosen.clone()
+        }
+    }
+
+    /// Whether Terraform was the last to write the whole file.
+    pub fn is_terraforms(&self) -> bool {
+        self.header.contains("\"terraform init\"")
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = &Locked> {
         self.entries.values()
     }
@@ -92,8 +118,8 @@ impl LockFile {
         self.entries.insert((locked.source.host.clone(), locked.source.clone()), locked)
     }
 
-    pub fn retain(&mut self, keep: impl Fn(&ProviderSource) -> bool) {
-        self.entries.retain(|(_, source), _| keep(source));
+    pub fn retain(&mut self, keep: impl Fn(&Locked) -> bool) {
+        self.entries.retain(|_, locked| keep(locked));
     }
 
     /// Whether the two allow the same packages.

@@ -48,21 +48,29 @@ pub fn package_in_directory(base: &Path, build: &Build) -> Option<Package> {
 }
 
 async fn ask(network: &Network<'_>, mirror: &Url, source: &ProviderSource, file: &str) -> Result<Document> {
-    network.ask(&network.service_at(mirror), &[&source.host, &source.namespace, &source.name, file]).await
+    network.ask(&network.service_at(mirror)?, &[&source.host, &source.namespace, &source.name, file]).await
 }
 
 pub async fn versions_on_network(network: &Network<'_>, mirror: &Url, source: &ProviderSource) -> Result<Vec<String>> {
     Ok(ask(network, mirror, source, INDEX).await?.json::<Index>()?.versions.into_keys().collect())
 }
 
-pub async fn package_on_network(network: &Network<'_>, mirror: &Url, build: &Build) -> Result<Option<Package>> {
+pub async fn package_on_network(
+    network: &Network<'_>,
+    mirror: &Url,
+    build: &Build,
+    trusts_all_hashes: bool,
+) -> Result<Option<Package>> {
     let document = match ask(network, mirror, &build.source, &format!("{}.json", build.version)).await {
         Err(error) if error.is_not_found() => return Ok(None),
         document => document?,
     };
-    let Some(archive) = document.json::<Release>()?.archives.remove(&build.platform) else { return Ok(None) };
+    let mut archives = document.json::<Release>()?.archives;
+    let listed = archives.values().flat_map(|archive| archive.hashes.iter().flatten().cloned());
+    let vouched = listed.filter(|_| trusts_all_hashes).collect();
+    let Some(archive) = archives.remove(&build.platform) else { return Ok(None) };
     let place = Place::Remote(resolve(&document.url, &archive.url)?);
-    Ok(Some(Package { promised: archive.hashes.unwrap_or_default(), ..Package::at(place) }))
+    Ok(Some(Package { promised: archive.hashes.unwrap_or_default(), vouched, ..Package::at(place) }))
 }
 
 /// Lists an archive in the files that let the directory be served as a network mirror.

@@ -2,10 +2,12 @@
 //!
 //! Invariant: no package is put in place, or started, unless the lock file accepts it.
 
+mod hosts;
 mod init;
 mod installed;
 mod lock_file;
 mod mirror;
+mod oci_mirror;
 mod package;
 mod platforms;
 mod registry;
@@ -15,14 +17,16 @@ use std::collections::BTreeMap;
 
 use futures_util::StreamExt;
 
+pub use self::hosts::Hosts;
 pub use self::init::InitOptions;
 pub use self::installed::InstalledProvider;
 pub use self::package::platform;
 use self::package::short_name;
+use self::search::Search;
 use super::error::Error;
 use crate::address::ProviderSource;
 use crate::config::Constraints;
-use crate::diagnostic::{Diagnostics, Result};
+use crate::diagnostic::Result;
 
 pub type Requirements = BTreeMap<ProviderSource, Constraints>;
 
@@ -33,8 +37,10 @@ fn external(required: &Requirements) -> impl Iterator<Item = (&ProviderSource, &
     required.iter().filter(|(source, _)| !source.is_built_in())
 }
 
-/// Does `work` for several providers at a time. One's failure does not stop the others.
+/// Does `work` for several providers at a time. One's failure does not stop the others, and comes with what the
+/// registries warned of, which may explain it.
 async fn for_each<'a, T>(
+    search: &Search<'_>,
     providers: impl Iterator<Item = (&'a ProviderSource, &'a Constraints)>,
     verb: &str,
     work: impl AsyncFn(&ProviderSource, &Constraints) -> Result<T, Error>,
@@ -45,8 +51,8 @@ async fn for_each<'a, T>(
             .await
             .map_err(|error| error.report(format!("Could not {verb} provider {}", short_name(source))))
     });
-    let mut errors = Diagnostics::default();
     let outcomes: Vec<_> = each.buffered(PARALLEL_DOWNLOADS).collect().await;
+    let mut errors = search.warnings();
     let done = outcomes.into_iter().filter_map(|outcome| errors.keep(outcome)).collect();
     errors.or(done)
 }

@@ -14,7 +14,8 @@ use crate::install::archive::{self, Format};
 use crate::install::cache::{Cache, sha256_of_file};
 use crate::install::error::{AtPath, Error, Result};
 use crate::install::files::{self, Stage};
-use crate::install::network::{Network, is_public};
+use crate::install::network::{Network, Request, is_public};
+use crate::install::oci::Repository;
 
 /// This machine, as packages name it: `linux_amd64`.
 pub fn platform() -> String {
@@ -92,7 +93,6 @@ pub fn contents_hash(dir: &Path, cache: &Cache) -> Result<String> {
 }
 
 /// A package, as its origin describes it.
-#[derive(Debug)]
 pub struct Package {
     pub place: Place,
     /// The package must have one of these checksums, if there are any.
@@ -101,13 +101,16 @@ pub struct Package {
     pub vouched: BTreeSet<String>,
     /// The id of the key that signed them.
     pub signer: Option<String>,
+    /// How often to repeat a download that fails, if the user says.
+    pub retries: Option<u32>,
 }
 
-#[derive(Debug)]
 pub enum Place {
     Unpacked(PathBuf),
     Packed(PathBuf),
     Remote(Url),
+    /// With its digest.
+    Blob(Box<Repository>, String),
 }
 
 /// The checksums that we worked out ourselves.
@@ -126,7 +129,7 @@ impl Checksums {
 
 impl Package {
     pub fn at(place: Place) -> Self {
-        Self { place, promised: BTreeSet::new(), vouched: BTreeSet::new(), signer: None }
+        Self { place, promised: BTreeSet::new(), vouched: BTreeSet::new(), signer: None, retries: None }
     }
 
     /// Makes the stage's draft the unpacked package, and checks it against what its origin promised.
@@ -145,7 +148,12 @@ impl Package {
             }
             Place::Packed(file) => Some(file.clone()),
             Place::Remote(url) => {
-                network.download(url, &stage.download(), &build.to_string(), progress).await?;
+                let request = Request { retries: self.retries, ..Request::to(url.clone()) };
+                network.download(&request, &stage.download(), &build.to_string(), progress).await?;
+                Some(stage.download())
+            }
+            Place::Blob(repository, digest) => {
+                repository.download(network, digest, &stage.download(), self.retries, progress).await?;
                 Some(stage.download())
             }
         };

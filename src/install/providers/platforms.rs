@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use super::hosts::Hosts;
 use super::lock_file::LockFile;
 use super::search::Search;
 use super::{Requirements, external, for_each, mirror};
 use crate::address::ProviderSource;
 use crate::config::Constraints;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::install::cache::Cache;
 use crate::install::error::{AtPath, Error};
 use crate::install::files::Stage;
@@ -15,23 +16,28 @@ use crate::install::settings::Origin;
 use crate::install::{Installation, Progress};
 
 impl Installation {
-    /// Adds checksums for `platforms` to the lock file.
+    /// Adds checksums for `platforms` to the lock file. Gives warnings.
     pub async fn lock_providers(
         &self,
         required: &Requirements,
+        hosts: &Hosts,
         platforms: &[String],
         origin: Origin,
         progress: Progress<'_>,
-    ) -> Result<()> {
+    ) -> Result<Diagnostics> {
         check_platforms(platforms)?;
-        let search = Search::only([origin], self.settings()?);
-        let (before, cache) = (LockFile::read(&self.dir)?, Cache::of_user());
+        let (settings, before, cache) = (self.settings()?, LockFile::read(&self.dir)?, Cache::of_user());
+        let mut search = Search::only([origin], settings);
+        search.from_terraform = hosts.for_terraforms_registry(required, &before, settings);
         let add_checksums = async |source: &ProviderSource, constraints: &Constraints| {
-            let mut locked = search.choose(source, constraints, before.get(source), false).await?;
+            let mut locked = search.choose(source, constraints, &before, false).await?;
             for platform in platforms {
                 let build = locked.build(platform);
                 progress(&format!("- Fetching {build} for {platform}..."));
-                let package = search.package(&build).await?;
+                let (package, build) = search.package(&build).await?;
+                if build.source.host != locked.source.host {
+                    locked = before.entry_like(&locked, &build.source);
+                }
                 let stage = Stage::beside(&std::env::temp_dir().join("package"))?;
                 let checksums = package.stage(&build, &stage, &search.network, &cache, progress).await?;
                 progress(&format!("- Retrieved {build} for {platform} ({})", package.assurance()));
@@ -40,29 +46,37 @@ impl Installation {
             Ok(locked)
         };
         let mut lock = before.clone();
-        for locked in for_each(external(required), "lock", add_checksums).await? {
-            lock.insert(locked);
+        let entries = for_each(&search, external(required), "lock", add_checksums).await?;
+        let mut warnings = search.warnings();
+        for locked in entries {
+            warnings.extend(hosts.record(locked, &before, &mut lock));
         }
-        if lock.same_as(&before) { Ok(()) } else { lock.write(&self.dir) }
+        if !lock.same_as(&before) {
+            lock.write(&self.dir)?;
+        }
+        Ok(warnings)
     }
 
-    /// Copies archives from their registries into `target`, which then works as a mirror of either kind.
+    /// Copies archives from their registries into `target`, which then works as a mirror of either kind. Gives warnings.
     pub async fn mirror_providers(
         &self,
         required: &Requirements,
+        hosts: &Hosts,
         platforms: &[String],
         target: &Path,
         progress: Progress<'_>,
-    ) -> Result<()> {
+    ) -> Result<Diagnostics> {
         check_platforms(platforms)?;
         let target = self.dir.join(target);
-        let (search, lock) = (Search::only([Origin::Direct], self.settings()?), LockFile::read(&self.dir)?);
+        let (settings, lock) = (self.settings()?, LockFile::read(&self.dir)?);
+        let mut search = Search::only([Origin::Direct], settings);
+        search.from_terraform = hosts.for_terraforms_registry(required, &lock, settings);
         let copy = async |source: &ProviderSource, constraints: &Constraints| {
-            let locked = search.choose(source, constraints, lock.get(source), false).await?;
+            let locked = search.choose(source, constraints, &lock, false).await?;
             for platform in platforms {
                 let build = locked.build(platform);
                 progress(&format!("- Mirroring {build} for {platform}..."));
-                let package = search.package(&build).await?;
+                let (package, build) = search.package(&build).await?;
                 let archive = build.packed_in(&target);
                 let stage = Stage::beside(&archive)?;
                 let checksums = package.stage(&build, &stage, &search.network, &Cache::default(), progress).await?;
@@ -72,7 +86,7 @@ impl Installation {
             }
             Ok::<_, Error>(())
         };
-        for_each(external(required), "mirror", copy).await.map(drop)
+        for_each(&search, external(required), "mirror", copy).await.map(|_| search.warnings())
     }
 }
 

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::package::{Build, Package, Place};
 use crate::address::ProviderSource;
 use crate::install::error::{Error, Result};
-use crate::install::network::{Network, resolve};
+use crate::install::network::{Network, Request, resolve};
 use crate::install::openpgp;
 
 const SERVICE: &str = "providers.v1";
@@ -18,6 +18,7 @@ const SERVICE: &str = "providers.v1";
 #[derive(Deserialize)]
 struct Versions {
     versions: Option<Vec<Listed>>,
+    warnings: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -49,10 +50,17 @@ struct Key {
     ascii_armor: String,
 }
 
-pub async fn versions(network: &Network<'_>, source: &ProviderSource) -> Result<Vec<String>> {
+pub struct Listing {
+    pub versions: Vec<String>,
+    /// For the user, such as that the provider has moved.
+    pub warnings: Vec<String>,
+}
+
+pub async fn versions(network: &Network<'_>, source: &ProviderSource) -> Result<Listing> {
     let service = network.discover(&source.host, SERVICE).await?;
     let listed: Versions = network.ask(&service, &[&source.namespace, &source.name, "versions"]).await?.json()?;
-    Ok(listed.versions.into_iter().flatten().map(|each| each.version).collect())
+    let versions = listed.versions.into_iter().flatten().map(|each| each.version).collect();
+    Ok(Listing { versions, warnings: listed.warnings.unwrap_or_default() })
 }
 
 /// `None` if the registry has no such build.
@@ -75,10 +83,10 @@ pub async fn package(network: &Network<'_>, build: &Build, require_signature: bo
         return Err(Error::Unsupported(format!("plugin protocol {}, which {build} speaks", protocols.join(" or "))));
     }
 
-    let sums = network.get(&resolve(&document.url, &download.shasums_url)?, None).await?.body;
+    let sums = network.get(&Request::to(resolve(&document.url, &download.shasums_url)?)).await?.body;
     let keys = download.signing_keys.and_then(|keys| keys.gpg_public_keys).unwrap_or_default();
     let signer = if !keys.is_empty() {
-        let signature = network.get(&resolve(&document.url, &download.shasums_signature_url)?, None).await?.body;
+        let signature = network.get(&Request::to(resolve(&document.url, &download.shasums_signature_url)?)).await?.body;
         let armored: Vec<&str> = keys.iter().map(|key| &*key.ascii_armor).collect();
         Some(openpgp::signer(&armored, &sums, &signature)?)
     } else if require_signature || &*source.host != ProviderSource::DEFAULT_HOST {
@@ -97,10 +105,10 @@ pub async fn package(network: &Network<'_>, build: &Build, require_signature: bo
         )));
     }
     Ok(Some(Package {
-        place: Place::Remote(resolve(&document.url, &download.download_url)?),
         promised: BTreeSet::from([promised]),
         vouched: listed().map(|(hash, _)| hash).collect(),
         signer,
+        ..Package::at(Place::Remote(resolve(&document.url, &download.download_url)?))
     }))
 }
 

@@ -1,21 +1,44 @@
 //! The user's own settings for installing: the CLI configuration files, and the variables that go with them.
 
+mod helper;
 mod locations;
 mod method;
+mod oci_logins;
 mod syntax;
+mod template;
 #[cfg(test)]
 mod tests;
+mod tokens;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Deserialize;
 
+pub use self::helper::Helper;
 pub use self::method::{Method, Origin};
+pub use self::oci_logins::OciLogin;
+use self::oci_logins::OciLogins;
 use self::syntax::{Entry, Mistake};
+pub use self::template::RepositoryTemplate;
+use self::tokens::Tokens;
 use crate::address::ProviderSource;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, did_you_mean};
+use crate::install::error::Error;
 use crate::plugin::Location;
+
+pub const TERRAFORM_REGISTRY_VARIABLE: &str = "SETTLE_TERRAFORM_REGISTRY";
+const KNOWN: [&str; 8] = [
+    "provider_installation",
+    "credentials",
+    "credentials_helper",
+    "oci_credentials",
+    "oci_default_credentials",
+    "host",
+    "plugin_cache_dir",
+    "registry_protocols",
+];
 
 /// The process's variables, without the empty ones.
 pub type Environment = BTreeMap<String, String>;
@@ -33,9 +56,16 @@ pub struct Settings {
     /// Whether even OpenTofu's registry must sign every package.
     pub require_signatures: bool,
     /// The services of each host that has a `host` block.
-    pub hosts: BTreeMap<String, BTreeMap<String, String>>,
+    pub hosts: BTreeMap<String, serde_json::Value>,
+    /// Whether Terraform's registry may be asked for a provider whose source names no host.
+    pub terraform_registry: bool,
+    /// For a provider's package, where its method gives no count.
+    pub download_retries: Option<u32>,
+    pub registry_retries: Option<u32>,
+    pub registry_timeout: Option<Duration>,
+    pub tokens: Tokens,
     pub warnings: Diagnostics,
-    tokens: BTreeMap<String, String>,
+    oci_logins: OciLogins,
     environment: Environment,
 }
 
@@ -62,8 +92,18 @@ impl Settings {
         Ok(settings)
     }
 
-    pub fn token(&self, host: &str) -> Option<String> {
-        self.tokens.get(host).cloned()
+    pub fn oci_login(&self, registry: &str, repository: &str) -> Result<Option<OciLogin>, Error> {
+        self.oci_logins.find(registry, repository, &self.environment)
+    }
+
+    /// Where `login` keeps tokens.
+    pub fn credentials_file(&self) -> Option<PathBuf> {
+        Some(locations::config_dir(&self.environment)?.join("credentials.tfrc.json"))
+    }
+
+    /// The only file that is read, if a variable names one.
+    pub fn named_file(&self) -> Option<&Path> {
+        locations::named_file(&self.environment).map(Path::new)
     }
 
     /// The directories that are searched when there is no `provider_installation` block.
@@ -83,9 +123,8 @@ impl Settings {
         };
         let invalid = |mistake| Diagnostic::error("Invalid CLI configuration", place(mistake));
         for entry in syntax::parse(&file.text).map_err(invalid)? {
-            if !self.read_entry(&entry).map_err(invalid)? {
-                let known = ["provider_installation", "credentials", "host", "plugin_cache_dir"];
-                let detail = place(entry.mistake("has no effect in settle")) + &did_you_mean(&entry.key, known);
+            if !self.read_entry(&entry, Path::new(&file.name)).map_err(invalid)? {
+                let detail = place(entry.mistake("has no effect in settle")) + &did_you_mean(&entry.key, KNOWN);
                 self.warnings.push(Diagnostic::warning("Unsupported CLI setting", detail));
             }
         }
@@ -93,23 +132,37 @@ impl Settings {
     }
 
     /// Whether it is a setting that we have.
-    fn read_entry(&mut self, entry: &Entry) -> Result<bool, Mistake> {
+    fn read_entry(&mut self, entry: &Entry, file: &Path) -> Result<bool, Mistake> {
         match &*entry.key {
-            "plugin_cache_dir" => self.plugin_cache = Some(locations::expand(entry.text()?, &self.environment)),
+            "plugin_cache_dir" => {
+                // Terragrunt turns the cache off by writing an empty one.
+                let dir = locations::expand(entry.text()?, &self.environment);
+                self.plugin_cache = Some(dir).filter(|dir| !dir.as_os_str().is_empty());
+            }
             "plugin_cache_may_break_dependency_lock_file" => self.trust_plugin_cache = entry.text()? == "true",
             "credentials" => {
                 for host in entry.entries()? {
                     let token = host.get("token")?.ok_or_else(|| host.mistake("has no token"))?;
-                    self.tokens.insert(host_name(&host.key), token.text()?.into());
+                    self.tokens.in_files.insert(host_name(&host.key), (token.text()?.into(), file.into()));
                 }
             }
             "host" => {
                 for host in entry.entries()? {
                     let listed = host.get("services")?.map(Entry::entries).transpose()?.unwrap_or_default();
-                    // Services that we do not use, such as `login.v1`, may be objects.
-                    let services = listed.iter().filter_map(|each| Some((each.key.clone(), each.text().ok()?.into())));
+                    let services = listed.iter().map(|each| (&*each.key, each.value.to_json()));
                     self.hosts.insert(host_name(&host.key), services.collect());
                 }
+            }
+            "credentials_helper" => entry.entries()?.into_iter().try_for_each(|helper| self.read_helper(helper))?,
+            "oci_credentials" => {
+                entry.entries()?.into_iter().try_for_each(|block| self.oci_logins.read_block(block))?
+            }
+            "oci_default_credentials" => self.oci_logins.read_defaults(entry, file.parent().unwrap_or(file))?,
+            "registry_protocols" => {
+                entry.allow_only(&["retry_count", "request_timeout_seconds"])?;
+                let count = |name| entry.get(name)?.map(Entry::count).transpose();
+                self.registry_retries = count("retry_count")?;
+                self.registry_timeout = timeout(count("request_timeout_seconds")?);
             }
             "provider_installation" if self.methods.is_some() => return Err(entry.mistake("may be given only once")),
             "provider_installation" => self.read_methods(entry)?,
@@ -118,6 +171,25 @@ impl Settings {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// `block` has the helper's name.
+    fn read_helper(&mut self, block: &Entry) -> Result<(), Mistake> {
+        if self.tokens.helper.is_some() {
+            return Err(block.mistake("is a second credentials_helper, and there may be only one"));
+        }
+        block.allow_only(&["args"])?;
+        let arguments = block.get("args")?.map(Entry::texts).transpose()?.unwrap_or_default();
+        let arguments = arguments.into_iter().map(String::from).collect();
+        let helper =
+            locations::credentials_helper(&self.environment, &block.key).map(|program| Helper { program, arguments });
+        if helper.is_none() {
+            let detail =
+                format!("~/.terraform.d/plugins has no terraform-credentials-{}, so it gives no tokens.", block.key);
+            self.warnings.push(Diagnostic::warning("The credentials helper is not installed", detail));
+        }
+        self.tokens.helper = Some((block.key.clone(), helper));
+        Ok(())
     }
 
     fn read_methods(&mut self, block: &Entry) -> Result<(), Mistake> {
@@ -142,9 +214,23 @@ impl Settings {
         self.trust_plugin_cache |=
             variable("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE").is_some_and(|on| on != "0");
         self.require_signatures = variable("OPENTOFU_ENFORCE_GPG_VALIDATION") == Some("true");
+        self.terraform_registry = match variable(TERRAFORM_REGISTRY_VARIABLE) {
+            None | Some("0" | "false") => false,
+            Some("1" | "true") => true,
+            Some(_) => {
+                return Err(
+                    Diagnostic::error(format!("Invalid {TERRAFORM_REGISTRY_VARIABLE}"), "It must be 1 or 0.").into()
+                );
+            }
+        };
+        // As in OpenTofu, what is not a count is passed over.
+        let count = |name| variable(name).and_then(|text| text.parse().ok());
+        self.download_retries = count("TF_PROVIDER_DOWNLOAD_RETRY");
+        self.registry_retries = count("TF_REGISTRY_DISCOVERY_RETRY").or(self.registry_retries);
+        self.registry_timeout = timeout(count("TF_REGISTRY_CLIENT_TIMEOUT")).or(self.registry_timeout);
         for (name, token) in &self.environment {
             if let Some(host) = name.strip_prefix("TF_TOKEN_") {
-                self.tokens.insert(host_name(&host.replace("__", "-").replace('_', ".")), token.clone());
+                self.tokens.in_variables.insert(host_name(&host.replace("__", "-").replace('_', ".")), token.clone());
             }
         }
         if let Some(json) = variable("TF_REATTACH_PROVIDERS") {
@@ -155,7 +241,12 @@ impl Settings {
     }
 }
 
-fn host_name(written: &str) -> String {
+/// No time at all leaves the default.
+fn timeout(seconds: Option<u32>) -> Option<Duration> {
+    seconds.filter(|&seconds| seconds > 0).map(|seconds| Duration::from_secs(seconds.into()))
+}
+
+pub fn host_name(written: &str) -> String {
     written.strip_suffix(":443").unwrap_or(written).to_lowercase()
 }
 

@@ -12,7 +12,7 @@ use regex::Regex;
 const MAX_DEPTH: usize = 16;
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(#|//)[^\n]*|(?s:/\*.*?\*/)|"([^"\\\n]|\\.)*"|[0-9A-Za-z_.-]+|[^ \t\r\n\x{feff}]"#)
+    Regex::new(r#"(#|//)[^\n]*|(?s:/\*.*?\*/)|"(\$\{([^{}\n]|\{[^{}\n]*\})*\}|[^"\\\n]|\\.)*"|[0-9A-Za-z_.-]+|[^ \t\r\n\x{feff}]"#)
         .expect("the pattern is valid")
 });
 
@@ -105,13 +105,30 @@ impl<'a, I: Iterator<Item = (&'a str, usize)>> Parser<'a, I> {
     fn text(&mut self, what: &str) -> Result<String> {
         let (token, _) = self.peek();
         let bare = token.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '_');
-        let text = if bare { token.into() } else { serde_json::from_str(token).map_err(|_| self.expected(what))? };
+        let text = match serde_json::from_str(token) {
+            _ if bare => token.into(),
+            Ok(text) => text,
+            // Quotes within a template's ${ } are not escaped.
+            Err(_) if token.contains("${") => token[1..token.len() - 1].into(),
+            Err(_) => return Err(self.expected(what)),
+        };
         self.tokens.next();
         Ok(text)
     }
 
     fn check(&mut self, depth: usize) -> Result<()> {
         if depth > MAX_DEPTH { Err(self.expected(&format!("at most {MAX_DEPTH} levels of nesting"))) } else { Ok(()) }
+    }
+}
+
+impl Node {
+    /// Numbers and truth values stay text.
+    pub fn to_json(&self) -> serde_json::Value {
+        match self {
+            Self::Text(text) => text.as_str().into(),
+            Self::List(items) => items.iter().map(Self::to_json).collect(),
+            Self::Entries(entries) => entries.iter().map(|entry| (&*entry.key, entry.value.to_json())).collect(),
+        }
     }
 }
 
@@ -124,6 +141,22 @@ impl Entry {
         match &self.value {
             Node::Text(text) => Ok(text),
             _ => Err(self.mistake("must be a string")),
+        }
+    }
+
+    pub fn flag(&self) -> Result<bool> {
+        self.text().ok().and_then(|text| text.parse().ok()).ok_or_else(|| self.mistake("must be true or false"))
+    }
+
+    pub fn count(&self) -> Result<u32> {
+        self.text().ok().and_then(|text| text.parse().ok()).ok_or_else(|| self.mistake("must be a whole number from 0"))
+    }
+
+    /// Refuses any other argument of a block.
+    pub fn allow_only(&self, names: &[&str]) -> Result<()> {
+        match self.entries()?.into_iter().find(|entry| !names.contains(&&*entry.key)) {
+            Some(other) => Err(other.mistake(&format!("is not supported in {}", self.key))),
+            None => Ok(()),
         }
     }
 

@@ -35,7 +35,7 @@ fn a_file_reads_the_same_with_a_byte_order_mark_and_crlf() {
         let settings = load(&[(".terraformrc", &text)], &[("BASE", "/b")]).unwrap();
         assert_eq!(settings.warnings, Diagnostics::default());
         assert_eq!(settings.plugin_cache, Some("/b/a//b".into()));
-        assert_eq!(settings.token("example.com").unwrap(), "from//file");
+        assert_eq!(settings.tokens.get("example.com").unwrap().unwrap(), "from//file");
         assert_eq!(settings.hosts["example.com"]["providers.v1"], "https://example.com/p/");
         assert_eq!(settings.dev_overrides[&source("acme/tool")], Path::new("/src/tool"));
         for (address, expected) in [
@@ -63,9 +63,9 @@ fn variables_win_over_files() {
         ],
     )
     .unwrap();
-    assert_eq!(settings.token("a-b.example.com").unwrap(), "variable");
-    assert_eq!(settings.token("c.example.com").unwrap(), "kept");
-    assert_eq!(settings.token("example.com"), None);
+    assert_eq!(settings.tokens.get("a-b.example.com").unwrap().unwrap(), "variable");
+    assert_eq!(settings.tokens.get("c.example.com").unwrap().unwrap(), "kept");
+    assert_eq!(settings.tokens.get("example.com").unwrap(), None);
     assert_eq!(settings.plugin_cache, Some("/variable".into()));
     let expected = Location::Running { protocol: 6, network: "unix".into(), address: "/s".into() };
     assert_eq!(settings.running[&source("acme/tool")], expected);
@@ -76,11 +76,12 @@ fn mistakes_are_named_with_their_line_and_without_the_text() {
     for (text, expected) in [
         ("credentials \"a\" {\n token = \"hunter2\n}", "line 2: expected a value"),
         ("credentials \"a\" {\n token = \"hunter2\"\n", "line 3: expected a name"),
-        ("provider_installation {\n oci_mirror {}\n}", "line 2: oci_mirror is not supported"),
+        ("provider_installation {\n oci_mirror {}\n}", "line 2: oci_mirror needs a repository_template"),
         ("provider_installation { network_mirror { url = \"http://a/\" } }", "needs an https url"),
         ("provider_installation { direct { include = [\"a\"] } }", "include has \"a\""),
         ("provider_installation { direct { exclud = [] } }", "exclud is not supported in direct"),
-        ("credentials_helper \"vault\" {}", "credentials_helper has no effect"),
+        ("credentials_helper \"vault\" {}", "has no terraform-credentials-vault"),
+        ("credential \"a\" {}", "credential has no effect"),
         (&format!("a = {}", "[".repeat(100_000)), "levels of nesting"),
         (&"a ".repeat(100_000), "levels of nesting"),
     ] {

@@ -10,6 +10,10 @@ use crate::eval;
 use crate::render::objects::{AllSchemas, schema_of};
 use crate::value::Type;
 
+pub fn configuration_json(config: &Config, schemas: &AllSchemas) -> Result<String> {
+    Ok(configuration(config, schemas)?.to_text())
+}
+
 pub(super) fn configuration(config: &Config, schemas: &AllSchemas) -> Result<Json> {
     let tree = Tree { config, schemas, providers: Providers::of(config) };
     Ok(Json::object()

@@ -13,6 +13,7 @@ use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use super::holder;
 use super::login::{self, GoogleLogin};
 use super::objects::{self, Journal, Objects};
+use super::reader::BucketReader;
 use super::settings::{CustomerKey, Settings, invalid, path_or_contents};
 use super::versions::{Fetched, Seen, Version, Versioned};
 use super::web::{self, Reply, Retries};
@@ -48,10 +49,7 @@ struct Bucket {
 
 impl Gcs {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let name = settings.required("bucket")?;
-        if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte)) || name.starts_with('.') {
-            return Err(invalid("bucket", "must be the name of a bucket"));
-        }
+        let name = bucket_name(settings)?;
         let customer_key = match settings.text_or_env("encryption_key", "GOOGLE_ENCRYPTION_KEY") {
             Some(given) => Some(CustomerKey::new("encryption_key", &path_or_contents("encryption_key", &given)?)?),
             None => None,
@@ -61,17 +59,7 @@ impl Gcs {
             return Err(invalid("encryption_key", "cannot be used together with \"kms_encryption_key\""));
         }
 
-        let (endpoint, login) = endpoint_and_login(settings)?;
-        let locks = Bucket {
-            objects_url: format!("{}/b/{name}/o", endpoint.as_str().trim_end_matches('/')),
-            upload_url: format!("{}/upload/storage/v1/b/{name}/o", endpoint.origin().ascii_serialization()),
-            name,
-            client: login::client(endpoint.as_str())
-                .map_err(|failure| failure.report("configure the backend", "gcs"))?,
-            login: login.map(Arc::new),
-            customer_key: None,
-            kms_key: None,
-        };
+        let locks = Bucket::new(name, settings, GoogleLogin::new)?;
         let bucket = Arc::new(Bucket { customer_key, kms_key, ..locks.clone() });
         Ok(Self {
             bucket,
@@ -81,7 +69,22 @@ impl Gcs {
     }
 }
 
-fn endpoint_and_login(settings: &Settings) -> Result<(Url, Option<GoogleLogin>)> {
+/// The bucket in `settings`, which need not hold states.
+pub fn gcs_reader(settings: &Settings) -> Result<Box<dyn BucketReader>> {
+    Ok(Box::new(Bucket::new(bucket_name(settings)?, settings, GoogleLogin::for_modules)?))
+}
+
+fn bucket_name(settings: &Settings) -> Result<String> {
+    let name = settings.required("bucket")?;
+    if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte)) || name.starts_with('.') {
+        return Err(invalid("bucket", "must be the name of a bucket"));
+    }
+    Ok(name)
+}
+
+type LogIn = fn(&Settings) -> Result<GoogleLogin>;
+
+fn endpoint_and_login(settings: &Settings, log_in: LogIn) -> Result<(Url, Option<GoogleLogin>)> {
     const NAME: &str = "storage_custom_endpoint";
     let custom =
         settings.text_or_envs(NAME, &["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"]);
@@ -89,7 +92,7 @@ fn endpoint_and_login(settings: &Settings) -> Result<(Url, Option<GoogleLogin>)>
         Some(url) if url.contains("://") => (url, None),
         Some(host) => (format!("http://{host}"), None),
         None => {
-            let login = GoogleLogin::new(settings)?;
+            let login = log_in(settings)?;
             (format!("storage.{}", login.universe), Some(login))
         }
     };
@@ -122,6 +125,21 @@ fn condition(expected: &Version) -> Option<(&str, &str)> {
 }
 
 impl Bucket {
+    /// Without keys for encryption.
+    fn new(name: String, settings: &Settings, log_in: LogIn) -> Result<Self> {
+        let (endpoint, login) = endpoint_and_login(settings, log_in)?;
+        Ok(Self {
+            objects_url: format!("{}/b/{name}/o", endpoint.as_str().trim_end_matches('/')),
+            upload_url: format!("{}/upload/storage/v1/b/{name}/o", endpoint.origin().ascii_serialization()),
+            name,
+            client: login::client(endpoint.as_str())
+                .map_err(|failure| failure.report("configure the backend", "gcs"))?,
+            login: login.map(Arc::new),
+            customer_key: None,
+            kms_key: None,
+        })
+    }
+
     async fn send(&self, mut request: RequestBuilder) -> BackendResult<Reply> {
         if let Some(login) = &self.login {
             request = login.authorize(request, SCOPE).await?;
@@ -138,12 +156,33 @@ impl Bucket {
     }
 
     async fn fetch(&self, key: &str) -> BackendResult<Option<Fetched>> {
-        let url = format!("{}/{}?alt=media", self.objects_url, web::escape(key));
+        self.fetch_at(key, None).await
+    }
+
+    async fn fetch_at(&self, key: &str, generation: Option<&str>) -> BackendResult<Option<Fetched>> {
+        let query = web::form([("alt", "media")].into_iter().chain(generation.map(|it| ("generation", it))));
+        let url = format!("{}/{}?{query}", self.objects_url, web::escape(key));
         let reply = self.send(self.with_key(self.client.get(url))).await?;
         if is_missing(&reply) {
             return Ok(None);
         }
         Ok(Some(Fetched::of(expect_success(reply)?, "x-goog-generation")))
+    }
+
+    async fn keys(&self, filter: &[(&str, &str)]) -> BackendResult<Vec<String>> {
+        let (mut keys, mut token) = (Vec::new(), None);
+        loop {
+            let from = token.as_deref().map(|token| ("pageToken", token));
+            let query = web::form(filter.iter().copied().chain(from));
+            let page =
+                expect_success(self.send(self.client.get(format!("{}?{query}", self.objects_url))).await?)?.json();
+            let items = page["items"].as_array().into_iter().flatten();
+            keys.extend(items.filter_map(|item| item["name"].as_str().map(String::from)));
+            token = login::field(&page, "nextPageToken").ok().map(String::from);
+            if token.is_none() {
+                return Ok(keys);
+            }
+        }
     }
 
     /// Gives the new generation, or `None` if the object is not as expected.
@@ -180,23 +219,22 @@ impl Objects for Bucket {
 
     /// Leaves out what is in a folder further down.
     async fn keys_under(&self, prefix: &str) -> BackendResult<Vec<String>> {
-        let (mut keys, mut token) = (Vec::new(), None);
-        loop {
-            let from = token.as_deref().map(|token| ("pageToken", token));
-            let query = web::form([("prefix", prefix), ("delimiter", "/")].into_iter().chain(from));
-            let page =
-                expect_success(self.send(self.client.get(format!("{}?{query}", self.objects_url))).await?)?.json();
-            let items = page["items"].as_array().into_iter().flatten();
-            keys.extend(items.filter_map(|item| item["name"].as_str().map(String::from)));
-            token = login::field(&page, "nextPageToken").ok().map(String::from);
-            if token.is_none() {
-                return Ok(keys);
-            }
-        }
+        self.keys(&[("prefix", prefix), ("delimiter", "/")]).await
     }
 
     async fn delete(&self, key: &str) -> BackendResult<()> {
         self.delete_if(key, &Version::Any).await
+    }
+}
+
+#[async_trait]
+impl BucketReader for Bucket {
+    async fn read(&self, key: &str, version: Option<&str>) -> BackendResult<Option<Bytes>> {
+        Ok(self.fetch_at(key, version).await?.map(|fetched| fetched.bytes))
+    }
+
+    async fn list(&self, prefix: &str) -> BackendResult<Vec<String>> {
+        self.keys(&[("prefix", prefix)]).await
     }
 }
 

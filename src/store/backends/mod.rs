@@ -9,6 +9,7 @@ pub(super) mod local;
 pub mod login;
 pub(super) mod objects;
 mod pg;
+mod reader;
 mod s3;
 pub mod settings;
 #[cfg(test)]
@@ -21,8 +22,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use gcs::gcs_reader;
 use local::Local;
-pub use s3::AwsService;
+pub use reader::BucketReader;
+pub use s3::{AwsService, s3_reader};
 use settings::{Kind, Settings};
 
 use super::codec::Codec;

@@ -1,9 +1,10 @@
 //! The `state` commands that only read.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use clap::Args;
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::selection::{covered, no_match};
 use crate::address::{InstanceAddr, Target};
@@ -16,9 +17,6 @@ use crate::render::state_text;
 use crate::state::{Instance, State};
 
 #[derive(Args)]
-#[command(after_help = "Examples:
-  settle state list module.network
-  settle state list -id=vpc-0a17")]
 pub struct ListFlags {
     /// List only what is in these modules and resources
     addresses: Vec<Target>,
@@ -29,6 +27,16 @@ pub struct ListFlags {
     state: StateFile,
     #[command(flatten)]
     variables: VariableFlags,
+}
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  settle state identities -json module.network")]
+pub struct IdentityFlags {
+    /// Print JSON, which is the only form
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    listed: ListFlags,
 }
 
 #[derive(Args)]
@@ -50,12 +58,10 @@ async fn stored(file: &StateFile, context: &Context) -> Result<State> {
     Ok(state.ok_or_else(|| Diagnostic::error("No state file was found", detail))?)
 }
 
-pub async fn list(flags: ListFlags, context: Context) -> Result<()> {
-    let context = &context.with_variables(&flags.variables);
-    let state = stored(&flags.state, context).await?;
+fn selected<'a>(flags: &ListFlags, state: &'a State) -> Result<Vec<(InstanceAddr, &'a Instance)>> {
     let (mut named, mut unmatched) = (BTreeSet::new(), Diagnostics::default());
     for target in &flags.addresses {
-        match covered(target, &state) {
+        match covered(target, state) {
             found if found.is_empty() => unmatched.push(no_match(target)),
             found => named.extend(found),
         }
@@ -64,6 +70,28 @@ pub async fn list(flags: ListFlags, context: Context) -> Result<()> {
     let mut instances: Vec<_> = state.instances().collect();
     instances.retain(|(address, _)| flags.addresses.is_empty() || named.contains(address));
     instances.retain(|(_, instance)| flags.id.is_none() || flags.id == id_of(instance));
+    Ok(instances)
+}
+
+pub async fn identities(flags: IdentityFlags, context: Context) -> Result<()> {
+    if !flags.json {
+        return Err(Diagnostic::error("Invalid flags", "\"state identities\" needs -json.").into());
+    }
+    let context = &context.with_variables(&flags.listed.variables);
+    let state = stored(&flags.listed.state, context).await?;
+    let identity = |(address, instance): (InstanceAddr, &Instance)| {
+        let (_, json) = instance.current.as_ref()?.identity.as_ref()?;
+        // As it is stored, so that its numbers stay exact.
+        Some((address.to_string(), RawValue::from_string(json.clone()).ok()?))
+    };
+    context.view.json(&selected(&flags.listed, &state)?.into_iter().filter_map(identity).collect::<BTreeMap<_, _>>());
+    Ok(())
+}
+
+pub async fn list(flags: ListFlags, context: Context) -> Result<()> {
+    let context = &context.with_variables(&flags.variables);
+    let state = stored(&flags.state, context).await?;
+    let mut instances = selected(&flags, &state)?;
     // OpenTofu lists shallower modules first.
     instances.sort_by_key(|(address, _)| address.resource.module.0.len());
     instances.iter().for_each(|(address, _)| context.view.data(&address.to_string()));

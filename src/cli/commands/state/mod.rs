@@ -14,8 +14,15 @@ use crate::diagnostic::{Diagnostic, Result};
 #[derive(Subcommand)]
 pub enum Command {
     /// List the instances in the state
-    #[command(alias = "ls")]
+    #[command(
+        alias = "ls",
+        after_help = "Examples:
+  settle state list module.network
+  settle state list -id=vpc-0a17"
+    )]
     List(inspect::ListFlags),
+    /// Print the identities that providers have given to objects
+    Identities(inspect::IdentityFlags),
     /// Show one instance
     Show(inspect::ShowFlags),
     /// Give objects another address, without touching them
@@ -46,6 +53,7 @@ pub struct UnlockFlags {
 pub async fn run(command: Command, context: Context) -> Result<()> {
     match command {
         Command::List(flags) => inspect::list(flags, context).await,
+        Command::Identities(flags) => inspect::identities(flags, context).await,
         Command::Show(flags) => inspect::show(flags, context).await,
         Command::Pull(variables) => inspect::pull(&context.with_variables(&variables)).await,
         Command::Mv(flags) => edit::rename(flags, context).await,

@@ -27,6 +27,8 @@ const PUBLIC_UNIVERSE: &str = "googleapis.com";
 const CLOUD_PLATFORM: &str = "https://www.googleapis.com/auth/cloud-platform";
 /// The longest that Google allows by default.
 const TOKEN_SECONDS: i64 = 3600;
+/// The variables that name an account to impersonate.
+const IMPERSONATED: [&str; 2] = ["GOOGLE_BACKEND_IMPERSONATE_SERVICE_ACCOUNT", "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"];
 
 pub struct GoogleLogin {
     /// The domain under which the services are, such as `googleapis.com`.
@@ -88,15 +90,20 @@ impl GoogleLogin {
     /// Reads `access_token`, `credentials`, `impersonate_service_account`, its `_delegates` and `universe_domain`, or
     /// their variables. Asks nothing of the network.
     pub fn new(settings: &Settings) -> Result<Self> {
-        Self::with_credentials_in(settings, &["GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS"])
+        Self::with_credentials_in(settings, &["GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS"], &IMPERSONATED)
     }
 
     /// As in OpenTofu, a key provider does not take the credentials that are meant for the backend alone.
     pub fn for_keys(settings: &Settings) -> Result<Self> {
-        Self::with_credentials_in(settings, &["GOOGLE_CREDENTIALS"])
+        Self::with_credentials_in(settings, &["GOOGLE_CREDENTIALS"], &IMPERSONATED)
     }
 
-    fn with_credentials_in(settings: &Settings, variables: &[&str]) -> Result<Self> {
+    /// As in OpenTofu, modules are fetched as whoever runs `init`, and not as the account that manages the cloud.
+    pub fn for_modules(settings: &Settings) -> Result<Self> {
+        Self::with_credentials_in(settings, &[], &[])
+    }
+
+    fn with_credentials_in(settings: &Settings, variables: &[&str], impersonated: &[&str]) -> Result<Self> {
         let universe = settings.text_or_env("universe_domain", "GOOGLE_BACKEND_UNIVERSE_DOMAIN");
         let universe = universe.or_else(|| os::variable("GOOGLE_CLOUD_UNIVERSE_DOMAIN"));
         let universe = universe.unwrap_or_else(|| PUBLIC_UNIVERSE.into());
@@ -116,8 +123,7 @@ impl GoogleLogin {
             Source::Machine
         };
 
-        let variables = ["GOOGLE_BACKEND_IMPERSONATE_SERVICE_ACCOUNT", "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"];
-        if let Some(account) = settings.text_or_envs("impersonate_service_account", &variables) {
+        if let Some(account) = settings.text_or_envs("impersonate_service_account", impersonated) {
             let path = |account: &String| format!("projects/-/serviceAccounts/{account}");
             let target = path(&web::escape(&account).replace("%40", "@"));
             source = Source::Impersonation {

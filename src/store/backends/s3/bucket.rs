@@ -17,6 +17,7 @@ use super::credentials::Identity;
 use super::transport::{Transport, endpoint};
 use crate::diagnostic::Result;
 use crate::store::backends::objects::{Objects, delete_each};
+use crate::store::backends::reader::BucketReader;
 use crate::store::backends::settings::{CustomerKey, Settings, invalid};
 use crate::store::backends::versions::{Fetched, Version};
 use crate::store::backends::web::{self, Reply, Retries, XmlError};
@@ -120,7 +121,11 @@ impl Bucket {
     }
 
     pub async fn fetch(&self, key: &str) -> BackendResult<Option<Fetched>> {
-        let reply = self.send(Method::GET, &self.object_url(key), self.on_reads.clone(), Bytes::new()).await?;
+        self.fetch_from(&self.object_url(key)).await
+    }
+
+    async fn fetch_from(&self, url: &str) -> BackendResult<Option<Fetched>> {
+        let reply = self.send(Method::GET, url, self.on_reads.clone(), Bytes::new()).await?;
         if is_missing(&reply) {
             return Ok(None);
         }
@@ -236,6 +241,18 @@ impl Objects for Bucket {
             }
         }
         Ok(())
+    }
+}
+
+#[async_trait]
+impl BucketReader for Bucket {
+    async fn read(&self, key: &str, version: Option<&str>) -> BackendResult<Option<Bytes>> {
+        let query = version.map(|id| format!("?versionId={}", web::escape(id))).unwrap_or_default();
+        Ok(self.fetch_from(&(self.object_url(key) + &query)).await?.map(|fetched| fetched.bytes))
+    }
+
+    async fn list(&self, prefix: &str) -> BackendResult<Vec<String>> {
+        self.keys_under(prefix).await
     }
 }
 

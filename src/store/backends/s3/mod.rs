@@ -22,6 +22,7 @@ use transport::Transport;
 
 use super::holder;
 use super::objects::{self, Journal, Objects};
+use super::reader::BucketReader;
 use super::settings::{Settings, invalid};
 use super::versions::{Fetched, Seen, Version, Versioned, digest};
 use super::web::Retries;
@@ -88,6 +89,14 @@ impl S3 {
             seen: Seen::default(),
         })
     }
+}
+
+/// The bucket in `settings`, which need not name a state.
+pub async fn s3_reader(settings: &Settings) -> Result<Box<dyn BucketReader>> {
+    let (region, retries) = region_and_retries(settings)?;
+    let transport = Transport::new(settings)?;
+    let identity = Arc::new(Identity::new(settings, &region, &transport, retries.count).await?);
+    Ok(Box::new(Bucket::new(settings, &region, &identity, &transport, retries)?))
 }
 
 fn region_and_retries(settings: &Settings) -> Result<(String, Retries)> {
