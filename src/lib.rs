@@ -12,6 +12,7 @@ mod diagnostic;
 mod encryption;
 mod engine;
 mod eval;
+mod fix;
 #[cfg(any(test, feature = "fuzzing"))]
 #[doc(hidden)]
 pub mod fuzzing;

@@ -9,8 +9,8 @@ pub enum Exit {
     Failure,
     /// From `-detailed-exitcode`: there is something left to apply.
     Changes,
-    /// From `fmt -check`.
-    Unformatted,
+    /// From `fmt -check` and `fix -check`.
+    WouldRewrite,
     /// From `fmt`, for a file that it cannot read or parse.
     Unformattable,
 }
@@ -21,7 +21,7 @@ impl From<Exit> for ExitCode {
             Exit::Success => 0,
             Exit::Failure => 1,
             Exit::Changes | Exit::Unformattable => 2,
-            Exit::Unformatted => 3,
+            Exit::WouldRewrite => 3,
         })
     }
 }

@@ -163,7 +163,7 @@ impl Tree<'_> {
         let invalid = |span, summary, detail: &str| Diagnostic::error(summary, detail).at(span);
         let source = self.text(&written.source)?.filter(|source| !source.is_empty());
         call.source = source.ok_or_else(|| invalid(&written.source.span, "Invalid module source", "It is empty."))?;
-        let is_local = ["./", "../", ".\\", "..\\"].iter().any(|prefix| call.source.starts_with(prefix));
+        let is_local = call.is_local();
         if let Some(version) = &written.version {
             let parsed = self.text(version)?.map(|text| ModuleConstraints::parse(&text)).transpose();
             call.version =

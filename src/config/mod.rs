@@ -7,6 +7,7 @@ mod check;
 mod constants;
 mod decode;
 mod dialect;
+mod edit;
 pub mod encryption;
 mod files;
 mod format;
@@ -27,6 +28,7 @@ mod walk;
 
 pub use decode::{parse_encryption, type_constraint};
 pub use dialect::Dialect;
+pub use edit::{Edit, edited};
 pub use files::{Files, cleaned, is_opentofus};
 pub use format::format;
 pub use load::{Host, load, load_root};

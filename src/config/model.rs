@@ -274,6 +274,13 @@ impl Module {
     }
 }
 
+impl ModuleCall {
+    /// Whether its source is a path from the calling module. `init` installs all others.
+    pub fn is_local(&self) -> bool {
+        ["./", "../", ".\\", "..\\"].iter().any(|prefix| self.source.starts_with(prefix))
+    }
+}
+
 impl Repetition {
     pub fn has_keys(&self) -> bool {
         matches!(self, Self::Count(_) | Self::ForEach(_))

@@ -127,6 +127,15 @@ impl Body {
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
         self.attributes.iter().find(|each| &*each.name == name)
     }
+
+    /// Whether it has an argument, a block or a `dynamic` block of this name.
+    pub fn sets(&self, name: &str) -> bool {
+        let is_named = |block: &Block| match (&*block.kind, block.labels.first()) {
+            ("dynamic", Some(made)) => **made == *name,
+            (kind, _) => kind == name,
+        };
+        self.attribute(name).is_some() || self.blocks.iter().any(is_named)
+    }
 }
 
 impl Expr {

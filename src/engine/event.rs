@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::Str;
 use crate::address::{DeposedKey, InstanceAddr};
+use crate::plan::{MissingDependency, keep_each_pair_once};
 use crate::scheduler::{Ending, Reason};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -95,6 +96,8 @@ pub struct Report {
     pub stuck: Vec<Task>,
     /// What never started.
     pub skipped: Vec<Task>,
+    /// What relations, earlier runs or retries have ordered, and the configuration does not.
+    pub missing: Vec<MissingDependency>,
 }
 
 #[derive(Clone, Debug)]
@@ -105,8 +108,42 @@ pub struct Retried {
     /// Those of the last refusal.
     pub reason: Option<Reason>,
     pub message: String,
-    /// The reference or `depends_on` that would have avoided the retry, as a sentence.
+    /// The operations that it was tried too early for or, if there are none, the one whose effect lagged.
+    pub findings: Vec<Finding>,
+}
+
+/// What a refusal was about.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub other: Task,
+    /// The attempt began before the other had finished, which is a missing dependency. Otherwise it met lag.
+    pub was_early: bool,
+    /// Between the start of the attempt and the end of the other.
+    pub gap: Duration,
+    pub clue: Clue,
+    pub error: String,
+    /// The reference or `depends_on` that would have put the other first, as a sentence.
     pub advice: Option<String>,
+}
+
+/// What ties a refusal to the other object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clue {
+    ErrorNamesIt,
+    /// The error gives its kind, and an argument its name.
+    ArgumentNamesIt,
+    /// The error gives its kind, and names what it is attached to.
+    AttachedToNamed,
+    /// The error is a denial, and it grants access to an object that the error or an argument names.
+    GrantsAccess,
+    /// It referred to the object whose delete was refused.
+    HeldIt,
+}
+
+impl Retried {
+    pub fn advice(&self) -> Option<&str> {
+        self.findings.iter().find_map(|finding| finding.advice.as_deref())
+    }
 }
 
 impl Report {
@@ -122,6 +159,7 @@ impl Report {
             failed: Vec::new(),
             stuck: Vec::new(),
             skipped: Vec::new(),
+            missing: Vec::new(),
         }
     }
 
@@ -136,6 +174,8 @@ impl Report {
         self.retried.extend(round.retried);
         self.failed.extend(round.failed);
         self.stuck.extend(round.stuck);
+        self.missing.extend(round.missing);
+        keep_each_pair_once(&mut self.missing);
         // A later round has planned again whatever an earlier one skipped.
         self.skipped = round.skipped;
     }

@@ -12,6 +12,7 @@ mod drive;
 mod ephemeral;
 mod error;
 mod event;
+mod learnt;
 mod leases;
 mod leftovers;
 mod misreads;
@@ -51,7 +52,7 @@ use self::walk::Walk;
 use crate::address::{InstanceAddr, ProviderSource};
 use crate::config::syntax::Expr;
 use crate::diagnostic::{Diagnostics, Result};
-use crate::plan::{Plan, Request};
+use crate::plan::{MissingDependency, Plan, Request};
 use crate::schema::Schemas;
 use crate::state::State;
 use crate::store::Recorder;
@@ -89,6 +90,11 @@ impl Engine {
     /// Applies one round and, given `approve`, plans and applies the rounds after it.
     pub async fn apply(&self, plan: Arc<Plan>, recorder: &dyn Recorder, approve: Option<&mut Approve<'_>>) -> Applied {
         self.run.watching(rounds::apply(&self.run, plan, recorder, approve)).await
+    }
+
+    /// The dependencies that earlier runs have found, and that the configuration still lacks.
+    pub fn learnt_dependencies(&self) -> Result<Vec<MissingDependency>> {
+        Ok(self.run.learnt.missing(&*self.run.references_for(&State::default())?))
     }
 
     /// `state` with the object of that id at `address`, and any warnings.

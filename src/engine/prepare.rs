@@ -17,7 +17,7 @@ use crate::lifecycle::LocalExec;
 use crate::provider::{Provider, Providers};
 use crate::schema::{Schema, Schemas};
 use crate::state::State;
-use crate::value::Path;
+use crate::value::{Path, Step};
 
 #[derive(Default)]
 pub struct Prepared {
@@ -39,6 +39,17 @@ pub struct PreparedResource {
     pub body: CheckedBody,
     /// The paths of `ignore_changes`, or `None` for all.
     pub ignore: Option<Vec<Path>>,
+}
+
+impl PreparedResource {
+    /// Whether `ignore_changes` covers any part of this argument, whose value may then be the cloud's own.
+    pub fn ignores(&self, argument: &str) -> bool {
+        let covers = |path: &Path| match path.0.first() {
+            Some(Step::Attribute(name) | Step::Key(name)) => **name == *argument,
+            _ => false,
+        };
+        self.ignore.as_ref().is_none_or(|paths| paths.iter().any(covers))
+    }
 }
 
 impl Prepared {

@@ -10,6 +10,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::event::{Event, Label};
+use super::learnt::{self, Learnt};
 use super::pool::ProviderPool;
 use super::prepare::Prepared;
 use super::recent::{Recent, RecentFile};
@@ -44,7 +45,8 @@ pub struct Setup {
     /// What `path.cwd` gives.
     pub cwd: PathBuf,
     pub workspace: Str,
-    /// Where to remember what recent runs wrote, which makes those objects suspects.
+    /// Where to remember what recent runs wrote, which makes those objects suspects. The dependencies that runs find
+    /// are kept beside it.
     pub recent_file: Option<RecentFile>,
     pub observer: Box<Observer>,
     /// Once true: start nothing new, ask providers to stop, wait for calls in flight, and save.
@@ -58,6 +60,7 @@ pub struct Run {
     pub pool: ProviderPool,
     pub secrets: Secrets,
     pub recent: Recent,
+    pub learnt: Learnt,
     references: Rc<References>,
 }
 
@@ -76,6 +79,7 @@ impl Run {
             prepared,
             pool: ProviderPool::default(),
             secrets: Secrets::default(),
+            learnt: Learnt::new(setup.recent_file.as_ref().map(|it| it.path.with_file_name(learnt::FILE_NAME))),
             recent: Recent::new(setup.recent_file.take()),
             references: Rc::new(references),
             setup,

@@ -14,5 +14,5 @@ mod tests;
 
 pub use inputs::named_output;
 pub use operations::{ChangeKinds, Op, OpTable, Operations};
-pub use references::{Node, NodeId, References};
+pub use references::{Node, NodeId, References, Standing};
 pub use selection::Selection;

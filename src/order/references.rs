@@ -11,7 +11,7 @@ use fixedbitset::FixedBitSet;
 
 use super::inputs::{Input, Inputs, referent};
 use crate::Str;
-use crate::address::{BlockAddr, Mode, ModulePath, ProviderConfigAddr};
+use crate::address::{BlockAddr, InstanceAddr, Mode, ModulePath, ProviderConfigAddr};
 use crate::config::{Config, Module, Subject};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::value::Path;
@@ -34,6 +34,17 @@ pub enum Node {
     Provider(ProviderConfigAddr),
     /// A block of the configuration, or one that is left only in the state.
     Resource(BlockAddr),
+}
+
+/// What the configuration says of the order of one block after another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Ordered,
+    /// It has the opposite order, so this one would make a cycle.
+    Reversed,
+    Unordered,
+    /// No dependency could say it: the two are of one block, or in different instances of one module, or one is gone.
+    Inexpressible,
 }
 
 struct Entry {
@@ -144,7 +155,30 @@ impl References {
         self.entries[id].reaches.ones().map(|place| self.blocks[place].1)
     }
 
-    /// The same, as the state's `dependencies` lists them.
+    pub fn standing(&self, dependent: &BlockAddr, dependency: &BlockAddr) -> Standing {
+        let place = |block: &BlockAddr| {
+            let name = block.to_string();
+            self.blocks.binary_search_by_key(&name.as_str(), |(name, _)| name).ok()
+        };
+        let reaches = |from: usize, to: usize| self.entries[self.blocks[from].1].reaches.contains(to);
+        match (place(dependent), place(dependency)) {
+            (Some(from), Some(to)) if reaches(from, to) => Standing::Ordered,
+            (Some(from), Some(to)) if reaches(to, from) => Standing::Reversed,
+            (Some(from), Some(to)) if from != to => Standing::Unordered,
+            _ => Standing::Inexpressible,
+        }
+    }
+
+    pub fn standing_of_instances(&self, dependent: &InstanceAddr, dependency: &InstanceAddr) -> Standing {
+        let (dependent, dependency) = (&dependent.resource, &dependency.resource);
+        let mut shared_calls = dependent.module.0.iter().zip(&*dependency.module.0).take_while(|(a, b)| a.0 == b.0);
+        if shared_calls.any(|(a, b)| a.1 != b.1) {
+            return Standing::Inexpressible;
+        }
+        self.standing(&dependent.block(), &dependency.block())
+    }
+
+    /// The resources that a node reaches, as the state's `dependencies` lists them.
     pub fn dependencies(&self, id: NodeId) -> &Arc<[Str]> {
         let entry = &self.entries[id];
         entry.dependencies.get_or_init(|| entry.reaches.ones().map(|place| self.blocks[place].0.clone()).collect())

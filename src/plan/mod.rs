@@ -1,5 +1,6 @@
 //! A plan as plain data: what will change, what has drifted, and what must wait for a later round.
 
+mod dependency;
 pub mod saved;
 
 use std::collections::BTreeMap;
@@ -7,6 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::dependency::{Evidence, MissingDependency, keep_each_pair_once};
 use crate::Str;
 use crate::address::{BlockAddr, DeposedKey, InstanceAddr, ProviderInstanceAddr, ResourceAddr, Target};
 use crate::state::{CheckResult, State};
@@ -31,6 +33,10 @@ pub struct Request {
     pub replace: Vec<InstanceAddr>,
     /// `-relations=off`.
     pub skip_relations: bool,
+    /// For `settle fix`, which finds what is missing among unchanged objects too. Its plans are compared, so all are
+    /// made as at this time, in seconds since the Unix epoch.
+    #[serde(skip)]
+    pub survey: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -164,6 +170,9 @@ pub struct Inferred {
     pub hints: Vec<(ChangeHalf, ChangeHalf)>,
     /// An update, and the delete of an object that it lets go of.
     pub releases: Vec<(usize, usize)>,
+    /// What the configuration would have to state for another engine to keep this order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing: Vec<MissingDependency>,
 }
 
 /// One half of a change.

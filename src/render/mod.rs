@@ -3,6 +3,7 @@
 pub mod board;
 pub mod chaos;
 pub mod comparison;
+pub mod dependencies;
 pub mod diagnostics;
 mod diff;
 pub mod html;

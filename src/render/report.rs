@@ -1,7 +1,8 @@
 //! The end of an apply: what was retried and why, what is left, and the totals.
 
+use super::dependencies;
 use super::progress::{MESSAGE_WIDTH, named, reason_name};
-use super::text::{STRONG, counted, inert, one_line, tenths};
+use super::text::{STRONG, counted, one_line, tenths};
 use super::totals::Totals;
 use crate::engine::{Report, Retried, Task};
 use crate::scheduler::Ending;
@@ -37,21 +38,22 @@ fn section<T>(heading: &str, items: &[T], entry: impl Fn(&T) -> String) -> Strin
     text
 }
 
-/// What succeeded only after being refused. Those that come with advice are first.
+/// What succeeded only after being refused, with those that come with advice first, and then what is missing.
 pub fn retries(report: &Report) -> String {
     let mut retried: Vec<&Retried> = report.retried.iter().collect();
-    retried.sort_by_key(|each| each.advice.is_none());
+    retried.sort_by_key(|each| each.advice().is_none());
     section(&format!("Retried {}:", counted(retried.len(), "operation")), &retried, |each| {
-        let advice = each.advice.as_ref().map(|advice| format!("\n    {}", inert(advice))).unwrap_or_default();
+        let lines = each.findings.iter().flat_map(|finding| dependencies::finding_lines(finding, &each.message));
+        let findings: String = lines.map(|line| format!("\n    {line}")).collect();
         format!(
-            "{}: {}, {} attempts in {}\n    {}{advice}",
+            "{}: {}, {} attempts in {}\n    {}{findings}",
             named(&each.task),
             reason_name(each.reason),
             each.attempts,
             tenths(each.took),
             one_line(&each.message, MESSAGE_WIDTH)
         )
-    })
+    }) + &dependencies::section(&report.missing)
 }
 
 /// What an apply that did not complete has left undone.

@@ -11,12 +11,12 @@ use super::json::{action_reason, deferral_reason};
 use super::plan::{is_sensitive, postponed};
 use super::report::{self, Operation};
 use super::totals::Totals;
-use super::{diagnostics, outputs, progress};
+use super::{dependencies, diagnostics, outputs, progress};
 use crate::COMPATIBLE_VERSION;
 use crate::address::{InstanceAddr, InstanceKey};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Event, Label, Report, Retried, Task, Verb};
-use crate::plan::{Action, Change, Plan, Why};
+use crate::plan::{Action, Change, MissingDependency, Plan, Why};
 use crate::state::State;
 
 /// The version of OpenTofu's format that this follows.
@@ -233,8 +233,20 @@ fn summary(text: &str, operation: &str, totals: &Totals, deferred: usize) -> Str
     info("change_summary", text, json!({"changes": changes}))
 }
 
-/// What was retried and what is left. Empty if there is nothing to say.
+pub fn missing_dependencies(missing: &[MissingDependency]) -> String {
+    let message = |each: &MissingDependency| {
+        let fields = json!({"missing_dependency": each});
+        info("missing_dependency", &dependencies::line(each), fields)
+    };
+    missing.iter().map(message).collect()
+}
+
+/// What was retried, what is left and what is missing. Empty if there is nothing to say.
 pub fn retries(report: &Report) -> String {
+    retry_summary(report) + &missing_dependencies(&report.missing)
+}
+
+fn retry_summary(report: &Report) -> String {
     let Report { retried, failed, stuck, skipped, .. } = report;
     if retried.is_empty() && failed.is_empty() && stuck.is_empty() && skipped.is_empty() {
         return String::new();
@@ -245,7 +257,10 @@ pub fn retries(report: &Report) -> String {
         fields["elapsed_seconds"] = json!(each.took.as_secs_f64());
         fields["reason"] = json!(progress::reason_name(each.reason));
         fields["error"] = json!(each.message);
-        fields["advice"] = json!(each.advice);
+        fields["advice"] = json!(each.advice());
+        fields["cause"] = json!(each.findings.first().map(dependencies::cause_name));
+        fields["findings"] =
+            each.findings.iter().map(|it| dependencies::finding_json(it, subject(&it.other))).collect();
         fields
     };
     let list = |tasks: &[Task]| tasks.iter().map(subject).collect::<Json>();

@@ -85,6 +85,8 @@ pub struct TypeEntry {
     pub(super) listed_in: Option<Formula>,
     /// The data source of a lookup that finds something which the cloud made for this object, and whose ID is not told.
     pub(super) unnamed_part: Option<Formula>,
+    /// The types of which one object must be in this one's container, or in that one's, as a gateway in a network.
+    pub(super) needs_beside: Option<Formula>,
     pub(super) relations: Vec<RelationRule>,
     pub lookups: Vec<Lookup>,
 }
@@ -223,6 +225,7 @@ impl TypeEntry {
             lists: reader.formula("lists"),
             listed_in: reader.formula("listed_in"),
             unnamed_part: reader.formula("unnamed_part"),
+            needs_beside: reader.formula("needs_beside"),
             relations,
             lookups: reader.blocks("lookup", Labels::One("a data source"), |labels, block| {
                 block.require("found");
@@ -252,6 +255,7 @@ impl TypeEntry {
         inherit(&mut self.lists, &base.lists);
         inherit(&mut self.listed_in, &base.listed_in);
         inherit(&mut self.unnamed_part, &base.unnamed_part);
+        inherit(&mut self.needs_beside, &base.needs_beside);
         if self.named_by.is_empty() {
             self.named_by.clone_from(&base.named_by);
         }
@@ -301,6 +305,7 @@ impl TypeEntry {
             &self.lists,
             &self.listed_in,
             &self.unnamed_part,
+            &self.needs_beside,
         ];
         let plain = plain.into_iter().flatten().chain(self.relations.iter().map(|relation| &relation.id));
         let plain = plain.chain(self.lookups.iter().filter_map(|lookup| lookup.arguments.as_ref()));

@@ -15,6 +15,7 @@ mod location;
 mod marker;
 mod mentions;
 mod missing;
+mod nouns;
 mod packs;
 mod reader;
 mod retry_marks;
@@ -33,6 +34,7 @@ pub use entry::{Fact, Lookup, ProviderEntry, RelationKind, TypeEntry};
 pub use location::{GlobalId, ProviderLocation};
 pub use mentions::{Token, mentioned_in_value, token};
 pub use missing::has_argument;
+pub use nouns::{Words, is_unique_name};
 use packs::Topic;
 pub use retry_marks::RetryMarks;
 pub use search::Search;
@@ -166,6 +168,12 @@ impl Rules {
     pub fn provider_entry(&self, provider: &ProviderSource) -> Option<&ProviderEntry> {
         let Some(name) = self.pack_name(provider) else { return self.user.providers.get(&provider.name) };
         self.over_packs.providers.get(name).or_else(|| packs::provider_entry(name))
+    }
+
+    /// Whether the provider reaches a cloud, and a pack can tell that cloud's lag from its other errors.
+    pub fn knows_lag_of(&self, provider: &ProviderSource) -> bool {
+        let has_rules = |name| packs::of(name, Topic::Errors).next().is_some();
+        self.pack_name(provider).is_some_and(has_rules) && !self.traits(provider, "").stateless
     }
 
     /// The name under which the packs know this provider, if its publisher is known or the user vouches for it.

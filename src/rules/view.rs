@@ -116,6 +116,12 @@ impl View<'_> {
         Some(self.entry.unnamed_part.as_ref()?.text(&self.symbols)?.0)
     }
 
+    /// The types of which one object must be in its container.
+    pub fn needs_beside(&self) -> Vec<Str> {
+        let texts = self.entry.needs_beside.as_ref().map(|types| types.texts(&self.symbols)).unwrap_or_default();
+        texts.known.into_iter().map(|(type_name, _)| type_name).collect()
+    }
+
     fn distinct(&self, texts: Texts) -> Vec<GlobalId> {
         let mut seen = BTreeSet::new();
         let fresh = texts.known.iter().filter(|(text, _)| seen.insert(text));

@@ -7,6 +7,7 @@ pub mod backend;
 pub mod dialect;
 mod directory;
 pub mod files;
+pub mod fixing;
 mod interrupt;
 pub mod plan_file;
 mod project;

@@ -24,6 +24,7 @@ use crate::value::Value;
 const SETTINGS_FILE: &str = "settle.hcl";
 
 /// A configuration with all that was given for it.
+#[derive(Clone)]
 pub struct Project {
     pub config: Arc<Config>,
     pub inputs: Inputs,
@@ -197,6 +198,16 @@ impl Workdir {
             project.inputs.extend(inputs.into_iter().filter(|(name, _)| root.variables[name].ephemeral));
         }
         Ok(project)
+    }
+
+    /// `project` with other `texts` in its files. Its modules stay where they are.
+    pub fn reload(&self, project: &Project, texts: &BTreeMap<PathBuf, String>) -> Result<Project> {
+        let locate = &mut |path: &ModulePath, _: &ModuleCall| Ok(project.config.modules[path].dir.clone());
+        let inputs = project.inputs.iter().map(|(name, (value, _))| (name.clone(), value.clone())).collect();
+        let (workspace, dialect) = (project.workspace.clone(), self.dialect()?);
+        let mut host = Host { workdir: self, locate, inputs: Some(inputs), workspace, dialect };
+        let (config, _) = config::load(Files::Saved(texts), &mut host)?;
+        Ok(Project { config: config.into(), ..project.clone() })
     }
 
     /// Evaluates what must be known before any provider runs, such as a backend's settings.

@@ -26,3 +26,13 @@ fn the_commands_for_an_empty_folder_work_in_order() {
         empty.ok(args);
     }
 }
+
+#[test]
+fn the_shop_is_fixed_as_shown() {
+    let shown = README.split("$ settle fix -diff\n").nth(1).unwrap().split("```").next().unwrap();
+    let shop = Workspace::with(include_str!("../../examples/quickstart/main.tf"));
+    let missing = README.lines().skip_while(|line| *line != "Missing dependencies:").nth(1).unwrap();
+    shop.apply("").says("Retried").says(missing.trim());
+    let fixed = shop.ok("fix -diff").stdout;
+    assert!(shown.lines().all(|line| fixed.lines().any(|printed| printed == line)), "{fixed}");
+}

@@ -16,6 +16,7 @@ mod differential;
 mod doubts;
 mod encryption;
 mod examples;
+mod fix;
 mod google_server;
 mod install;
 mod install_sources;

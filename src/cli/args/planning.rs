@@ -164,6 +164,7 @@ impl RunFlags {
             excludes,
             replace: flags.replace.clone(),
             skip_relations: self.relations == "off",
+            survey: None,
         })
     }
 }

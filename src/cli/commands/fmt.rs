@@ -54,7 +54,7 @@ pub fn run(flags: &Flags, view: &View) -> Exit {
     if errors.has_errors() {
         Exit::Unformattable
     } else if flags.check && differs {
-        Exit::Unformatted
+        Exit::WouldRewrite
     } else {
         Exit::Success
     }
@@ -115,7 +115,7 @@ fn format_input(flags: &Flags, view: &View) -> Result<bool> {
     Ok(formatted != original)
 }
 
-fn print_diff(name: &str, old: &str, new: &str, view: &View) {
+pub(super) fn print_diff(name: &str, old: &str, new: &str, view: &View) {
     let diff = similar::TextDiff::from_lines(old, new);
     let text = diff.unified_diff().header(&format!("old/{name}"), &format!("new/{name}")).to_string();
     view.terminal.print_exactly(text.as_bytes());

@@ -7,6 +7,7 @@ mod completions;
 pub mod console;
 pub mod doubts;
 pub mod example;
+pub mod fix;
 pub mod fmt;
 pub mod graph;
 pub mod import;
@@ -98,6 +99,8 @@ pub enum Command {
     Console(console::Flags),
     /// Rewrite files in the canonical layout
     Fmt(fmt::Flags),
+    /// Write the dependencies that the configuration lacks into its files
+    Fix(fix::Flags),
     /// Install modules
     Get(init::GetFlags),
     /// List the required providers, or show, lock or mirror them
@@ -164,6 +167,7 @@ pub async fn run(command: Command, context: Context) -> Result<Exit> {
         Command::Apply(flags) => return apply::run(flags, context).await,
         Command::Destroy(flags) => return apply::run(flags.into(), context).await,
         Command::Chaos(flags) => return chaos::run(flags, context).await,
+        Command::Fix(flags) => return fix::run(flags, context).await,
         Command::Fmt(flags) => return Ok(fmt::run(&flags, &context.view)),
         Command::Init(flags) => init::run(flags, context).await,
         Command::Refresh(flags) => apply::refresh(flags, context).await,

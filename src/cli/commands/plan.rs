@@ -12,6 +12,7 @@ use crate::cli::presenter::Presenter;
 use crate::cli::view::{Format, View};
 use crate::diagnostic::Result;
 use crate::plan::saved;
+use crate::render::{dependencies, stream};
 use crate::workdir::{Purpose, Run, plan_file};
 
 #[derive(Args)]
@@ -51,6 +52,11 @@ pub async fn run(flags: Flags, context: Context) -> Result<Exit> {
         let (plan, warnings) =
             planned.inspect_err(|_| out.into_iter().for_each(|(file, _)| plan_file::discard(file.path)))?;
         presenter.show(session, &plan, &warnings);
+        let missing = &plan.inferred.missing;
+        context.view.terminal.print(&match context.view.format {
+            Format::Stream => stream::missing_dependencies(missing),
+            _ => dependencies::section(missing),
+        });
         let has_changes = plan.has_changes();
         if let Some((file, objects)) = out {
             file.write(&session.saved(plan, run.backend(), objects)).await?;

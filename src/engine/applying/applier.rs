@@ -11,6 +11,7 @@ use super::attempt::{ApplyContext, Attempt};
 use super::awaited::AwaitedNames;
 use super::create::{self, CreateProgress};
 use super::delete::{self, DeleteProgress};
+use super::history::History;
 use super::journal::Journal;
 use super::outcome::outcome;
 use super::outdated::{Departures, NextRound};
@@ -53,7 +54,9 @@ pub async fn apply(run: &Run, plan: &Plan, recorder: &dyn Recorder, next_round: 
             return (Applied { state, report, diagnostics, declined: false }, Leftovers::default());
         }
     };
-    let Operations { graph, table, .. } = operations(run, &walk.references, plan);
+    let mut ordered = operations(run, &walk.references, plan);
+    let remembered = run.learnt.add_hints(&walk.references, plan, &mut ordered);
+    let Operations { graph, table, .. } = ordered;
     let changing = changing_blocks(&walk.references, plan);
     let driver = Driver::new(run, &walk.reporter, graph);
     let context = ApplyContext {
@@ -66,6 +69,7 @@ pub async fn apply(run: &Run, plan: &Plan, recorder: &dyn Recorder, next_round: 
         suspects: SuspectIndex::new(run, &walk.references, plan, &table, &changing),
         typos: Typos::new(run, plan),
         awaited: AwaitedNames::default(),
+        history: History::default(),
         departures: Departures::new(next_round),
         late_checks: LateChecks::new(&walk, plan),
         completed: RefCell::default(),
@@ -79,7 +83,7 @@ pub async fn apply(run: &Run, plan: &Plan, recorder: &dyn Recorder, next_round: 
     walk.reporter.report(drive::explain(run, &driven, &applier));
     applier.report_unsettled_doubts(&driven);
     context.late_checks.after_apply(|change| context.has_deleted(change)).await;
-    let (state, report) = summary::conclude(&context, &driven);
+    let (state, report) = summary::conclude(&context, &driven, remembered);
     walk.reporter.keep(recorder.save(&state).await).ok();
     run.recent.save();
     let leftovers = context.departures.leftovers(&walk.references, plan, &table, &driven.report);
@@ -148,8 +152,9 @@ impl<'a, 'e> Applier<'a, 'e> {
             if come_about.is_empty() {
                 break;
             }
-            let graph = operations(walk.run, &walk.references, self.context.plan).graph;
-            driven = driver.run_again(self, graph, driven, &come_about).await;
+            let mut ordered = operations(walk.run, &walk.references, self.context.plan);
+            walk.run.learnt.add_hints(&walk.references, self.context.plan, &mut ordered);
+            driven = driver.run_again(self, ordered.graph, driven, &come_about).await;
         }
         driven
     }
@@ -211,6 +216,7 @@ impl Work for Applier<'_, '_> {
         let is_first = !self.memories.borrow().contains_key(&op);
         let mut memory = self.take_memory(op);
         let attempt = self.attempt_at(op, index, number, &memory);
+        let tried = self.context.history.now();
         let result = match (kind, attempt.change.action) {
             (Op::Delete(_), _) => Box::pin(delete::delete(attempt, &mut memory.delete)).await,
             (Op::Verify(_), _) => evaluate::verify(attempt),
@@ -218,6 +224,9 @@ impl Work for Applier<'_, '_> {
             (_, Action::Update) => Box::pin(update::update(attempt, &mut memory.update)).await,
             _ => Box::pin(create::create(attempt, &mut memory.create)).await,
         };
+        if let Err(Error::Provider(error)) = &result {
+            self.context.history.note_error(op, tried, error);
+        }
         let result = result.map_err(|error| match error {
             Error::Outdated(departure) => self.context.departures.defer(self.context.walk, attempt.change, *departure),
             error => error,

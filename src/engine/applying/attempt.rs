@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use tokio::time::Instant;
 
 use super::awaited::AwaitedNames;
+use super::history::History;
 use super::journal::Journal;
 use super::outdated::Departures;
 use super::suspects::SuspectIndex;
@@ -39,6 +40,7 @@ pub struct ApplyContext<'a, 'e> {
     pub suspects: SuspectIndex<'a>,
     pub typos: Typos<'a>,
     pub awaited: AwaitedNames,
+    pub history: History,
     pub departures: Departures<'a>,
     pub late_checks: LateChecks<'a, 'e>,
     /// The writes and deletes that have been made, even if a postcondition then failed.
@@ -135,6 +137,8 @@ impl<'a, 'e> Attempt<'a, 'e> {
     pub fn done(&self, object: &Value) {
         let (context, run) = (self.context, self.context.walk.run);
         context.suspects.note_done(self.op, object);
+        let known_by = if context.suspects.is_delete(self.op) { &self.change.before } else { object };
+        context.history.note_finished(self.op, self.began, known_by);
         context.completed.borrow_mut().insert(self.op);
         if !context.suspects.is_delete(self.op) {
             context.departures.note_written(&context.walk.references, self.change, object);

@@ -1,20 +1,21 @@
 //! Ends an apply: settles the outputs and the checks, and counts what was done.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::attempt::ApplyContext;
+use super::findings;
 use crate::address::{InstanceAddr, Mode, ModulePath};
 use crate::diagnostic::Diagnostic;
 use crate::engine::doubts::DoubtNotice;
 use crate::engine::drive::{Driven, LastFailure, reason_of};
-use crate::engine::event::{Report, Retried, Task, Verb};
+use crate::engine::event::{Finding, Report, Retried, Task, Verb};
 use crate::order::{Node, NodeId, Op, Selection};
-use crate::plan::{Action, PlanMode};
-use crate::scheduler::{Fate, Outcome};
+use crate::plan::{Action, Evidence, MissingDependency, PlanMode, keep_each_pair_once};
+use crate::scheduler::{Fate, OpId};
 use crate::state::State;
 
-/// The state to save, and how the apply went.
-pub fn conclude(context: &ApplyContext, driven: &Driven) -> (State, Report) {
+/// The state to save, and how the apply went. `remembered` are the dependencies from earlier runs that ordered it.
+pub fn conclude(context: &ApplyContext, driven: &Driven, remembered: Vec<MissingDependency>) -> (State, Report) {
     let (walk, plan) = (context.walk, context.plan);
     let is_destroy = plan.request.mode == PlanMode::Destroy;
     settle_outputs(context, driven);
@@ -24,7 +25,10 @@ pub fn conclude(context: &ApplyContext, driven: &Driven) -> (State, Report) {
             drop_data(context);
         }
     }
-    let report = report(context, driven);
+    let findings = findings::find(context);
+    let mut report = report(context, driven, findings.by_op);
+    report.missing = missing_dependencies(context, &findings.missing, remembered);
+    walk.run.learnt.remember(&walk.references, findings.missing);
     let mut state = walk.state.take();
     state.checks = if is_destroy { Vec::new() } else { walk.checks.results(&plan.checks) };
     (state, report)
@@ -91,7 +95,7 @@ fn drop_data(context: &ApplyContext) {
     }
 }
 
-fn report(context: &ApplyContext, driven: &Driven) -> Report {
+fn report(context: &ApplyContext, driven: &Driven, mut findings: HashMap<OpId, Vec<Finding>>) -> Report {
     let mut report = Report::empty(driven.report.ending());
     report.imported = context.plan.changes.iter().filter(|change| change.importing.is_some()).count();
     report.forgotten = context.plan.changes.iter().filter(|change| change.action == Action::Forget).count();
@@ -110,7 +114,7 @@ fn report(context: &ApplyContext, driven: &Driven) -> Report {
                 report.forgotten += usize::from(context.plan.changes[index].action.forgets());
             }
             if let Some(failure) = failure.filter(|_| fate == Fate::Done) {
-                report.retried.push(retried(context, task, failure));
+                report.retried.push(retried(context, task, failure, findings.remove(&op).unwrap_or_default()));
             }
         } else if fate == Fate::Stuck && failure.is_some_and(LastFailure::was_refusal) {
             report.stuck.push(task);
@@ -123,36 +127,21 @@ fn report(context: &ApplyContext, driven: &Driven) -> Report {
     report
 }
 
-fn retried(context: &ApplyContext, task: Task, failure: &LastFailure) -> Retried {
+fn retried(context: &ApplyContext, task: Task, failure: &LastFailure, findings: Vec<Finding>) -> Retried {
     let (reason, message) = reason_of(context.walk.run, failure);
-    let suspects = match &failure.outcome {
-        Outcome::NotReadyYet(refusal) => refusal.suspects.as_slice(),
-        Outcome::Unexplained(suspects) => suspects,
-        _ => &[],
-    };
-    let advice = suspects.iter().find_map(|&suspect| advice(context, &task, &context.task(suspect)?));
-    Retried { task, attempts: failure.attempts, took: failure.took, reason, message, advice }
+    Retried { task, attempts: failure.attempts, took: failure.took, reason, message, findings }
 }
 
-/// The dependency that would have put the suspect first, if the configuration lacks it.
-fn advice(context: &ApplyContext, refused: &Task, suspect: &Task) -> Option<String> {
-    // Deletes go in the reverse order, and no dependency puts a delete before a write or a write before a delete.
-    let (user, used) = match (refused.verb, suspect.verb) {
-        (Verb::Delete, Verb::Delete) => (suspect, refused),
-        (Verb::Delete, _) | (_, Verb::Delete) => return None,
-        _ => (refused, suspect),
-    };
-    let references = &context.walk.references;
-    let (user, used) = (user.address.resource.block(), used.address.resource.block());
-    let (user_id, used_id) = (references.block_id(user.clone())?, references.block_id(used.clone())?);
-    // The one is there already, and the other would make a cycle.
-    let reaches = |from, to| from == to || references.reached(from).any(|id| id == to);
-    if reaches(user_id, used_id) || reaches(used_id, user_id) {
-        return None;
-    }
-    Some(if user.module == used.module {
-        format!("To avoid this retry, refer to {0} in {user}, or give it depends_on = [{0}].", used.name)
-    } else {
-        format!("To avoid this retry, make {user} depend on {used}, through a module's inputs or its depends_on.")
-    })
+/// What this round's retries found, what its plan inferred, and what it `remembered`.
+fn missing_dependencies(
+    context: &ApplyContext,
+    found: &[MissingDependency],
+    remembered: Vec<MissingDependency>,
+) -> Vec<MissingDependency> {
+    let inferred = &context.plan.inferred.missing;
+    let mut missing: Vec<_> = inferred.iter().chain(found).cloned().chain(remembered).collect();
+    // A race has cost no retry that a dependency would have saved, so it is left to `settle fix`.
+    missing.retain(|each| each.evidence != Evidence::Race);
+    keep_each_pair_once(&mut missing);
+    missing
 }

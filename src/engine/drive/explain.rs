@@ -17,15 +17,20 @@ const MOST_NAMED: usize = 5;
 
 /// Why an attempt was refused, in one line that is safe to show.
 pub fn reason_of(run: &Run, failure: &LastFailure) -> (Option<Reason>, String) {
-    let mut line = run.secrets.redact(failure.error.message()).split_whitespace().collect::<Vec<_>>().join(" ");
+    let reason = if let Outcome::NotReadyYet(refusal) = &failure.outcome { Some(refusal.reason) } else { None };
+    (reason, in_one_line(run, failure.error.message()))
+}
+
+/// A provider's words without secrets, cut to a length that a report can hold.
+pub fn in_one_line(run: &Run, message: &str) -> String {
+    let mut line = run.secrets.redact(message).split_whitespace().collect::<Vec<_>>().join(" ");
     if line.len() > LONGEST_REASON {
         // Providers wrap the cloud's words in their own, so the end says the most.
         let head = line.floor_char_boundary(LONGEST_REASON / 3);
         let tail = line.floor_char_boundary(line.len() - LONGEST_REASON * 2 / 3);
         line.replace_range(head..tail, " ... ");
     }
-    let reason = if let Outcome::NotReadyYet(refusal) = &failure.outcome { Some(refusal.reason) } else { None };
-    (reason, line)
+    line
 }
 
 /// The errors of all that failed or is stuck, and of a run that was cut short.

@@ -20,7 +20,8 @@ use crate::state::State;
 
 pub async fn plan(run: &Run, state: State, request: &Request, earlier: &EarlierRounds) -> (Plan, Diagnostics) {
     // All rounds share one `plantimestamp()`, in whole seconds as a saved plan keeps it.
-    let seconds = earlier.last().map_or_else(|| jiff::Timestamp::now().as_second(), |last| last.planned_at);
+    let seconds = earlier.last().map(|last| last.planned_at).or(request.survey);
+    let seconds = seconds.unwrap_or_else(|| jiff::Timestamp::now().as_second());
     let planned_at = jiff::Timestamp::from_second(seconds).unwrap_or_default();
     let began = tokio::time::Instant::now();
     let observations = Observations::default();

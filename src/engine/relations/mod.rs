@@ -13,6 +13,7 @@ mod graph;
 mod held;
 mod late;
 mod locations;
+mod missing;
 mod naming;
 mod ordering;
 
@@ -75,6 +76,7 @@ pub async fn review(walk: &Walk<'_>, plan: &mut Plan) -> BTreeMap<InstanceAddr, 
             foreign::check(walk, &graph, &plan.changes, &locations, &mut findings).await;
         }
         plan.inferred = ordering::infer(&graph, &plan.changes, &findings);
+        plan.inferred.missing = missing::find(walk, &graph, plan, &locations);
     }
 
     // Providers are configured without marks, so a secret may have got into a location unmarked.

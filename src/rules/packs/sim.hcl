@@ -1,5 +1,5 @@
 # The simulated cloud. Its throttling errors carry the marker, so they need no rule.
-# Two dependencies are left out on purpose, to be found by retrying: an instance's parameters, and its gateway.
+# Two dependencies have no relation on purpose, so that an apply has to retry: an instance's parameters, and its gateway.
 
 retry "name-taken" {
   class               = "permanent"
@@ -96,6 +96,8 @@ type "sim_instance" {
   id = "instance/${self.id}"
   is_in "blocks" { id = "subnet/${self.subnet_id}" }
   uses { id = "role/${self.role}" }
+
+  needs_beside = self.public ? ["sim_gateway"] : []
 }
 
 type "sim_role" {

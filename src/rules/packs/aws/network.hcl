@@ -241,6 +241,8 @@ type "aws_nat_gateway" {
   is_in "blocks" { id = "ec2:${region}:${self.subnet_id == null ? self.vpc_id : self.subnet_id}" }
   uses { id = "ec2:${region}:${self.allocation_id}" }
 
+  needs_beside = self.connectivity_type == "public" ? ["aws_internet_gateway", "aws_internet_gateway_attachment"] : []
+
   # It makes an interface for itself, which not every endpoint names.
   unnamed_part = self.network_interface_id == null ? "aws_network_interfaces" : null
 }
@@ -504,6 +506,12 @@ type "aws_lb" "aws_alb" {
     id            = [for id in self.security_groups : "ec2:${region}:${id}"]
     blocks_delete = true
   }
+
+  # "InvalidSubnet: VPC vpc-1 has no internet gateway".
+  needs_beside = (
+    self.internal == false && self.load_balancer_type != "gateway"
+    ? ["aws_internet_gateway", "aws_internet_gateway_attachment"] : []
+  )
 }
 
 type "aws_lb_target_group" "aws_alb_target_group" {
