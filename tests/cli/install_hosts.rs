@@ -80,6 +80,7 @@ fn a_package_that_is_the_same_in_both_keeps_terraforms_entry() {
     workspace.ok("init").says("previously-installed");
     assert_eq!(workspace.read(LOCK), theirs);
     assert!(workspace.exists(".terraform/providers/registry.terraform.io/acme/same/1.0.0"));
+    workspace.ok("providers lock").never_says("Warning");
     assert!(registries.terraform.take_requests().is_empty());
 }
 

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::server::{Server, answer, sha256, zip};
+use crate::web_server::{WebServer, parameter, reply};
 use crate::workspace::Workspace;
 
 pub fn calling(source: &str, more: &str) -> String {
@@ -236,4 +237,14 @@ fn from_module_fills_an_empty_directory_and_no_other() {
     let mut names: Vec<_> = workspace.path("b/within").read_dir().unwrap().map(|it| it.unwrap().file_name()).collect();
     names.sort();
     assert_eq!(names, [".terraform", "main.tf"]);
+}
+
+#[test]
+fn an_archive_in_cloud_storage_is_chosen_by_its_generation() {
+    let storage = WebServer::start(|request| {
+        reply(200, zip(&[("main.tf", &format!("# {}", parameter(&request, "generation").unwrap_or_default()))]))
+    });
+    let workspace = Workspace::with(&calling("gcs::https://www.googleapis.com/storage/v1/b/net.zip#17", ""));
+    workspace.env("STORAGE_EMULATOR_HOST", &storage.host).ok("get");
+    assert_eq!(installed(&workspace, "a"), "# 17");
 }

@@ -14,6 +14,8 @@ use crate::install::settings::{Helper, Settings, host_name};
 
 const CREDENTIALS: &str = "credentials";
 
+type Object = Map<String, Json>;
+
 pub struct Keeper<'a> {
     /// As `credentials` blocks name it.
     pub host: String,
@@ -92,7 +94,7 @@ impl<'a> Keeper<'a> {
 }
 
 /// The whole document, and its credentials by host. No error quotes it.
-fn read(file: &Path) -> Result<(Map<String, Json>, Map<String, Json>), Error> {
+fn read(file: &Path) -> Result<(Object, Object), Error> {
     let text = match std::fs::read_to_string(file) {
         Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
         text => text.at(file)?,
@@ -100,7 +102,7 @@ fn read(file: &Path) -> Result<(Map<String, Json>, Map<String, Json>), Error> {
     let text = Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
     let invalid =
         || Error::Invalid(format!("{} is not a JSON object with the {CREDENTIALS} of each host", file.display()));
-    let document: Map<String, Json> = serde_json::from_str(text).map_err(|_| invalid())?;
+    let document: Object = serde_json::from_str(text).map_err(|_| invalid())?;
     let tokens = document.get(CREDENTIALS).map_or(Some(Map::new()), |tokens| tokens.as_object().cloned());
     Ok((document, tokens.ok_or_else(invalid)?))
 }

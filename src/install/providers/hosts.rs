@@ -88,7 +88,7 @@ impl Hosts {
             }
             (_, None) => None,
             (None, Some(theirs)) if theirs.version == locked.version => {
-                (!theirs.hashes.is_empty()).then(|| another_build(&locked))
+                (!theirs.hashes.is_empty() && theirs.hashes.is_disjoint(&locked.hashes)).then(|| another_build(&locked))
             }
             (_, Some(theirs)) if theirs.version == locked.version => None,
             (Some(ours), Some(theirs)) if ours.version == locked.version => Some(disagreement(ours, theirs)),
