@@ -32,6 +32,7 @@ mod schema;
 mod sim;
 mod state;
 mod store;
+mod testing;
 mod tls;
 mod value;
 mod workdir;

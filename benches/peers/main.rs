@@ -6,6 +6,7 @@ mod bare;
 #[path = "../../tests/interop/moto.rs"]
 #[allow(dead_code, reason = "the tests use the rest")]
 mod moto;
+mod suite;
 #[path = "../../tests/interop/web_server.rs"]
 #[allow(dead_code, reason = "moto needs only its client")]
 mod web_server;
@@ -30,6 +31,10 @@ const LOGS: [&str; 7] = [
     "TF_LOG_PROVIDER_NULL",
     "TF_LOG_PROVIDER_AWS",
 ];
+
+/// The workload for `test`, and its usual number of runs.
+const SUITE: &str = "suite";
+const SUITE_SIZE: usize = 50;
 
 const STEPS: [(&str, &str); 3] =
     [("apply", "apply -auto-approve"), ("no-op plan", "plan -detailed-exitcode"), ("destroy", "destroy -auto-approve")];
@@ -86,6 +91,11 @@ fn time(workspace: &Workspace, args: &str) -> Figure {
     Figure { seconds: began.elapsed().as_secs_f64(), mib: usage.ru_maxrss as f64 / 1024.0 }
 }
 
+fn workspace_of(engine: &str) -> Workspace {
+    let workspace = LOGS.iter().fold(Workspace::new(), |workspace, log| workspace.env(log, "off"));
+    if engine == "settle" { workspace } else { workspace.with_program(peers().join("env/bin").join(engine)) }
+}
+
 /// One engine on one workload. Its runs share a directory and a home, as a user's would.
 struct Entrant {
     workspace: Workspace,
@@ -96,10 +106,7 @@ struct Entrant {
 
 impl Entrant {
     fn new(engine: &str, name: &str, size: usize) -> Self {
-        let mut workspace = LOGS.iter().fold(Workspace::new(), |workspace, log| workspace.env(log, "off"));
-        if engine != "settle" {
-            workspace = workspace.with_program(peers().join("env/bin").join(engine));
-        }
+        let workspace = workspace_of(engine);
         let moto = (name == "aws").then(Moto::start);
         let workspace = moto.as_ref().map_or(workspace.clone(), |moto| moto.serve(&workspace));
         workloads::write(&workspace, name, size);
@@ -137,6 +144,22 @@ fn race(engines: &[&str], name: &str, size: usize, runs: usize) {
     }
 }
 
+/// `test` on a suite of `size` runs.
+fn race_suite(engines: &[&str], size: usize, runs: usize) {
+    let mut entrants: Vec<_> = engines.iter().map(|engine| (workspace_of(engine), Sample::default())).collect();
+    for (workspace, _) in &entrants {
+        suite::write(workspace, size);
+        workspace.init_from_mirror("");
+    }
+    for _ in 0..runs {
+        entrants.iter_mut().for_each(|(workspace, sample)| sample.0.push(time(workspace, "test")));
+    }
+    let cells: Vec<String> = entrants.iter().map(|(_, sample)| sample.cell()).collect();
+    let best_peer = entrants[1..].iter().map(|(_, sample)| sample.seconds()).min_by(f64::total_cmp);
+    let ratio = best_peer.map(|peer| format!("{:.1}x", peer / entrants[0].1.seconds())).unwrap_or_default();
+    println!("| `{SUITE}`, {size} | test | {} | {ratio} | |", cells.join(" | "));
+}
+
 /// Smallest sizes first: a child's peak memory counts ours at its start, and ours grows with the states that we list.
 fn growth(runs: usize) {
     const NAMES: [&str; 3] = ["flat", "paired", "modules"];
@@ -166,6 +189,7 @@ fn main() {
             Some(("peers", names)) => peers = names.to_owned(),
             Some((name, size)) => races.push((name.to_owned(), size.parse().expect("a size is a number"))),
             None if argument == "growth" => grows = true,
+            None if argument == SUITE => races.push((argument, SUITE_SIZE)),
             None => {
                 let (_, size) = workloads::ALL.iter().find(|(name, _)| *name == argument).expect("a known workload");
                 races.push((argument, *size));
@@ -174,13 +198,16 @@ fn main() {
     }
     if races.is_empty() && !grows {
         (races, grows) = (workloads::ALL.map(|(name, size)| (name.to_owned(), size)).into(), true);
+        races.push((SUITE.into(), SUITE_SIZE));
     }
     let engines: Vec<&str> = ["settle"].into_iter().chain(peers.split(',').filter(|name| !name.is_empty())).collect();
     if !races.is_empty() {
         let rule = "|---".repeat(engines.len() + 4);
         println!("| Workload | Step | {} | Ratio | Against bare calls |\n{rule}|", engines.join(" | "));
     }
-    races.iter().for_each(|(name, size)| race(&engines, name, *size, runs));
+    for (name, size) in &races {
+        if name == SUITE { race_suite(&engines, *size, runs) } else { race(&engines, name, *size, runs) }
+    }
     if grows {
         growth(runs);
     }

@@ -102,6 +102,12 @@ impl ModuleAddr {
         Self(self.0.iter().cloned().chain([(call.clone(), key)]).collect())
     }
 
+    /// Whether `instance` has the same calls, and the same key wherever this has one.
+    pub fn matches(&self, instance: &Self) -> bool {
+        let mut steps = self.0.iter().zip(instance.0.iter());
+        self.0.len() == instance.0.len() && steps.all(|(own, other)| own.0 == other.0 && own.1.admits(&other.1))
+    }
+
     pub fn path(&self) -> ModulePath {
         ModulePath(self.calls().cloned().collect())
     }
@@ -135,7 +141,22 @@ impl InstanceAddr {
     }
 }
 
+impl InstanceKey {
+    /// In a pattern, no key stands for any.
+    fn admits(&self, key: &Self) -> bool {
+        *self == Self::None || self == key
+    }
+}
+
 impl Target {
+    /// Whether this names the instance's resource, and has its key at each step that has one.
+    pub fn matches(&self, instance: &InstanceAddr) -> bool {
+        let Self::Resource(InstanceAddr { resource, key }) = self else { return false };
+        resource.name == instance.resource.name
+            && resource.module.matches(&instance.resource.module)
+            && key.admits(&instance.key)
+    }
+
     pub fn contains(&self, instance: &InstanceAddr) -> bool {
         match self {
             Self::Module(module) => Self::module_contains(module, &instance.resource.module),

@@ -3,10 +3,6 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
-
-use futures_util::FutureExt;
-use futures_util::future::LocalBoxFuture;
 
 use super::endpoints::{self, Endpoints};
 use super::faults::{Conditions, Faults, LifeStep};
@@ -22,8 +18,8 @@ use crate::engine::{Engine, Observer, Setup};
 use crate::plan::{PlanMode, Request};
 use crate::scheduler::{Ending, Strategy};
 use crate::sim::{Cloud, FileError, Weather};
-use crate::state::{Record, State};
-use crate::store::Recorder;
+use crate::state::State;
+use crate::store::{Recorder, Unrecorded};
 use crate::value::Value;
 
 pub struct Harness<'a> {
@@ -42,25 +38,6 @@ pub struct Ran {
     pub converged: bool,
 }
 
-/// A life's state is passed from command to command in memory.
-struct Unrecorded;
-
-impl Recorder for Unrecorded {
-    fn save(&self, _: &State) -> LocalBoxFuture<'_, Result<()>> {
-        async { Ok(()) }.boxed_local()
-    }
-
-    fn append(&self, _: &Record) {}
-
-    fn sync(&self) -> LocalBoxFuture<'_, Result<()>> {
-        async { Ok(()) }.boxed_local()
-    }
-
-    fn save_interval(&self) -> Option<Duration> {
-        None
-    }
-}
-
 fn unreadable(error: FileError) -> Diagnostic {
     Diagnostic::error("Cannot read the simulated cloud", format!("{error}."))
 }
@@ -72,7 +49,7 @@ impl Ran {
         if plan.errored || diagnostics.has_errors() {
             return Self { state, diagnostics, planned: false, converged: false };
         }
-        let applied = engine.apply(Arc::new(plan), recorder, Some(&mut |_, _| async { true }.boxed_local())).await;
+        let applied = engine.apply_all(Arc::new(plan), recorder).await;
         diagnostics.extend(applied.diagnostics);
         let converged = !diagnostics.has_errors() && applied.report.ending == Ending::Finished;
         Self { state: applied.state, diagnostics, planned: true, converged }
@@ -121,10 +98,14 @@ impl<'a> Harness<'a> {
         state: &State,
         observer: Box<Observer>,
     ) -> Result<Engine> {
+        Engine::new(self.setup_for(inputs, strategy, observer), state).await
+    }
+
+    pub(super) fn setup_for(&self, inputs: &Inputs, strategy: Strategy, observer: Box<Observer>) -> Setup {
         let subject = self.subject;
         let mut policy = subject.policy.clone();
         (policy.strategy, policy.seed) = (strategy, self.conditions().seed);
-        let setup = Setup {
+        Setup {
             config: subject.config.clone(),
             inputs: inputs.clone(),
             providers: Arc::new(FaultyProviders(self.junction.clone())),
@@ -137,8 +118,7 @@ impl<'a> Harness<'a> {
             observer,
             // A run that has begun goes on to its destroy.
             interrupt: tokio::sync::watch::channel(false).1,
-        };
-        Engine::new(setup, state).await
+        }
     }
 
     pub async fn run(&self, engine: &Engine, state: State, mode: PlanMode) -> Ran {

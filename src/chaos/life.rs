@@ -10,12 +10,14 @@ use super::harness::{Harness, Ran};
 use super::oracles::{Oracle, Violation};
 use super::schedule::Seen;
 use super::subject::{Clock, Inputs, Subject};
+use super::test_life;
 use crate::address::ProviderSource;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::engine::Engine;
+use crate::engine::{Engine, Secrets};
 use crate::plan::{Action, Change, Plan, PlanMode, Request};
 use crate::sim::{Cloud, Weather};
 use crate::state::State;
+use crate::testing::Suite;
 
 pub struct Life {
     /// Its message holds no secret.
@@ -70,6 +72,9 @@ impl Life {
 
     async fn within(harness: Harness<'_>) -> Result<Self> {
         let subject = harness.subject;
+        if let Some(suite) = &subject.tests {
+            return Self::of_tests(&harness, suite).await;
+        }
         let state = State::default();
         let engine = engine_for(&harness, &subject.inputs, &state).await?;
         let mut course =
@@ -91,16 +96,13 @@ impl Life {
         }
         let violation = match end {
             // It would be no finding, and every life after it would end there too, having tested nothing.
-            Some(End::Doubtful(mut errors)) if is_calm && subject.clock() == Clock::Wall => {
-                let detail = "It ended at a create in doubt, so no fault was tried. The object may exist.";
-                errors.push(Diagnostic::error("The configuration fails without faults", detail));
-                return Err(errors);
+            Some(End::Doubtful(errors)) if is_calm && subject.clock() == Clock::Wall => {
+                return Err(doubtful_without_faults(errors));
             }
             Some(End::Error(diagnostics)) => return Err(diagnostics),
             Some(End::Violated(it)) => Some((step, Violation { message: engine.redact(&it.message), ..it })),
             Some(End::Doubtful(_)) | None => None,
         };
-        let is_loss = |oracle| matches!(oracle, Oracle::NoDuplicate | Oracle::NoLeak | Oracle::NoLostObject);
         let left = doubtful || !state.resources.is_empty() || violation.as_ref().is_some_and(|it| is_loss(it.1.oracle));
         let untracked = subject.untracked().iter().map(|kind| engine.redact(kind)).collect();
         Ok(Self {
@@ -113,10 +115,45 @@ impl Life {
         })
     }
 
+    async fn of_tests(harness: &Harness<'_>, suite: &Suite) -> Result<Self> {
+        // Each run has its own engine, and this learns the secrets of them all.
+        let secrets = Secrets::of_process();
+        let ending = test_life::live(harness, suite).await?;
+        harness.check_permitted()?;
+        let (doubtful, is_calm) = (ending.doubt.is_some(), harness.conditions().faults.is_none());
+        if let Some(trouble) = harness.trouble().filter(|_| is_calm && (doubtful || ending.violation.is_some())) {
+            return Err(trouble.into());
+        }
+        if let Some(errors) = ending.doubt.filter(|_| is_calm && harness.subject.clock() == Clock::Wall) {
+            return Err(doubtful_without_faults(errors));
+        }
+        let left = ending.has_left_objects || ending.violation.as_ref().is_some_and(|it| is_loss(it.1.oracle));
+        Ok(Self {
+            violation: ending
+                .violation
+                .map(|(step, it)| (step, Violation { message: secrets.redact(&it.message), ..it })),
+            doubtful,
+            footprints: BTreeMap::new(),
+            seen: harness.take_seen()?,
+            littered: left && harness.shares_an_api(),
+            untracked: harness.subject.untracked().iter().map(|kind| secrets.redact(kind)).collect(),
+        })
+    }
+
     /// The faults that struck.
     pub fn faults(&self) -> Vec<Injection> {
         self.seen.iter().filter_map(|seen| Some(seen.injection(seen.fault?))).collect()
     }
+}
+
+fn is_loss(oracle: Oracle) -> bool {
+    matches!(oracle, Oracle::NoDuplicate | Oracle::NoLeak | Oracle::NoLostObject)
+}
+
+fn doubtful_without_faults(mut errors: Diagnostics) -> Diagnostics {
+    let detail = "It ended at a create in doubt, so no fault was tried. The object may exist.";
+    errors.push(Diagnostic::error("The configuration fails without faults", detail));
+    errors
 }
 
 async fn engine_for(harness: &Harness<'_>, inputs: &Inputs, state: &State) -> Result<Engine> {

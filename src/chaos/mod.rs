@@ -18,6 +18,7 @@ mod schedule;
 mod scratch;
 mod shrink;
 mod subject;
+mod test_life;
 #[cfg(test)]
 mod tests;
 mod twins;
@@ -28,7 +29,7 @@ pub use endpoints::Surroundings;
 pub use faults::{Conditions, Fault, Faults, Injection, Layer, LifeStep};
 pub use harness::{Harness, Ran};
 pub use oracles::Oracle;
-pub use replay::Replay;
+pub use replay::{Replay, ReplayedTests};
 pub use reset::Reset;
 pub use scratch::Scratch;
 pub use subject::{Clock, Subject};

@@ -23,9 +23,22 @@ pub enum Oracle {
     NoCrash,
     PlanContract,
     SameAsClean,
+    Assertion,
 }
 
 impl Oracle {
+    /// Those that judge a life made of tests.
+    pub const OF_TESTS: [Self; 8] = [
+        Self::Assertion,
+        Self::Converges,
+        Self::NoDuplicate,
+        Self::NoLeak,
+        Self::NoGhost,
+        Self::NoLostObject,
+        Self::NoCrash,
+        Self::PlanContract,
+    ];
+    /// Those that judge any other.
     pub const ALL: [Self; 9] = [
         Self::Converges,
         Self::EmptyPlan,

@@ -11,7 +11,7 @@ use super::oracles::Oracle;
 use crate::diagnostic::{Diagnostic, Source};
 
 const FIRST_VERSION: u32 = 1;
-/// It added the fault `lag-error` and the oracle `same-as-clean`.
+/// It added the fault `lag-error` and the oracle `same-as-clean`, and lives made of tests.
 const LATEST_VERSION: u32 = 2;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -25,7 +25,17 @@ pub struct Replay {
     pub patience_seconds: u32,
     /// The var file of the second apply.
     pub change: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<ReplayedTests>,
     pub faults: Vec<Injection>,
+}
+
+/// What `-test-directory` and `-filter` said.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReplayedTests {
+    pub directory: PathBuf,
+    pub files: Vec<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,7 +47,9 @@ struct Versioned<T> {
 impl Replay {
     /// In the first version that can say it, so that older releases open what they can.
     pub fn to_json(&self) -> serde_json::Result<String> {
-        let is_new = self.oracle == Oracle::SameAsClean || self.faults.iter().any(|it| it.fault == Fault::LagError);
+        let is_new = self.tests.is_some()
+            || self.oracle == Oracle::SameAsClean
+            || self.faults.iter().any(|it| it.fault == Fault::LagError);
         let settle_replay = if is_new { LATEST_VERSION } else { FIRST_VERSION };
         serde_json::to_string_pretty(&Versioned { settle_replay, finding: self }).map(|text| text + "\n")
     }

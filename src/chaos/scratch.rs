@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use walkdir::{DirEntry, WalkDir};
@@ -27,13 +28,14 @@ fn is_wanted(entry: &DirEntry) -> bool {
 
 impl Scratch {
     /// `dir` is absolute. Each directory keeps its whole path below the top, so that `../modules` still leads there.
-    pub fn of(dir: &Path, config: &Config) -> Result<Self> {
+    pub fn of(dir: &Path, configs: &[&Arc<Config>]) -> Result<Self> {
         let copy = || -> io::Result<Self> {
             let top = tempfile::Builder::new().prefix("settle-scratch").tempdir()?;
             let place = |path: &Path| {
                 top.path().join(path.components().filter(|it| matches!(it, Component::Normal(_))).collect::<PathBuf>())
             };
-            let modules: BTreeSet<&PathBuf> = config.modules.values().map(|module| &module.dir).collect();
+            let modules = configs.iter().flat_map(|config| config.modules.values()).map(|module| &*module.dir);
+            let modules: BTreeSet<&Path> = modules.chain([Path::new(".")]).collect();
             for module in modules {
                 let module = fs::canonicalize(dir.join(module))?;
                 let entries = WalkDir::new(&module).follow_links(true).into_iter();

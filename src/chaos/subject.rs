@@ -17,6 +17,7 @@ use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::provider::Providers;
 use crate::rules::Rules;
 use crate::scheduler::Policy;
+use crate::testing::Suite;
 use crate::value::Value;
 
 /// Runs for each thread between two reports of progress, on the virtual clock.
@@ -31,6 +32,8 @@ pub struct Subject {
     pub inputs: Inputs,
     /// The inputs of a second apply.
     pub changed: Option<Inputs>,
+    /// If there are any, they are the life, and bring their own modules and inputs.
+    pub tests: Option<Suite>,
     pub rules: Arc<Rules>,
     /// All but `sim`, of which each run gets its own.
     pub providers: Arc<dyn Providers>,
@@ -57,11 +60,13 @@ pub enum Clock {
 }
 
 impl Clock {
-    /// Virtual if all that `config` does happens in this process.
-    pub fn of(config: &Config) -> Self {
+    /// Virtual if all that `configs` do happens in this process.
+    pub fn of(configs: &[&Arc<Config>]) -> Self {
         let is_contained = |it: &Resource| it.provisioners.is_empty() && !endpoints::reaches_out(&it.name);
-        let contained = config.provider_requirements().keys().all(ProviderSource::is_built_in)
-            && config.modules.values().flat_map(|module| module.resources.values()).all(is_contained);
+        let contained = configs.iter().all(|config| {
+            config.provider_requirements().keys().all(ProviderSource::is_built_in)
+                && config.modules.values().flat_map(|module| module.resources.values()).all(is_contained)
+        });
         if contained { Self::Virtual } else { Self::Wall }
     }
 
@@ -107,7 +112,12 @@ impl Clock {
 
 impl Subject {
     pub fn clock(&self) -> Clock {
-        Clock::of(&self.config)
+        Clock::of(&self.configs())
+    }
+
+    /// The modules that a life applies.
+    pub fn configs(&self) -> Vec<&Arc<Config>> {
+        self.tests.as_ref().map_or_else(|| vec![&self.config], Suite::configs)
     }
 
     /// The API that another engine's AWS provider is to reach. Only the environment can redirect all of its services.
@@ -130,7 +140,8 @@ impl Subject {
         if matches!(&self.reset, Some(Reset::Post(url)) if !is_loopback(url.as_str())) {
             return Err(forbidden("The URL of -reset is not on loopback.").into());
         }
-        let mut resources = self.config.modules.values().flat_map(|module| module.resources.values());
+        let modules = self.configs().into_iter().flat_map(|config| config.modules.values());
+        let mut resources = modules.flat_map(|module| module.resources.values());
         match resources.find(|it| !it.provisioners.is_empty() || endpoints::reaches_out(&it.name)) {
             Some(resource) => {
                 let what = if resource.provisioners.is_empty() { "" } else { "the provisioners of " };

@@ -16,7 +16,9 @@ use super::context::Context;
 use crate::chaos::{Clock, Reset, Scratch, Subject, Surroundings};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::scheduler::Policy;
+use crate::testing::Suite;
 use crate::workdir::providers::ProviderSet;
+use crate::workdir::suite::{self, Selection};
 use crate::workdir::variables::Assignment;
 
 /// Seconds of work on the virtual clock.
@@ -50,7 +52,16 @@ pub struct ExperimentFlags {
     pub json: bool,
 }
 
-fn seeds(text: &str) -> Result<Range<u64>, &'static str> {
+/// What each run goes through.
+pub enum Life<'a> {
+    /// An apply, one more with the var file `change` if there is one, and a destroy.
+    Configuration {
+        change: Option<&'a Path>,
+    },
+    Tests(&'a Selection),
+}
+
+pub fn seeds(text: &str) -> Result<Range<u64>, &'static str> {
     let (start, end) = text.split_once("..").unwrap_or(("0", text));
     let range = start.parse().ok().zip(end.parse().ok()).map(|(start, end)| start..end);
     range.filter(|range| !range.is_empty()).ok_or("expected a count above 0, or a range such as 100..200")
@@ -69,26 +80,35 @@ impl ExperimentFlags {
     pub async fn subject(
         &self,
         context: &Context,
-        change: Option<&Path>,
+        life: Life<'_>,
         mut policy: Policy,
     ) -> Result<(Subject, Option<Scratch>)> {
-        let project = context.complete_inputs(context.load_to_run()?).await?;
+        let (project, tests) = match life {
+            Life::Configuration { .. } => (context.complete_inputs(context.load_to_run()?).await?, None),
+            Life::Tests(selection) => suite::load(context, selection).map(|(project, tests)| (project, Some(tests)))?,
+        };
+        let configs = tests.as_ref().map_or_else(|| vec![&project.config], Suite::configs);
+        if configs.is_empty() {
+            return Err(Diagnostic::error("No tests", "No test file here has a run block.").into());
+        }
         let mut changed = None;
-        if let Some(file) = change {
+        if let Life::Configuration { change: Some(file) } = life {
             let assignments = [Assignment::File(file.into())];
             let changes = context.variables.gather_only(&assignments, project.config.root(), &*context.view)?;
             changed = Some(project.inputs.clone().into_iter().chain(changes).collect());
         }
         // `terraform_remote_state` may need its keys.
-        context.use_encryption_of(project.config.root(), Some(&project.inputs))?;
+        context.use_encryption_of(project.config.root(), tests.is_none().then_some(&project.inputs))?;
         let mut providers = ProviderSet::new(context);
-        providers.add(context, project.config.provider_requirements())?;
-        let writes = Clock::of(&project.config) == Clock::Wall;
+        for config in &configs {
+            providers.add(context, config.provider_requirements())?;
+        }
+        let writes = Clock::of(&configs) == Clock::Wall;
         if !writes && (self.reset.is_some() || self.reset_command.is_some()) {
             let detail = "This configuration has only built-in providers, so each run starts with an empty cloud.";
             return Err(Diagnostic::error("There is no API to reset", detail).into());
         }
-        let scratch = writes.then(|| Scratch::of(&context.dir, &project.config)).transpose()?;
+        let scratch = writes.then(|| Scratch::of(&context.dir, &configs)).transpose()?;
         let dir = scratch.as_ref().map_or(&context.dir, |scratch| &scratch.dir).clone();
         providers.run_in(&dir);
 
@@ -100,6 +120,7 @@ impl ExperimentFlags {
             config: project.config,
             inputs: project.inputs,
             changed,
+            tests,
             rules: project.rules,
             providers: Arc::new(providers),
             policy,

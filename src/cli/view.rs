@@ -131,6 +131,11 @@ impl View {
         }
     }
 
+    /// How diagnostics are to be shown, for a command that shows some itself.
+    pub fn options(&self) -> diagnostics::Options {
+        locked(&self.options).clone()
+    }
+
     pub fn take_diagnostics(&self) -> Vec<serde_json::Value> {
         std::mem::take(&mut locked(&self.collected))
     }

@@ -44,7 +44,7 @@ impl Files<'_> {
         Ok(names.iter().filter_map(module_file).collect())
     }
 
-    fn names(self, dir: &Path) -> std::io::Result<BTreeSet<String>> {
+    pub(super) fn names(self, dir: &Path) -> std::io::Result<BTreeSet<String>> {
         let paths = match self {
             Self::Disk(root) => {
                 let paths = std::fs::read_dir(root.join(dir))?.map(|entry| Ok(entry?.path()));

@@ -37,6 +37,16 @@ pub(super) type Declarations = BTreeMap<ModulePath, Rc<Declared>>;
 
 /// Loads the whole tree, with its warnings, or else gives every error that can be found.
 pub fn load(files: Files<'_>, host: &mut dyn Host) -> Result<(Config, Diagnostics)> {
+    load_in(files, Path::new("."), None, host)
+}
+
+/// The same with the module in `dir` as the root, as a test asks for at `source`.
+pub fn load_in(
+    files: Files<'_>,
+    dir: &Path,
+    source: Option<&Span>,
+    host: &mut dyn Host,
+) -> Result<(Config, Diagnostics)> {
     let dialect = host.dialect();
     let mut tree = Tree {
         reader: Reader::new(files, dialect),
@@ -46,10 +56,16 @@ pub fn load(files: Files<'_>, host: &mut dyn Host) -> Result<(Config, Diagnostic
         declarations: BTreeMap::new(),
         is_incomplete: false,
     };
-    tree.visit(ModulePath::default(), ".".into(), None)?;
+    tree.visit(ModulePath::default(), dir.to_owned(), source)?;
     let Tree { reader: Reader { mut report, texts, version_errors, .. }, modules, declarations, .. } = tree;
     version_errors.finish().or(())?;
-    let mut config = Config { dialect, modules, files: texts, unconfigured_aliases: Diagnostics::default() };
+    let mut config = Config {
+        dialect,
+        modules,
+        files: texts,
+        unconfigured_aliases: Diagnostics::default(),
+        overridden_modules: Vec::new(),
+    };
     providers::bind(&mut config, &declarations, &mut report);
     check::check(&mut config, &declarations, &mut report);
     let found = report.finish();
@@ -85,8 +101,9 @@ impl<'a> Reader<'a> {
         if let Some(known) = self.decoded.get(dir) {
             return known.clone();
         }
+        let is_root = self.decoded.is_empty();
         let declared = self.parse(dir, call).map(|files| {
-            Rc::new(decode::module(files, call.is_none(), self.dialect, &mut self.report, &mut self.version_errors))
+            Rc::new(decode::module(files, is_root, self.dialect, &mut self.report, &mut self.version_errors))
         });
         self.decoded.insert(dir.to_owned(), declared.clone());
         declared

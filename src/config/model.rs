@@ -9,13 +9,15 @@ use super::encryption::EncryptionBlock;
 use super::reference::Reference;
 use super::syntax::{Attribute, Body, Expr};
 use crate::Str;
-use crate::address::{BlockAddr, ModulePath, ProviderConfigAddr, ProviderSource, ResourceName, Target};
+use crate::address::{
+    BlockAddr, InstanceKey, ModuleAddr, ModulePath, ProviderConfigAddr, ProviderSource, ResourceName, Target,
+};
 use crate::diagnostic::{Diagnostics, Span};
-use crate::value::{Path, Type};
+use crate::value::{Path, Type, Value};
 
 /// Invariant: every reference names something declared and allowed in its place, or has a latent error. Every call has its
 /// module, with fitting arguments, and every resource has its provider.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Config {
     pub dialect: Dialect,
     pub modules: BTreeMap<ModulePath, Module>,
@@ -23,6 +25,8 @@ pub struct Config {
     pub files: BTreeMap<PathBuf, String>,
     /// Errors for the root's `configuration_aliases` that have no block. Such a module is valid, but cannot be planned.
     pub unconfigured_aliases: Diagnostics,
+    /// In a test, the module instances that do nothing, each with an object of its outputs. The first match holds.
+    pub overridden_modules: Vec<(ModuleAddr, Value)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -183,6 +187,8 @@ pub struct ProviderBlock {
     pub body: Body,
     pub for_each: Option<Arc<Expr>>,
     pub implied: bool,
+    /// In a test, the configuration of each instance, which takes the place of the body.
+    pub evaluated: Option<BTreeMap<InstanceKey, Value>>,
 }
 
 #[derive(Clone, Debug)]
@@ -251,6 +257,18 @@ impl Config {
         self.modules.get(&block.module)?.resources.get(&block.name)
     }
 
+    pub fn declares(&self, target: &Target) -> bool {
+        match target {
+            Target::Module(address) => self.modules.contains_key(&address.path()),
+            Target::Resource(address) => self.resource(&address.resource.block()).is_some(),
+        }
+    }
+
+    /// The outputs that a test gives in place of this module instance.
+    pub fn override_of(&self, instance: &ModuleAddr) -> Option<&Value> {
+        self.overridden_modules.iter().find(|(pattern, _)| pattern.matches(instance)).map(|(_, outputs)| outputs)
+    }
+
     /// Every provider that any module names or implies, with the constraints of all modules on its version.
     pub fn provider_requirements(&self) -> BTreeMap<ProviderSource, super::Constraints> {
         let mut all = BTreeMap::<_, super::Constraints>::new();
@@ -278,6 +296,26 @@ impl ModuleCall {
     /// Whether its source is a path from the calling module. `init` installs all others.
     pub fn is_local(&self) -> bool {
         ["./", "../", ".\\", "..\\"].iter().any(|prefix| self.source.starts_with(prefix))
+    }
+}
+
+impl Variable {
+    /// As `variable "NAME" {}` declares it.
+    pub fn untyped(name: Str, span: Span) -> Self {
+        Self {
+            name,
+            ty: None,
+            defaults: TypeDefaults::default(),
+            default: None,
+            description: None,
+            nullable: true,
+            sensitive: false,
+            ephemeral: false,
+            constant: None,
+            deprecated: None,
+            validations: Vec::new(),
+            span,
+        }
     }
 }
 

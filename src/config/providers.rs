@@ -125,7 +125,8 @@ impl Binder<'_> {
 
     fn imply(&mut self, config: &ProviderConfigAddr, local_name: &Str, span: &Span) {
         let body = Body::empty(span.clone());
-        let block = ProviderBlock { local_name: local_name.clone(), body, for_each: None, implied: true };
+        let block =
+            ProviderBlock { local_name: local_name.clone(), body, for_each: None, implied: true, evaluated: None };
         self.implied.insert(config.clone(), block);
     }
 

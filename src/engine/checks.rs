@@ -23,6 +23,19 @@ pub enum ConditionKind {
     Assertion,
 }
 
+const UNKNOWN_ASSERTION: &str = "Check block assertion known after apply";
+
+/// Whether it says that a condition of its subject is false.
+pub fn is_false_condition(diagnostic: &Diagnostic) -> bool {
+    use ConditionKind::*;
+    [Precondition, Postcondition, Output, Validation, Assertion].iter().any(|kind| kind.summary() == diagnostic.summary)
+}
+
+/// Whether it says that an assertion of a `check` block is false, or not known yet.
+pub fn is_about_a_check(diagnostic: &Diagnostic) -> bool {
+    [ConditionKind::Assertion.summary(), UNKNOWN_ASSERTION].contains(&&*diagnostic.summary)
+}
+
 impl ConditionKind {
     fn stored_as(self) -> CheckKind {
         match self {
@@ -191,8 +204,7 @@ impl CheckLedger {
                 Ok(Truth::Unknown) => {
                     if kind == ConditionKind::Assertion && matches!(scope.phase(), Phase::Plan(_)) {
                         let detail = "The condition depends on values that will be known only after apply.";
-                        let warning = Diagnostic::warning("Check block assertion known after apply", detail);
-                        diagnostics.push(warning.at(span));
+                        diagnostics.push(Diagnostic::warning(UNKNOWN_ASSERTION, detail).at(span).about(&object));
                     }
                     CheckStatus::Unknown
                 }

@@ -12,6 +12,7 @@ mod drive;
 mod ephemeral;
 mod error;
 mod event;
+mod inspection;
 mod learnt;
 mod leases;
 mod leftovers;
@@ -39,7 +40,9 @@ use std::sync::Arc;
 
 pub use self::applying::Applied;
 pub use self::candidates::Sighting;
+pub use self::checks::{is_about_a_check, is_false_condition};
 pub use self::event::*;
+pub use self::inspection::Inspection;
 use self::planning::EarlierRounds;
 pub use self::recent::RecentFile;
 pub use self::relations::{stored_ids, stored_relations};
@@ -95,6 +98,16 @@ impl Engine {
     /// The dependencies that earlier runs have found, and that the configuration still lacks.
     pub fn learnt_dependencies(&self) -> Result<Vec<MissingDependency>> {
         Ok(self.run.learnt.missing(&*self.run.references_for(&State::default())?))
+    }
+
+    /// Applies every round without asking.
+    pub async fn apply_all(&self, plan: Arc<Plan>, recorder: &dyn Recorder) -> Applied {
+        self.apply(plan, recorder, Some(&mut |_, _| Box::pin(async { true }))).await
+    }
+
+    /// The root module as `plan` foresees it or, given the state that its apply has left, as it is.
+    pub fn inspect(&self, plan: &Plan, applied: Option<&State>) -> Result<Inspection<'_>> {
+        Inspection::new(&self.run, plan, applied)
     }
 
     /// `state` with the object of that id at `address`, and any warnings.

@@ -19,7 +19,7 @@ use std::sync::OnceLock;
 
 pub use self::cache::Cache;
 pub use self::login::Grant;
-pub use self::modules::Modules;
+pub use self::modules::{Helper, Modules};
 pub use self::providers::{Hosts, InitOptions, InstalledProvider, Requirements, platform};
 pub use self::settings::Origin;
 use self::settings::Settings;

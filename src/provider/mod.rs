@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::Str;
-use crate::address::{InstanceAddr, Mode, ProviderSource};
+use crate::address::{InstanceAddr, Mode, ProviderConfigAddr, ProviderSource};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::schema::Schemas;
 use crate::value::{Path, Value};
@@ -18,6 +18,10 @@ pub trait Providers: Send + Sync {
     async fn schemas(&self, source: &ProviderSource) -> Result<Arc<dyn Schemas>, Diagnostic>;
     /// Starts a new, unconfigured instance. It ends when it is closed or dropped.
     async fn start(&self, source: &ProviderSource) -> Result<Arc<dyn Provider>, Diagnostic>;
+    /// The same for one that is about to get this configuration. A test may give a mock.
+    async fn start_for(&self, config: &ProviderConfigAddr) -> Result<Arc<dyn Provider>, Diagnostic> {
+        self.start(&config.source).await
+    }
     /// The source under the host name that it was installed from, and its version if it has one.
     fn installed(&self, source: &ProviderSource) -> (ProviderSource, Option<String>);
 
@@ -74,6 +78,10 @@ impl<T> Reply<T> {
 
     pub fn has_errors(&self) -> bool {
         self.problems.iter().any(|problem| problem.severity == Severity::Error)
+    }
+
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Reply<U> {
+        Reply { value: self.value.map(change), problems: self.problems, deferred: self.deferred, crashed: self.crashed }
     }
 
     fn unsupported(what: &str) -> Self {

@@ -97,9 +97,9 @@ struct Case {
 }
 
 /// A case for each finding, for each oracle without one, and for a search that was cut short.
-pub fn junit(report: &Report) -> String {
+pub fn junit(report: &Report, oracles: &[Oracle]) -> String {
     let found = report.findings.iter().map(|it| Case { name: heading(it), failure: Some(details(it)) });
-    let passed = Oracle::ALL.into_iter().filter(|oracle| report.findings.iter().all(|it| it.oracle != *oracle));
+    let passed = oracles.iter().filter(|&&oracle| report.findings.iter().all(|it| it.oracle != oracle));
     let stopped = report.stopped.map(|it| Case { name: "completes".into(), failure: Some(why_stopped(it).into()) });
     let cases: Vec<_> =
         found.chain(stopped).chain(passed.map(|it| Case { name: it.to_string(), failure: None })).collect();

@@ -15,12 +15,13 @@ pub mod progress;
 pub mod report;
 mod state;
 pub mod stream;
+pub mod testing;
 pub mod text;
 mod totals;
-mod value;
 
 pub use json::{configuration_json, functions_json, plan_json, schemas_json, state_json};
 pub use objects::AllSchemas;
 pub use plan::{plan_text, postponed};
 pub use state::state_text;
-pub use value::value_text;
+
+pub use crate::value::text::value_text;

@@ -22,7 +22,7 @@ use crate::state::State;
 /// The version of OpenTofu's format that this follows.
 const UI_VERSION: &str = "1.2";
 
-fn message(level: &str, kind: &str, text: &str, fields: impl Serialize) -> String {
+pub(super) fn message(level: &str, kind: &str, text: &str, fields: impl Serialize) -> String {
     #[derive(Serialize)]
     struct Message<'a, Fields> {
         #[serde(rename = "@level")]

@@ -19,6 +19,7 @@ mod slot;
 mod strays;
 #[cfg(test)]
 mod tests;
+mod unrecorded;
 mod waits;
 
 use std::time::Duration;
@@ -34,6 +35,7 @@ pub use simulated::Simulated;
 pub use slot::Failure;
 #[cfg(test)]
 pub use tests::server::Server as SimulatedServer;
+pub use unrecorded::Unrecorded;
 
 use crate::diagnostic::Result;
 use crate::state::{Record, State};

@@ -17,6 +17,7 @@ mod saved;
 mod set_order;
 #[cfg(test)]
 mod tests;
+pub mod text;
 mod types;
 mod unify;
 

@@ -15,6 +15,8 @@ pub mod providers;
 mod reporter;
 mod run;
 mod session;
+pub mod suite;
+mod test_session;
 pub mod variables;
 
 pub use directory::{DEFAULT_DATA_DIR, FixedWorkspace, Workdir};
@@ -23,3 +25,4 @@ pub use project::{Project, unchangeable};
 pub use reporter::Reporter;
 pub use run::{Purpose, Run};
 pub use session::{Conduct, Session};
+pub use test_session::{Leftover, TestSession};

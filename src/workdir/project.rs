@@ -1,7 +1,7 @@
 //! Loads the configuration, `settle.hcl` and the variables, from the directory or from a saved plan.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::dialect;
@@ -11,7 +11,7 @@ use crate::Str;
 use crate::address::ModulePath;
 use crate::config::syntax::Expr;
 use crate::config::{self, Config, Dialect, Files, Module, ModuleCall, Variable};
-use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span};
 use crate::encryption::{Encryption, Names};
 use crate::eval;
 use crate::install::Modules;
@@ -107,9 +107,14 @@ impl Workdir {
     }
 
     pub fn load_config_with(&self, locate: Locate<'_>) -> Result<Config> {
+        self.load_config_in(Path::new("."), None, locate)
+    }
+
+    /// With the module in `dir` as the root, as a test asks for at `source`.
+    pub fn load_config_in(&self, dir: &Path, source: Option<&Span>, locate: Locate<'_>) -> Result<Config> {
         let mut host =
             Host { workdir: self, locate, inputs: None, workspace: self.workspace()?, dialect: self.dialect()? };
-        let (config, warnings) = config::load(Files::Disk(&self.dir), &mut host)?;
+        let (config, warnings) = config::load_in(Files::Disk(&self.dir), dir, source, &mut host)?;
         self.reporter.warnings(&warnings);
         eval::check_defaults(&config)?;
         Ok(config)
@@ -123,14 +128,20 @@ impl Workdir {
 
     /// The project, with the values that were given for its variables. Some may have none.
     pub fn load(&self) -> Result<Project> {
+        let project = self.load_without_inputs()?;
+        refuse_ephemeral_outputs(project.config.root())?;
+        let (inputs, warnings) = self.variables.gather(project.config.root(), &*self.reporter)?;
+        self.reporter.warnings(&warnings);
+        Ok(Project { inputs, ..project })
+    }
+
+    pub fn load_without_inputs(&self) -> Result<Project> {
         let mut diagnostics = Diagnostics::default();
         let (config, rules) = (diagnostics.keep(self.load_config()), diagnostics.keep(self.load_rules()));
         // Both read `settle.hcl`.
         diagnostics.dedup();
         let (Some(config), Some((settle_hcl, rules))) = (config, rules) else { return Err(diagnostics) };
-        refuse_ephemeral_outputs(config.root())?;
-        let (inputs, warnings) = self.variables.gather(config.root(), &*self.reporter)?;
-        self.reporter.warnings(&warnings);
+        let inputs = Inputs::new();
         Ok(Project { config: config.into(), inputs, settle_hcl, rules: rules.into(), workspace: self.workspace()? })
     }
 
@@ -251,7 +262,9 @@ impl Workdir {
     }
 
     fn early_inputs(&self, root: &Module) -> Result<BTreeMap<Str, Value>> {
-        let (inputs, _) = self.variables.gather(root, &*self.reporter)?;
+        // The others may be for a test. A command that plans reports them when it loads the project.
+        let sources = self.variables.without_pairs(|name| !root.variables.contains_key(name));
+        let (inputs, _) = sources.gather(root, &*self.reporter)?;
         Ok(inputs.into_iter().map(|(name, (value, _))| (name, value)).collect())
     }
 

@@ -67,8 +67,12 @@ impl ProviderSet {
     pub fn starting(workdir: &Workdir, config: &Config) -> Result<Self> {
         let mut providers = Self::new(workdir);
         providers.add(workdir, config.provider_requirements())?;
-        providers.plugins.values().for_each(|each| each.plugin.warm_up());
+        providers.warm_up();
         Ok(providers)
+    }
+
+    pub fn warm_up(&self) {
+        self.plugins.values().for_each(|each| each.plugin.warm_up());
     }
 
     /// Has the plugins that are here start in `dir`, which is where their relative paths begin.

@@ -36,22 +36,7 @@ impl<'a> Session<'a> {
         conduct: Conduct,
     ) -> Result<Self> {
         let providers = providers.and_those_of(workdir, state)?;
-        let setup = Setup {
-            config: project.config.clone(),
-            inputs: project.inputs.clone(),
-            providers: providers.clone(),
-            rules: project.rules.clone(),
-            policy: conduct.policy,
-            dir: workdir.dir.clone(),
-            cwd: workdir.cwd.clone(),
-            workspace: project.workspace.clone(),
-            recent_file: Some(RecentFile {
-                path: workdir.own_file("recent.json"),
-                shared_dir: Cache::recent_writes_dir,
-            }),
-            observer: conduct.observer,
-            interrupt: workdir.interrupt.subscribe(),
-        };
+        let setup = setup(workdir, project, providers.clone(), conduct);
         Ok(Self { engine: Engine::new(setup, state).await?, project, providers, interrupt: &workdir.interrupt })
     }
 
@@ -86,5 +71,21 @@ impl<'a> Session<'a> {
             objects: Some(objects),
             plan,
         }
+    }
+}
+
+pub(super) fn setup(workdir: &Workdir, project: &Project, providers: Arc<ProviderSet>, conduct: Conduct) -> Setup {
+    Setup {
+        config: project.config.clone(),
+        inputs: project.inputs.clone(),
+        providers,
+        rules: project.rules.clone(),
+        policy: conduct.policy,
+        dir: workdir.dir.clone(),
+        cwd: workdir.cwd.clone(),
+        workspace: project.workspace.clone(),
+        recent_file: Some(RecentFile { path: workdir.own_file("recent.json"), shared_dir: Cache::recent_writes_dir }),
+        observer: conduct.observer,
+        interrupt: workdir.interrupt.subscribe(),
     }
 }

@@ -67,6 +67,26 @@ impl Sources {
         collector.finish()
     }
 
+    /// With the automatic files of a directory below, which come after its own and before any assignment.
+    pub fn with_files_in(&self, below: Option<&PathBuf>) -> Result<Self> {
+        let mut assignments = Vec::new();
+        if let Some(below) = below.filter(|below| self.dir.join(below).is_dir()) {
+            let found = automatic_files(&self.dir.join(below))?;
+            assignments.extend(found.iter().map(|name| Assignment::File(below.join(name))));
+        }
+        assignments.extend(self.assignments.iter().cloned());
+        Ok(Self { dir: self.dir.clone(), environment: self.environment, assignments })
+    }
+
+    /// Without the `NAME=VALUE` pairs whose names are picked.
+    pub fn without_pairs(&self, is_picked: impl Fn(&str) -> bool) -> Self {
+        let mut assignments = self.assignments.clone();
+        assignments.retain(
+            |it| !matches!(it, Assignment::Pair(pair) if pair.split_once('=').is_some_and(|it| is_picked(it.0))),
+        );
+        Self { dir: self.dir.clone(), environment: self.environment, assignments }
+    }
+
     /// The values from these assignments alone.
     pub fn gather_only(&self, assignments: &[Assignment], root: &Module, reporter: &dyn Reporter) -> Result<Inputs> {
         let mut collector = Collector::new(root, &self.dir, reporter);

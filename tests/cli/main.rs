@@ -35,6 +35,8 @@ mod server;
 mod state_commands;
 mod strategies;
 mod streams;
+mod test_command;
+mod test_faults;
 mod tool_commands;
 mod variables;
 #[path = "../interop/web_server.rs"]

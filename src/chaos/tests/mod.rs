@@ -59,6 +59,7 @@ fn subject(provider: &str, resources: &str) -> Subject {
     let files =
         BTreeMap::from([("main.tf".into(), format!("{head}\nprovider \"sim\" {{\n{provider}\n}}\n{resources}"))]);
     Subject {
+        tests: None,
         config: config::load(Files::Saved(&files), &mut NothingElse).unwrap().0.into(),
         inputs: BTreeMap::new(),
         changed: Some([("release".into(), (Value::from(2_i64), None))].into()),

@@ -7,6 +7,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, value_parser};
 
 use crate::value::go;
 use crate::workdir::backend::Access;
+use crate::workdir::suite::{DEFAULT_TEST_DIR, Selection};
 use crate::workdir::variables::Assignment;
 
 /// Go's spellings of a flag's value.
@@ -80,6 +81,29 @@ pub struct InputFlag {
     /// With =false, never ask a question
     #[arg(long, default_value_t = true)]
     pub input: bool,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct TestDirectory {
+    /// Where the test files are, besides those next to the configuration
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_TEST_DIR)]
+    pub test_directory: PathBuf,
+}
+
+/// Which tests to run.
+#[derive(Args, Clone, Debug)]
+pub struct TestFlags {
+    /// Run only this test file; may be repeated
+    #[arg(long, value_name = "FILE")]
+    filter: Vec<PathBuf>,
+    #[command(flatten)]
+    directory: TestDirectory,
+}
+
+impl TestFlags {
+    pub fn selection(&self) -> Selection {
+        Selection { dir: self.directory.test_directory.clone(), files: self.filter.clone() }
+    }
 }
 
 #[derive(Args, Clone, Debug)]

@@ -7,23 +7,25 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::chaos::{Campaign, Fault, Finding, Layer, Progress, Replay, Search};
-use crate::cli::args;
+use crate::chaos::{Campaign, Fault, Finding, Layer, Oracle, Progress, Replay, ReplayedTests, Search};
+use crate::cli::args::{self, TestFlags};
 use crate::cli::context::Context;
 use crate::cli::exit::Exit;
-use crate::cli::experiment::{ExperimentFlags, Ticker, rate};
+use crate::cli::experiment::{ExperimentFlags, Life, Ticker, rate};
 use crate::config;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::render::chaos;
 use crate::render::text::counted;
 use crate::scheduler::{Policy, Strategy};
 use crate::workdir::files;
+use crate::workdir::suite::{DEFAULT_TEST_DIR, Selection};
 
 const DEFAULT_CHANGE: &str = "change.tfvars";
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   settle chaos -seeds=1000
+  settle chaos -tests
   settle chaos -sweep -faults=lost-reply,crash
   settle chaos -replay=findings/no-leak-1f0c33a7.json")]
 pub struct Flags {
@@ -32,6 +34,11 @@ pub struct Flags {
     /// A var file for a second apply [default: change.tfvars, if there is one]
     #[arg(long, value_name = "FILE")]
     change: Option<PathBuf>,
+    /// Take the module's tests as the life, and their assertions as oracles
+    #[arg(long, conflicts_with_all = ["change", "replay"])]
+    tests: bool,
+    #[command(flatten)]
+    test_files: TestFlags,
     /// Try each fault once at each call of the first seed's run, and sample none
     #[arg(long, conflicts_with = "rate")]
     sweep: bool,
@@ -70,6 +77,14 @@ fn layer() -> impl TypedValueParser<Value = Layer> {
 }
 
 impl Flags {
+    fn selection(&self) -> Result<Option<Selection>> {
+        let selection = self.test_files.selection();
+        if !self.tests && (!selection.files.is_empty() || selection.dir != Path::new(DEFAULT_TEST_DIR)) {
+            return Err(Diagnostic::error("Invalid flags", "-filter and -test-directory need -tests.").into());
+        }
+        Ok(self.tests.then_some(selection))
+    }
+
     fn kinds(&self) -> BTreeSet<(Layer, Fault)> {
         let faults = if self.faults.is_empty() { &Fault::ALL[..] } else { &self.faults };
         let layers = if self.layers.is_empty() { &Layer::ALL[..] } else { &self.layers };
@@ -97,8 +112,13 @@ pub async fn run(flags: Flags, workdir: Context) -> Result<Exit> {
             (Policy { strategy: flags.strategy, ..Policy::default() }, usual_change)
         }
     };
-    let change = flags.change.clone().or(usual_change);
-    let (subject, _scratch) = flags.shared.subject(workdir, change.as_deref(), policy).await?;
+    let tests = match replay.as_ref().and_then(|replay| replay.tests.clone()) {
+        Some(ReplayedTests { directory, files }) => Some(Selection { dir: directory, files }),
+        None => flags.selection()?,
+    };
+    let change = flags.change.clone().or(usual_change).filter(|_| tests.is_none());
+    let life = tests.as_ref().map_or(Life::Configuration { change: change.as_deref() }, Life::Tests);
+    let (subject, _scratch) = flags.shared.subject(workdir, life, policy).await?;
     let seeds = flags.shared.seeds(subject.clock());
     let search = match replay {
         Some(Replay { seed, faults, .. }) => Search::Replay { seed, faults },
@@ -119,11 +139,12 @@ pub async fn run(flags: Flags, workdir: Context) -> Result<Exit> {
     let mut troubles = Diagnostics::default();
     let out = flags.out.clone().unwrap_or_else(|| workdir.own_file("chaos"));
     for finding in report.findings.iter_mut().filter(|_| flags.replay.is_none()) {
-        let saved = save(finding, &subject.policy, change.clone(), &workdir.dir.join(&out));
+        let saved = save(finding, &subject.policy, change.clone(), tests.as_ref(), &workdir.dir.join(&out));
         finding.replay = troubles.keep(saved).map(|path| path.strip_prefix(&workdir.dir).unwrap_or(&path).to_owned());
     }
     if let Some(path) = &flags.junit {
-        troubles.keep(files::write(&workdir.dir.join(path), &chaos::junit(&report)));
+        let oracles = if tests.is_some() { &Oracle::OF_TESTS[..] } else { &Oracle::ALL };
+        troubles.keep(files::write(&workdir.dir.join(path), &chaos::junit(&report, oracles)));
     }
     if flags.shared.json {
         workdir.view.json(&report)
@@ -133,7 +154,13 @@ pub async fn run(flags: Flags, workdir: Context) -> Result<Exit> {
     troubles.or(if report.findings.is_empty() && report.stopped.is_none() { Exit::Success } else { Exit::Failure })
 }
 
-fn save(finding: &Finding, policy: &Policy, change: Option<PathBuf>, dir: &Path) -> Result<PathBuf> {
+fn save(
+    finding: &Finding,
+    policy: &Policy,
+    change: Option<PathBuf>,
+    tests: Option<&Selection>,
+    dir: &Path,
+) -> Result<PathBuf> {
     let replay = Replay {
         oracle: finding.oracle,
         resource: finding.resource.clone(),
@@ -141,6 +168,7 @@ fn save(finding: &Finding, policy: &Policy, change: Option<PathBuf>, dir: &Path)
         strategy: name_of(policy.strategy),
         patience_seconds: policy.patience.as_secs().try_into().unwrap_or(u32::MAX),
         change,
+        tests: tests.map(|tests| ReplayedTests { directory: tests.dir.clone(), files: tests.files.clone() }),
         faults: finding.faults.clone(),
     };
     let text = replay.to_json().map_err(|error| files::failure("write to", dir, error))?;

@@ -9,7 +9,7 @@ use clap::{Args, ValueEnum};
 use crate::chaos::{Clock, Fault, Scratch};
 use crate::cli::args::duration;
 use crate::cli::context::Context;
-use crate::cli::experiment::{ExperimentFlags, Ticker, rate};
+use crate::cli::experiment::{ExperimentFlags, Life, Ticker, rate};
 use crate::compare::{Contender, Contest, Peer, Reruns, Runner};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::render::{comparison, html};
@@ -91,11 +91,12 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
         return Err(Diagnostic::error("Invalid -faults", "\"none\" cannot be listed with other faults.").into());
     }
     let context = &context.with_variables(&flags.shared.variables);
-    let (subject, _scratch) = flags.shared.subject(context, None, Policy::default()).await?;
+    let (subject, _scratch) =
+        flags.shared.subject(context, Life::Configuration { change: None }, Policy::default()).await?;
     let prepare = |program: &PathBuf| {
         // A bare name is looked for on the PATH.
         let program = if program.components().count() > 1 { context.dir.join(program) } else { program.clone() };
-        let scratch = Scratch::of(&context.dir, &subject.config)?;
+        let scratch = Scratch::of(&context.dir, &subject.configs())?;
         let codec = context.encryption()?.state_of(crate::DEFAULT_WORKSPACE)?;
         Peer::prepare(program, scratch, &subject, &context.data_dir.join("providers"), codec)
     };

@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::init_backend::{self, BackendFlags};
-use crate::cli::args::{InputFlag, VariableFlags};
+use crate::address::ModulePath;
+use crate::cli::args::{InputFlag, TestDirectory, VariableFlags};
 use crate::cli::context::Context;
-use crate::config::{Config, Module, ModuleCall, cleaned};
+use crate::config::{Config, Module, ModuleCall, TestFile, cleaned};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::install::{Hosts, InitOptions};
 use crate::render::text::{GOOD, STRONG};
 use crate::workdir::providers::required_by;
+use crate::workdir::suite::{self, Helpers};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -37,6 +39,8 @@ pub struct Flags {
     #[command(flatten)]
     backend: BackendFlags,
     #[command(flatten)]
+    tests: TestDirectory,
+    #[command(flatten)]
     variables: VariableFlags,
     #[command(flatten)]
     input: InputFlag,
@@ -50,6 +54,8 @@ pub struct GetFlags {
     /// Fetch again the modules that are already installed
     #[arg(long)]
     update: bool,
+    #[command(flatten)]
+    tests: TestDirectory,
     #[command(flatten)]
     variables: VariableFlags,
     /// Print one JSON message a line
@@ -88,8 +94,12 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
     if flags.get && !root.calls.is_empty() {
         heading("Initializing modules...");
     }
-    let config = if flags.get { fetch_modules(context, flags.upgrade)? } else { context.load_config()? };
-    if config.files.is_empty() {
+    let tests = suite::files_to_install(context, &flags.tests.test_directory);
+    let (config, helpers) = match flags.get {
+        true => fetch_modules(context, &tests, flags.upgrade)?,
+        false => (context.load_config()?, Helpers::installed(context, &tests)?),
+    };
+    if config.files.is_empty() && tests.is_empty() {
         view.say("\nThere are no .tf files here yet. For something to try, run \"settle example DIR\".");
         return Ok(());
     }
@@ -98,6 +108,7 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
     let (mut required, stored) = (config.provider_requirements(), required_by(&state));
     let mut hosts = Hosts::of(&config, &stored);
     hosts.shared_with_terraform |= state.is_from_terraform;
+    helpers.add_needs_to(&mut required, &mut hosts);
     for (source, any_version) in stored {
         required.entry(source).or_insert(any_version);
     }
@@ -123,16 +134,19 @@ fn refuse_calls_left_behind(root: &Module) -> Result<()> {
 }
 
 pub fn get(flags: &GetFlags, context: Context) -> Result<()> {
-    fetch_modules(&context.with_variables(&flags.variables), flags.update).map(drop)
+    let context = &context.with_variables(&flags.variables);
+    fetch_modules(context, &suite::files_to_install(context, &flags.tests.test_directory), flags.update).map(drop)
 }
 
-fn fetch_modules(context: &Context, upgrade: bool) -> Result<Config> {
+fn fetch_modules(context: &Context, tests: &[TestFile], upgrade: bool) -> Result<(Config, Helpers)> {
     let view = &*context.view;
     let mut modules = context.installation().modules()?;
-    let config =
-        context.load_config_with(&mut |path, call| modules.fetch(path, call, upgrade, &|line| view.progress(line)));
+    let mut fetch =
+        |path: &ModulePath, call: &ModuleCall| modules.fetch(path, call, upgrade, &|line| view.progress(line));
+    let config = context.load_config_with(&mut fetch);
+    let loaded = config.and_then(|config| Ok((config, Helpers::load(context, tests, &mut fetch)?)));
     view.report(&modules.warnings);
-    let config = config?;
-    modules.save(&config)?;
-    Ok(config)
+    let (config, helpers) = loaded?;
+    modules.save(&config, &helpers.all())?;
+    Ok((config, helpers))
 }

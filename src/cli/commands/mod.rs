@@ -23,6 +23,7 @@ pub mod rules;
 pub mod show;
 pub mod state;
 pub mod taint;
+pub mod test;
 pub mod validate;
 pub mod version;
 pub mod workspace;
@@ -71,6 +72,8 @@ pub enum Command {
     Apply(apply::Flags),
     /// Delete every object that the state holds
     Destroy(apply::DestroyFlags),
+    /// Run the module's tests, and destroy what they make
+    Test(test::Flags),
     /// Update the state to match the real objects
     Refresh(apply::RefreshFlags),
     /// Show the root module's outputs
@@ -142,6 +145,7 @@ pub fn format(command: &Command) -> Format {
         Command::Apply(flags) => prose_or(flags.run.json, Format::Stream),
         Command::Destroy(flags) => prose_or(flags.run.json, Format::Stream),
         Command::Refresh(flags) => prose_or(flags.run.json, Format::Stream),
+        Command::Test(flags) => prose_or(flags.json, Format::Stream),
         Command::Validate(flags) => prose_or(flags.json, Format::Document),
         _ => Format::Data,
     }
@@ -166,6 +170,7 @@ pub async fn run(command: Command, context: Context) -> Result<Exit> {
         Command::Plan(flags) => return plan::run(flags, context).await,
         Command::Apply(flags) => return apply::run(flags, context).await,
         Command::Destroy(flags) => return apply::run(flags.into(), context).await,
+        Command::Test(flags) => return test::run(flags, context).await,
         Command::Chaos(flags) => return chaos::run(flags, context).await,
         Command::Fix(flags) => return fix::run(flags, context).await,
         Command::Fmt(flags) => return Ok(fmt::run(&flags, &context.view)),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 
 use crate::address::{ModulePath, ProviderSource};
-use crate::cli::args::VariableFlags;
+use crate::cli::args::{TestDirectory, VariableFlags};
 use crate::cli::context::Context;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
@@ -14,6 +14,7 @@ use crate::install::{Hosts, Origin, Requirements};
 use crate::render::schemas_json;
 use crate::render::text::GOOD;
 use crate::workdir::providers::{ProviderSet, required_by};
+use crate::workdir::suite::{self, Helpers};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -67,6 +68,8 @@ struct PackageFlags {
     #[arg(long, value_name = "OS_ARCH", default_values_t = [crate::install::platform()])]
     platform: Vec<String>,
     #[command(flatten)]
+    tests: TestDirectory,
+    #[command(flatten)]
     variables: VariableFlags,
 }
 
@@ -79,7 +82,7 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
         Some(Command::Schema { variables, .. }) => print_schemas(&context.with_variables(&variables)).await,
         Some(Command::Lock(flags)) => lock(&flags, &context.with_variables(&flags.packages.variables)).await,
         Some(Command::Mirror { dir, packages }) => {
-            mirror(&dir, &packages.platform, &context.with_variables(&packages.variables)).await
+            mirror(&dir, &packages, &context.with_variables(&packages.variables)).await
         }
     }
 }
@@ -106,8 +109,7 @@ async fn print_schemas(context: &Context) -> Result<()> {
 
 async fn lock(flags: &LockFlags, context: &Context) -> Result<()> {
     let LockFlags { providers, fs_mirror, net_mirror, packages } = flags;
-    let (view, config) = (&*context.view, context.load_config()?);
-    let (mut required, hosts) = (config.provider_requirements(), Hosts::of(&config, &Requirements::new()));
+    let (view, (mut required, hosts)) = (&*context.view, needs(context, &packages.tests)?);
     if let Some(unused) = providers.iter().find(|source| !required.contains_key(source)) {
         let detail = format!("The configuration does not require {unused}.");
         return Err(Diagnostic::error("Cannot lock this provider", detail).into());
@@ -127,12 +129,20 @@ async fn lock(flags: &LockFlags, context: &Context) -> Result<()> {
     Ok(())
 }
 
-async fn mirror(dir: &Path, platforms: &[String], context: &Context) -> Result<()> {
-    let (view, config) = (&*context.view, context.load_config()?);
-    let (required, hosts) = (config.provider_requirements(), Hosts::of(&config, &Requirements::new()));
+async fn mirror(dir: &Path, packages: &PackageFlags, context: &Context) -> Result<()> {
+    let (view, (required, hosts)) = (&*context.view, needs(context, &packages.tests)?);
     let progress = |line: &str| view.progress(line);
-    view.report(&context.installation().mirror_providers(&required, &hosts, platforms, dir, &progress).await?);
+    view.report(&context.installation().mirror_providers(&required, &hosts, &packages.platform, dir, &progress).await?);
     Ok(())
+}
+
+/// The providers of the configuration and of its tests.
+fn needs(context: &Context, flag: &TestDirectory) -> Result<(Requirements, Hosts)> {
+    let config = context.load_config()?;
+    let (mut required, mut hosts) = (config.provider_requirements(), Hosts::of(&config, &Requirements::new()));
+    let tests = suite::files_to_install(context, &flag.test_directory);
+    Helpers::installed(context, &tests)?.add_needs_to(&mut required, &mut hosts);
+    Ok((required, hosts))
 }
 
 async fn required_by_state(config: &Config, context: &Context) -> Result<Requirements> {

@@ -1,19 +1,20 @@
 //! `validate`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
 
-use crate::cli::args::VariableFlags;
+use crate::cli::args::{TestDirectory, VariableFlags};
 use crate::cli::context::Context;
 use crate::cli::exit::Exit;
 use crate::cli::presenter::quiet_conduct;
-use crate::diagnostic::{Diagnostics, Result};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::render::text::GOOD;
 use crate::state::State;
-use crate::workdir::Session;
 use crate::workdir::providers::ProviderSet;
+use crate::workdir::suite::{self, Helpers};
+use crate::workdir::{Project, Session};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  settle init -backend=false && settle validate")]
@@ -23,16 +24,18 @@ pub struct Flags {
     /// Print the result as one JSON document
     #[arg(long)]
     pub json: bool,
-    /// Do not check test files, which settle never does
+    /// Do not check test files and their modules
     #[arg(long)]
     no_tests: bool,
+    #[command(flatten)]
+    tests: TestDirectory,
     #[command(flatten)]
     variables: VariableFlags,
 }
 
 pub async fn run(flags: Flags, context: Context) -> Result<Exit> {
     let view = context.view.clone();
-    let checked = check(flags.dir.as_deref(), context.with_variables(&flags.variables)).await;
+    let checked = check(&flags, context.with_variables(&flags.variables)).await;
     let diagnostics = checked.unwrap_or_else(|errors| errors);
     let valid = !diagnostics.has_errors();
     view.report(&diagnostics);
@@ -58,13 +61,32 @@ pub async fn run(flags: Flags, context: Context) -> Result<Exit> {
     Ok(if valid { Exit::Success } else { Exit::Failure })
 }
 
-async fn check(dir: Option<&Path>, context: Context) -> Result<Diagnostics> {
-    let context = &match dir {
+async fn check(flags: &Flags, context: Context) -> Result<Diagnostics> {
+    let context = &match &flags.dir {
         Some(dir) => context.with_configuration_in(dir)?,
         None => context,
     };
-    let project = context.load()?;
+    let mut project = context.load()?;
+    let mut found = validate(context, &project).await.unwrap_or_else(|errors| errors);
+    if flags.no_tests {
+        return Ok(found);
+    }
+    let Some(files) = found.keep(suite::load_files(context, &flags.tests.test_directory)) else { return Ok(found) };
+    let Some(helpers) = found.keep(Helpers::installed(context, &files)) else { return Ok(found) };
+    // The peers find these only when the test runs.
+    found.extend(helpers.check(&files, &project.config).into_iter().map(Diagnostic::into_warning));
+    for config in helpers.configs() {
+        project = Project { config, inputs: Default::default(), ..project };
+        // A helper may call the root module.
+        let mut more = validate(context, &project).await.unwrap_or_else(|errors| errors);
+        more.retain(|new| found.iter().all(|old| (&old.summary, &old.span) != (&new.summary, &new.span)));
+        found.extend(more);
+    }
+    Ok(found)
+}
+
+async fn validate(context: &Context, project: &Project) -> Result<Diagnostics> {
     let providers = ProviderSet::starting(context, &project.config)?;
-    let session = Session::start(context, &project, providers, &State::default(), quiet_conduct(context)).await?;
+    let session = Session::start(context, project, providers, &State::default(), quiet_conduct(context)).await?;
     session.run(async |session| Ok(session.engine.validate().await)).await
 }

@@ -2,7 +2,6 @@
 
 pub fn command(name: &str) -> Option<&'static str> {
     Some(match name {
-        "test" => "Run tests with OpenTofu, on the same files.",
         "env" => "Use \"settle workspace\".",
         _ => return None,
     })
@@ -16,7 +15,7 @@ pub fn flag(command: &str, name: &str) -> Option<&'static str> {
         }
         (_, "backup-out") => "The previous state is always kept beside the file, as NAME.backup.",
         (_, "ignore-remote-version") => "It concerns the remote and cloud backends, which settle does not have.",
-        (_, "test-directory") => "settle does not read test files.",
+        ("test", "cloud-run") => "It needs HCP Terraform. Leave it out to run the tests here.",
         (_, "deprecation") => "Use -compact-warnings to make warnings shorter.",
         ("plan", "generate-config-out") => "Write the resource blocks by hand, or generate them with OpenTofu.",
         ("console", "scope") | ("graph", "format") | ("state show" | "workspace list", "json") => {

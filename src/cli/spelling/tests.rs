@@ -75,7 +75,7 @@ fn a_mistake_is_named() {
     for (line, words) in [
         ("aply", "Did you mean \"apply\"?"),
         ("state lst", "Did you mean \"list\"?"),
-        ("test", "\"test\" is not supported"),
+        ("env", "\"env\" is not supported"),
         ("apply -auto-aprove", "Did you mean \"-auto-approve\"?"),
         ("plan -generate-config-out=x.tf", "-generate-config-out is not supported"),
         ("plan -chdir=x", "goes before the command"),

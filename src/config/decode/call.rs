@@ -42,7 +42,7 @@ impl Decoder<'_> {
         self.declared.module.calls.insert(name, call);
     }
 
-    fn passed_providers(&mut self, map: &Expr) -> BTreeMap<LocalProvider, ProviderUse> {
+    pub(super) fn passed_providers(&mut self, map: &Expr) -> BTreeMap<LocalProvider, ProviderUse> {
         let mut passed = BTreeMap::new();
         let ExprKind::Object(items) = &map.kind else {
             self.report.error(

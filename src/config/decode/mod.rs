@@ -12,6 +12,7 @@ mod resource;
 mod settings;
 mod shape;
 mod statics;
+mod test_file;
 mod types;
 mod values;
 
@@ -19,6 +20,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use encryption::parse_encryption;
+pub use test_file::{mock_file, test_file};
 pub use types::type_constraint;
 
 use super::report::Report;

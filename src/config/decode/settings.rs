@@ -146,7 +146,7 @@ impl Decoder<'_> {
         }
         let body = content.rest(self.report);
         let is_configured = version.is_some() || !body.attributes.is_empty() || !body.blocks.is_empty();
-        let block = ProviderBlock { local_name: local_name.clone(), body, for_each, implied: false };
+        let block = ProviderBlock { local_name: local_name.clone(), body, for_each, implied: false, evaluated: None };
         self.declared.providers.insert((local_name, alias), WrittenProvider { block, is_configured });
     }
 }

@@ -6,6 +6,9 @@ use crate::config::report::Report;
 use crate::config::syntax::Body;
 
 pub const FILE: &str = "";
+pub const TEST_FILE: &str = "test file";
+/// A mock file has the same shape.
+pub const MOCK: &str = "mock_provider";
 
 /// The kinds of block inside a block of this kind, with their labels.
 pub fn nested(kind: &str) -> &'static [(&'static str, &'static [&'static str])] {
@@ -56,6 +59,27 @@ pub fn nested(kind: &str) -> &'static [(&'static str, &'static [&'static str])] 
         "provisioner" => &[("connection", &[]), ("_", &[]), ("lifecycle", &[])],
         "removed" => &[("lifecycle", &[]), ("provisioner", TYPE)],
         "check" => &[("data", BOTH), ("assert", &[])],
+        TEST_FILE => &[
+            ("test", &[]),
+            ("variable", NAME),
+            ("variables", &[]),
+            ("provider", NAME),
+            (MOCK, NAME),
+            ("override_resource", &[]),
+            ("override_data", &[]),
+            ("override_module", &[]),
+            ("run", NAME),
+        ],
+        MOCK => &[("mock_resource", TYPE), ("mock_data", TYPE), ("override_resource", &[]), ("override_data", &[])],
+        "run" => &[
+            ("plan_options", &[]),
+            ("variables", &[]),
+            ("module", &[]),
+            ("override_resource", &[]),
+            ("override_data", &[]),
+            ("override_module", &[]),
+            ("assert", &[]),
+        ],
         _ => &[],
     }
 }

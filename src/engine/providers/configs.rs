@@ -130,6 +130,11 @@ impl<'e> ProviderConfigs<'e> {
                 address.config.module.is_root() && address.config.alias.is_none() && address.key == InstanceKey::None;
             return if is_default { Ok(schema.block.empty()) } else { Err(missing()) };
         };
+        if let Some(instances) = &block.evaluated {
+            let config = instances.get(&address.key).ok_or_else(missing)?;
+            self.run.secrets.learn(&schema.block.mark_sensitive(config));
+            return Ok(config.clone());
+        }
         // An empty block that lacks required arguments was let through, in case nothing would use it.
         let Some(body) = self.run.prepared.providers.get(&address.config) else {
             let detail = format!("{address} has required arguments. Add a provider block that sets them.");

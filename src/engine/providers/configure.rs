@@ -20,7 +20,7 @@ pub async fn configure(run: &Run, reporter: &Reporter, connection: &Connection) 
         return Ok(());
     }
     let address = &connection.address;
-    let provider = run.setup.providers.start(&address.config.source).await?;
+    let provider = run.setup.providers.start_for(&address.config).await?;
     let validated = provider.validate_config(&connection.config).await;
     let is_valid = !validated.has_errors();
     let mut problems = validated.problems;

@@ -113,7 +113,8 @@ impl<'e> Expansions<'e> {
             let mut all = ModuleInstances { known: Vec::new(), unknown: callers.unknown.clone() };
             for caller in &callers.known {
                 let call = self.of_call(names, caller, name)?;
-                all.known.extend(call.instances.iter().cloned());
+                all.known
+                    .extend(call.instances.iter().filter(|it| self.config.override_of(&it.address).is_none()).cloned());
                 if all.unknown.is_none() && matches!(call.expansion, Expansion::Unknown) {
                     all.unknown = Some(path.clone());
                 }
@@ -131,8 +132,10 @@ impl<'e> Expansions<'e> {
             }
             let call = self.of_call(names, &instance, &step.0)?;
             match call.instances.binary_search_by(|child| child.address.0.last().cmp(&Some(step))) {
-                Ok(at) => instance = call.instances[at].clone(),
-                Err(_) => return Ok(None),
+                Ok(at) if self.config.override_of(&call.instances[at].address).is_none() => {
+                    instance = call.instances[at].clone();
+                }
+                _ => return Ok(None),
             }
         }
         Ok(Some(instance))

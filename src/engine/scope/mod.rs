@@ -10,7 +10,7 @@ mod namespace;
 mod objects;
 mod phase;
 
-pub use eval_scope::{EvalScope, ImpureInputs};
+pub use eval_scope::{EvalScope, ImpureInputs, Names};
 pub use module_instance::{ModuleInstance, RepetitionData};
 pub use namespace::Namespace;
 pub use objects::Hidden;

@@ -114,6 +114,9 @@ impl<'e> Namespace<'e> {
     }
 
     pub fn output(&self, within: &Rc<ModuleInstance<'e>>, name: &Str) -> Result<Value> {
+        if let Some(outputs) = self.run.config().override_of(&within.address) {
+            return Ok(outputs.get(name).cloned().unwrap_or_else(|| Value::null(Type::Dynamic)));
+        }
         self.remember(within, Name::Output(name.clone()), || {
             let output = &within.module.outputs[name];
             let mut value = self.scope(within).evaluate(&output.value)?;

@@ -10,6 +10,7 @@ mod source;
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,7 @@ use super::files::{self, Stage};
 use super::network::Network;
 use super::settings::Settings;
 use super::{Installation, Progress};
+use crate::Str;
 use crate::address::ModulePath;
 use crate::config::{Config, ModuleCall, ModuleConstraints, ModuleVersion};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -34,6 +36,17 @@ pub struct Modules<'a> {
     fetched: BTreeMap<(String, String), (PathBuf, Fetched)>,
     /// From the fetches so far.
     pub warnings: Diagnostics,
+}
+
+/// The module that one run of a test has in place of the root.
+#[derive(Clone)]
+pub struct Helper {
+    /// Its place in the manifest.
+    pub path: ModulePath,
+    /// That of the first run with this source, under which it was fetched.
+    pub loaded_as: ModulePath,
+    pub source: Str,
+    pub config: Arc<Config>,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -126,21 +139,29 @@ impl Modules<'_> {
         Ok(record.dir)
     }
 
-    /// Writes the manifest for the loaded configuration, local modules included.
-    pub fn save(mut self, config: &Config) -> Result<()> {
-        if config.modules.len() == 1 && self.records.is_empty() {
+    /// Writes the manifest for the loaded configuration and the modules of its tests, local ones included.
+    pub fn save(mut self, config: &Config, helpers: &[Helper]) -> Result<()> {
+        if config.modules.len() == 1 && helpers.is_empty() && self.records.is_empty() {
             return Ok(());
         }
-        let mut earlier = std::mem::take(&mut self.records);
-        for (path, module) in &config.modules {
-            let call = path.parent().and_then(|(parent, name)| config.modules.get(&parent)?.calls.get(name));
-            let local = |source| Some(Record { key: key(path), source, version: None, dir: module.dir.clone() });
-            let record = match call.map(|call| local_source(&call.source)) {
-                None => local(String::new()),
-                Some(Some(source)) => local(source),
-                Some(None) => earlier.remove(&key(path)),
-            };
-            self.records.extend(record.map(|record| (record.key.clone(), record)));
+        let earlier = std::mem::take(&mut self.records);
+        let root = ModulePath::default();
+        let of_tests = helpers.iter().map(|it| (&*it.config, &it.path, &it.loaded_as, Some(&it.source)));
+        for (config, top, loaded_as, top_source) in [(config, &root, &root, None)].into_iter().chain(of_tests) {
+            for (path, module) in &config.modules {
+                let key_below = |top: &ModulePath| [&top.0[..], &path.0[..]].concat().join(".");
+                let call = path.parent().and_then(|(parent, name)| config.modules.get(&parent)?.calls.get(name));
+                let key = key_below(top);
+                let local = |source| Some(Record { key: key.clone(), source, version: None, dir: module.dir.clone() });
+                let record = match call.map(|call| &call.source).or(top_source).map(|source| local_source(source)) {
+                    None => local(String::new()),
+                    Some(Some(source)) => local(source),
+                    Some(None) => {
+                        earlier.get(&key_below(loaded_as)).map(|it| Record { key: key.clone(), ..it.clone() })
+                    }
+                };
+                self.records.extend(record.map(|record| (key, record)));
+            }
         }
         Ok(self.write().map_err(|error| error.report("Could not write the manifest of modules"))?)
     }

@@ -35,14 +35,18 @@ pub fn under(host: &str, source: &ProviderSource) -> ProviderSource {
 impl Hosts {
     /// `stored` are the providers of the state.
     pub fn of(config: &Config, stored: &Requirements) -> Self {
-        let required = config.modules.values().flat_map(|module| module.required_providers.values());
         let mut hosts = Self::default();
-        for source in required.filter(|required| required.names_host).map(|required| &required.source) {
-            hosts.named.entry(source.clone()).or_insert_with(|| source.host.clone());
-        }
+        hosts.add_named_in(config);
         hosts.shared_with_terraform =
             config.dialect == Dialect::Terraform || stored.keys().any(|source| hosts.is_terraforms_default(source));
         hosts
+    }
+
+    pub fn add_named_in(&mut self, config: &Config) {
+        let required = config.modules.values().flat_map(|module| module.required_providers.values());
+        for source in required.filter(|required| required.names_host).map(|required| &required.source) {
+            self.named.entry(source.clone()).or_insert_with(|| source.host.clone());
+        }
     }
 
     /// Whether it has Terraform's host only because Terraform wrote it.

@@ -1,6 +1,6 @@
 //! A value as an expression that would give it.
 
-use crate::value::{Data, Marks, Type, Value, go};
+use super::{Data, Marks, Type, Value, go};
 
 /// As `output` and `console` print a value.
 pub fn value_text(value: &Value) -> String {
