@@ -16,6 +16,7 @@ mod fix;
 #[cfg(any(test, feature = "fuzzing"))]
 #[doc(hidden)]
 pub mod fuzzing;
+mod generate;
 mod install;
 mod kubeconfig;
 mod library;

@@ -15,7 +15,8 @@ use super::subject::Configured;
 use crate::address::{Mode, ProviderSource};
 use crate::diagnostic::Diagnostic;
 use crate::provider::{
-    Applied, Call, FunctionError, ImportKey, Lease, Moved, Planned, Problem, Provider, Providers, Remote, Reply,
+    Applied, Call, FunctionError, ImportKey, Lease, ListRequest, Listed, Moved, Planned, Problem, Provider, Providers,
+    Remote, Reply,
 };
 use crate::schema::Schemas;
 use crate::sim::{self, Cloud};
@@ -183,6 +184,14 @@ impl Provider for Faulty {
 
     async fn upgrade_identity(&self, type_name: &str, version: u64, json: &str) -> Reply<Value> {
         self.inner.upgrade_identity(type_name, version, json).await
+    }
+
+    async fn validate_list(&self, type_name: &str, request: &ListRequest) -> Reply<()> {
+        self.inner.validate_list(type_name, request).await
+    }
+
+    async fn list(&self, call: Call<'_>, request: &ListRequest) -> Reply<Vec<Listed>> {
+        self.struck("read", call, &[&request.config], self.inner.list(call, request)).await
     }
 
     async fn move_from(&self, type_name: &str, source: Moved<'_>) -> Reply<Remote> {

@@ -51,6 +51,11 @@ impl Context {
         self
     }
 
+    pub fn with_queries(mut self, reads_queries: bool) -> Self {
+        self.workdir.reads_queries = reads_queries;
+        self
+    }
+
     pub fn with_input(self, flag: &InputFlag) -> Self {
         Self { input: self.input && flag.input, ..self }
     }

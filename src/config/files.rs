@@ -44,6 +44,14 @@ impl Files<'_> {
         Ok(names.iter().filter_map(module_file).collect())
     }
 
+    /// The query files of the root directory, in order of name.
+    pub(super) fn list_queries(self) -> std::io::Result<Vec<PathBuf>> {
+        let is_query = |name: &String| {
+            !name.starts_with('.') && [".tfquery.hcl", ".tfquery.json"].iter().any(|ending| name.ends_with(ending))
+        };
+        Ok(self.names(Path::new("."))?.into_iter().filter(is_query).map(PathBuf::from).collect())
+    }
+
     pub(super) fn names(self, dir: &Path) -> std::io::Result<BTreeSet<String>> {
         let paths = match self {
             Self::Disk(root) => {

@@ -30,6 +30,11 @@ pub trait Host {
     fn dialect(&self) -> Dialect {
         Dialect::default()
     }
+
+    /// Whether the root module includes its query files.
+    fn reads_queries(&self) -> bool {
+        false
+    }
 }
 
 /// What the directory of each module declares. A module with a file that could not be parsed is absent.
@@ -56,6 +61,7 @@ pub fn load_in(
         declarations: BTreeMap::new(),
         is_incomplete: false,
     };
+    tree.reader.reads_queries = source.is_none() && tree.host.reads_queries();
     tree.visit(ModulePath::default(), dir.to_owned(), source)?;
     let Tree { reader: Reader { mut report, texts, version_errors, .. }, modules, declarations, .. } = tree;
     version_errors.finish().or(())?;
@@ -83,6 +89,7 @@ pub fn load_root(files: Files<'_>, dialect: Dialect) -> Result<Module> {
 struct Reader<'a> {
     files: Files<'a>,
     dialect: Dialect,
+    reads_queries: bool,
     decoded: HashMap<PathBuf, Option<Rc<Declared>>>,
     texts: BTreeMap<PathBuf, String>,
     report: Report,
@@ -93,7 +100,15 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn new(files: Files<'a>, dialect: Dialect) -> Self {
         let (report, version_errors) = Default::default();
-        Self { files, dialect, decoded: HashMap::new(), texts: BTreeMap::new(), report, version_errors }
+        Self {
+            files,
+            dialect,
+            reads_queries: false,
+            decoded: HashMap::new(),
+            texts: BTreeMap::new(),
+            report,
+            version_errors,
+        }
     }
 
     /// `call` is the `source` that led here, for all but the root.
@@ -120,7 +135,17 @@ impl<'a> Reader<'a> {
                 self.texts.insert(file.path, source.text.clone());
                 parse_plain(&source)
             });
-            parsed.push(self.report.found.keep(body).map(|body| ParsedFile { body, is_override: file.is_override }));
+            parsed.push(self.report.found.keep(body).map(|body| ParsedFile {
+                body,
+                is_override: file.is_override,
+                lists: Vec::new(),
+            }));
+        }
+        // Listing the directory has just worked.
+        let queries = if self.reads_queries && call.is_none() { self.files.list_queries().ok()? } else { Vec::new() };
+        for path in queries {
+            let body = self.report.found.keep(self.files.read(&path).and_then(|source| parse_plain(&source)));
+            parsed.push(body.map(|body| decode::query_file(body, &mut self.report)));
         }
         parsed.into_iter().collect()
     }

@@ -1,6 +1,6 @@
 //! A loaded configuration: its modules and what they declare, with override files merged in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -50,6 +50,10 @@ pub struct Module {
     /// By what they remove, which is relative to the module and has no keys.
     pub removed: BTreeMap<Target, Vec<Removed>>,
     pub imports: BTreeMap<BlockAddr, Vec<Import>>,
+    /// The resources that an `import` block names and no block declares. They are in `resources` too, with empty bodies.
+    pub unwritten: BTreeSet<ResourceName>,
+    /// Only where query files were read. Each stage refers to nothing in its own or a later one.
+    pub query: Vec<Vec<super::QueryStep>>,
     pub checks: BTreeMap<Str, Check>,
     pub backend: Option<Backend>,
     pub encryption: Option<EncryptionBlock>,
@@ -231,7 +235,9 @@ pub struct Removed {
 pub struct Import {
     /// The key, if any, of each module call on the way, and then of the resource.
     pub keys: Vec<Option<Expr>>,
+    /// The `id` or, with `by_identity`, the `identity`.
     pub id: Arc<Expr>,
+    pub by_identity: bool,
     pub for_each: Option<Arc<Expr>>,
     pub span: Span,
 }
@@ -267,6 +273,24 @@ impl Config {
     /// The outputs that a test gives in place of this module instance.
     pub fn override_of(&self, instance: &ModuleAddr) -> Option<&Value> {
         self.overridden_modules.iter().find(|(pattern, _)| pattern.matches(instance)).map(|(_, outputs)| outputs)
+    }
+
+    pub fn is_unwritten(&self, block: &BlockAddr) -> bool {
+        block.module.is_root() && self.root().unwritten.contains(&block.name)
+    }
+
+    /// An error for each resource that is imported but has no block.
+    pub fn unwritten_errors(&self) -> Diagnostics {
+        let root = self.root();
+        let error = |name: &ResourceName| {
+            let written = root.resources.keys().filter(|name| !root.unwritten.contains(name));
+            let detail = format!(
+                "No resource block declares {name}. Write one, or run \"settle plan -generate-config-out=FILE\".{}",
+                crate::diagnostic::did_you_mean(&name.to_string(), written.map(ToString::to_string))
+            );
+            crate::diagnostic::Diagnostic::error("Import target not declared", detail).at(&root.resources[name].span)
+        };
+        root.unwritten.iter().map(error).collect()
     }
 
     /// Every provider that any module names or implies, with the constraints of all modules on its version.

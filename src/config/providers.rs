@@ -180,6 +180,9 @@ impl Binder<'_> {
     }
 
     fn serve_resources(&mut self, module: &mut Module, declared: &Declared) {
+        for used in &declared.list_providers {
+            self.resolve(module, used);
+        }
         for (name, used) in &declared.resource_providers {
             if let (Some(binding), Some(resource)) = (self.resolve(module, used), module.resources.get_mut(name)) {
                 let key = used.key.clone().map(ProviderKey::Resource).or(binding.key);

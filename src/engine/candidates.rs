@@ -9,13 +9,16 @@ use super::providers::ResourceClient;
 use super::relations;
 use super::walk::Walk;
 use crate::address::Mode;
-use crate::provider::Remote;
+use crate::provider::{ImportKey, ListRequest, Remote};
 use crate::rules::Activity;
 use crate::state::{Doubt, State};
 use crate::value::Value;
 
 /// Each takes a few calls to compare, and a longer list would help nobody.
 const MOST_CANDIDATES: usize = 20;
+
+/// A list is read this far. Most of a long one is in the state, and is passed over at no cost.
+const MOST_LISTED: u64 = 1000;
 
 pub enum Sighting {
     /// With the reason. Nothing is known of whether the object exists.
@@ -25,8 +28,9 @@ pub enum Sighting {
 }
 
 pub struct Candidate {
-    /// For an import.
+    /// For people, and for an import unless the object was found by its identity.
     pub id: String,
+    pub key: ImportKey,
     pub is_secret: bool,
     /// What speaks against it. `None` for an exact match.
     pub objection: Option<String>,
@@ -73,19 +77,37 @@ pub fn is_held(state: &State, type_name: Option<&str>, id: &str) -> bool {
     })
 }
 
+/// Whether a managed object of this type has this identity.
+pub fn has_identity(state: &State, type_name: &str, identity: &Value) -> bool {
+    let of_type =
+        state.resources.iter().filter(|(it, _)| it.name.mode == Mode::Managed && *it.name.type_name == *type_name);
+    let instances = of_type.flat_map(|(_, resource)| resource.instances.values());
+    let objects = instances.flat_map(|it| it.current.iter().chain(it.deposed.values()));
+    let ty = identity.ty();
+    objects
+        .filter_map(|it| it.identity.as_ref())
+        .any(|(_, json)| Value::from_json(json, &ty).is_ok_and(|it| it == *identity))
+}
+
+/// Whether there is a way to look for an object of this type whose id the server picks.
+pub fn can_search(walk: &Walk<'_>, client: &ResourceClient<'_>) -> bool {
+    let (source, type_name) = (client.source(), client.address().type_name());
+    walk.run.rules().search(source, type_name).is_some() || walk.run.prepared.schemas[source].list(type_name).is_some()
+}
+
 /// `config` is wholly known.
 pub async fn look_for(walk: &Walk<'_>, client: &ResourceClient<'_>, config: &Value, doubt: &Doubt) -> Result<Sighting> {
-    let (ids, namespace) = match &doubt.import_id {
-        Some(id) => (vec![id.clone()], Some(&**client.address().type_name())),
+    let (keys, namespace) = match &doubt.import_id {
+        Some(id) => (vec![ImportKey::Id(id.as_str().into())], Some(&**client.address().type_name())),
         None => match search(walk, client, config).await {
-            Ok(ids) => (ids, None),
+            Ok(keys) => (keys, None),
             Err(why) => return Ok(Sighting::NotSought(walk.run.secrets.redact(&why))),
         },
     };
 
     let mut candidates = Vec::new();
-    for id in ids {
-        match compare(walk, client, config, doubt, &id).await {
+    for key in keys {
+        match compare(walk, client, config, doubt, key).await {
             Ok(Some(candidate)) => candidates.push(candidate),
             Ok(None) => {}
             // The one that cannot be read may be the very object, so the others prove nothing.
@@ -104,23 +126,27 @@ pub async fn look_for(walk: &Walk<'_>, client: &ResourceClient<'_>, config: &Val
     let state = walk.state.borrow();
     candidates.retain(|candidate| {
         let id = candidate.object.value.get("id").and_then(Value::as_str);
+        let identity = candidate.object.identity.as_ref();
         id.is_none_or(|id| !is_held(&state, namespace, id))
+            && identity.is_none_or(|identity| !has_identity(&state, client.address().type_name(), identity))
     });
     candidates.sort_by_key(|candidate| candidate.objection.is_some());
     Ok(Sighting::Sought(candidates))
 }
 
-/// The import ids that the type's data source lists, or why there is no such list.
-async fn search(walk: &Walk<'_>, client: &ResourceClient<'_>, config: &Value) -> Result<Vec<String>, String> {
+/// The objects that the rules' data source lists, or else the provider's list resource, or why there is no such list.
+async fn search(walk: &Walk<'_>, client: &ResourceClient<'_>, config: &Value) -> Result<Vec<ImportKey>, String> {
     let (run, type_name) = (walk.run, client.address().type_name());
-    let search = run.rules().search(client.source(), type_name);
-    let search = search.ok_or_else(|| format!("the rules have no search for {type_name}"))?;
+    if !can_search(walk, client) {
+        return Err(format!("the rules have no search for {type_name}, and its provider cannot list that type"));
+    }
     let naming = relations::naming(run, client, config).await;
     // The doubt would have had the id, unless another object held the name.
     if naming.import_id.is_some() {
         return Err("an object with its name may be older than the request".into());
     }
 
+    let Some(search) = run.rules().search(client.source(), type_name) else { return list(walk, client, config).await };
     let source = &search.data_source;
     let result = relations::read_for_rules(run, &client.connection, source, |block| search.arguments(config, block));
     let result = result.await.map_err(|error| format!("{source} said: {}", error.to_string().trim_end_matches('.')))?;
@@ -132,18 +158,48 @@ async fn search(walk: &Walk<'_>, client: &ResourceClient<'_>, config: &Value) ->
         return Err(format!("{source} lists {} objects, which are too many to compare", ids.len()));
     }
     let suffix = naming.import_suffix.unwrap_or_default();
-    Ok(ids.iter().map(|id| format!("{id}{suffix}")).collect())
+    Ok(ids.iter().map(|id| ImportKey::Id(format!("{id}{suffix}").into())).collect())
 }
 
-/// `None` if no object has the id.
+/// The list is asked with the create's own value for each argument that they share, such as a region or a parent.
+async fn list(walk: &Walk<'_>, client: &ResourceClient<'_>, config: &Value) -> Result<Vec<ImportKey>, String> {
+    let type_name = client.address().type_name();
+    let schema = walk.run.prepared.schemas[client.source()].list(type_name).expect("the type can be searched");
+    let arguments = schema.block.empty().map_children(|step, unset| {
+        let shared = config.child(&step).filter(|value| unset.ty().is_primitive() && value.has_type(&unset.ty()));
+        shared.unwrap_or(unset).clone()
+    });
+    let lacks = |name: &str| arguments.get(name).is_none_or(Value::is_null);
+    if let Some((name, _)) = schema.block.attributes.iter().find(|(name, it)| it.required && lacks(name)) {
+        return Err(format!("a list of {type_name} needs the argument {name}"));
+    }
+
+    let request = ListRequest { config: arguments, include_resource: false, limit: MOST_LISTED };
+    let listed = client.classify(Activity::Read, client.calls.list(&request).await);
+    let listed =
+        listed.map_err(|error| format!("a list of {type_name} said: {}", error.message().trim_end_matches('.')))?;
+    let is_cut_short = listed.len() as u64 >= MOST_LISTED;
+    let mut identities: Vec<Value> = Vec::new();
+    for identity in listed.into_iter().map(|it| it.identity) {
+        if !identities.contains(&identity) && !has_identity(&walk.state.borrow(), type_name, &identity) {
+            identities.push(identity);
+        }
+    }
+    if is_cut_short || identities.len() > MOST_CANDIDATES {
+        return Err(format!("the provider lists too many objects of the type {type_name} to compare"));
+    }
+    Ok(identities.into_iter().map(ImportKey::Identity).collect())
+}
+
+/// `None` if there is no such object.
 async fn compare(
     walk: &Walk<'_>,
     client: &ResourceClient<'_>,
     config: &Value,
     doubt: &Doubt,
-    id: &str,
+    key: ImportKey,
 ) -> Result<Option<Candidate>> {
-    let found = client.import(id).await?;
+    let found = client.import_by(&key).await?;
     if found.value.is_null() {
         return Ok(None);
     }
@@ -153,7 +209,9 @@ async fn compare(
         let mismatches = client.classify(Activity::Read, client.calls.mismatches(&found, config).await)?;
         (!mismatches.is_empty()).then(|| format!("it differs from the configuration in {}", mismatches.join(", ")))
     };
-    let is_secret = doubt.sensitive || walk.run.secrets.redact(id) != id;
+    let own_id = found.value.get("id").filter(|id| id.marks().is_empty() && matches!(key, ImportKey::Identity(_)));
+    let id = own_id.and_then(Value::as_str).map_or_else(|| key.label().1.to_string(), ToString::to_string);
+    let is_secret = doubt.sensitive || walk.run.secrets.redact(&id) != id;
     let object = Remote { value: client.calls.marked_like(&found.value, config), ..found };
-    Ok(Some(Candidate { id: id.into(), is_secret, objection, object }))
+    Ok(Some(Candidate { id, key, is_secret, objection, object }))
 }

@@ -16,6 +16,7 @@ mod inspection;
 mod learnt;
 mod leases;
 mod leftovers;
+mod lists;
 mod misreads;
 mod moves;
 mod operations;
@@ -44,6 +45,7 @@ pub use self::checks::{is_about_a_check, is_false_condition};
 pub use self::event::*;
 pub use self::inspection::Inspection;
 use self::planning::EarlierRounds;
+pub use self::planning::{Found, Listing};
 pub use self::recent::RecentFile;
 pub use self::relations::{stored_ids, stored_relations};
 pub use self::rounds::Approve;
@@ -52,10 +54,11 @@ pub use self::run::{Observer, Setup};
 use self::scope::Phase;
 pub use self::secrets::Secrets;
 use self::walk::Walk;
-use crate::address::{InstanceAddr, ProviderSource};
+use crate::address::{InstanceAddr, ProviderSource, Target};
 use crate::config::syntax::Expr;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::plan::{MissingDependency, Plan, Request};
+use crate::provider::ImportKey;
 use crate::schema::Schemas;
 use crate::state::State;
 use crate::store::Recorder;
@@ -112,7 +115,30 @@ impl Engine {
 
     /// `state` with the object of that id at `address`, and any warnings.
     pub async fn import(&self, state: State, address: &InstanceAddr, id: &str) -> Result<(State, Diagnostics)> {
-        self.run.watching(planning::import(&self.run, state, address, id)).await
+        self.import_by(state, address, &ImportKey::Id(id.into())).await
+    }
+
+    pub async fn import_by(
+        &self,
+        state: State,
+        address: &InstanceAddr,
+        key: &ImportKey,
+    ) -> Result<(State, Diagnostics)> {
+        self.run.watching(planning::import(&self.run, state, address, key)).await
+    }
+
+    /// A `resource` block for each import that lacks one, and any warnings. With `targets`, only those are referred to.
+    pub async fn generate(
+        &self,
+        state: State,
+        targets: &[Target],
+    ) -> Result<(BTreeMap<InstanceAddr, String>, Diagnostics)> {
+        self.run.watching(planning::generate(&self.run, state, targets)).await
+    }
+
+    /// Runs the `list` blocks. If the diagnostics have errors, some are missing.
+    pub async fn query(&self, state: State, generates: bool) -> (Vec<Listing>, Diagnostics) {
+        self.run.watching(planning::query(&self.run, state, generates)).await
     }
 
     /// Looks for the objects of these creates in doubt, and changes nothing. Also gives any warnings.

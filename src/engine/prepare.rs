@@ -15,7 +15,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Result, did_you_mean};
 use crate::eval::CheckedBody;
 use crate::lifecycle::LocalExec;
 use crate::provider::{Provider, Providers};
-use crate::schema::{Schema, Schemas};
+use crate::schema::{Block, Schema, Schemas};
 use crate::state::State;
 use crate::value::{Path, Step};
 
@@ -112,7 +112,7 @@ impl Prepared {
             diagnostics.keep(LocalExec::body(provisioner));
         }
         for resource in module.resources.values() {
-            let prepared = diagnostics.keep(self.resource(resource, providers));
+            let prepared = diagnostics.keep(self.resource(module, resource, providers));
             if let Some(prepared) = &prepared {
                 self.deprecations.add_schema(&prepared.schema);
             }
@@ -120,7 +120,7 @@ impl Prepared {
         }
     }
 
-    fn resource(&self, resource: &Resource, providers: &dyn Providers) -> Result<PreparedResource> {
+    fn resource(&self, module: &Module, resource: &Resource, providers: &dyn Providers) -> Result<PreparedResource> {
         let source = &resource.provider.config.source;
         let schema = self.schema(source, &resource.name, providers).map_err(|unknown| unknown.at(&resource.span))?;
         let mut diagnostics = Diagnostics::default();
@@ -131,7 +131,10 @@ impl Prepared {
                 Some(paths.iter().map(|(path, _)| path.clone()).collect())
             }
         };
-        match diagnostics.keep(CheckedBody::new(&resource.body, &schema.block)) {
+        // A block that is still to be generated lacks even its required arguments.
+        let no_arguments = Block::default();
+        let arguments = if module.unwritten.contains(&resource.name) { &no_arguments } else { &schema.block };
+        match diagnostics.keep(CheckedBody::new(&resource.body, arguments)) {
             Some(body) => diagnostics.or(PreparedResource { schema, body, ignore }),
             None => Err(diagnostics),
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::checks::Conditions;
 use super::error::Result;
+use super::lists;
 use super::providers::{describe_all, misplaced_ephemeral, provider_block};
 use super::run::Run;
 use super::scope::{EvalScope, Hidden, Phase, RepetitionData};
@@ -39,12 +40,14 @@ pub async fn validate(run: &Run) -> Diagnostics {
     let mut validator = Validator { walk: &walk, providers: BTreeMap::new() };
     for id in walk.references.all() {
         let checked = match walk.references.node(id) {
+            Node::Resource(block) if run.config().is_unwritten(block) => Ok(()),
             Node::Resource(block) => validator.resource(block).await,
             Node::Provider(address) => validator.provider_block(address).await,
             node => walk.checks.evaluate_node(&walk.names, run.config(), node, Severity::Error),
         };
         walk.reporter.keep(checked).ok();
     }
+    lists::validate(&walk, async |source| validator.provider(source).await).await;
     for provider in validator.providers.values() {
         provider.close().await;
     }

@@ -20,7 +20,7 @@ pub use stored::{Placement, decode, encode};
 
 use crate::address::InstanceAddr;
 use crate::diagnostic::Severity;
-use crate::provider::{Call, DeferReason, ImportKey, Problem, Provider, Remote, Reply};
+use crate::provider::{Call, DeferReason, ImportKey, ListRequest, Listed, Problem, Provider, Remote, Reply};
 use crate::schema::Schema;
 use crate::value::{Marks, Value, ValueError};
 
@@ -105,18 +105,33 @@ impl Client<'_> {
         Ok(found)
     }
 
-    /// Imports and reads the object of that id. Its value is null if there is none.
-    pub async fn import(&self, id: &str) -> Result<Remote, CallError> {
-        let mut found =
-            self.ask("ImportResourceState", self.provider.import(self.call(), &ImportKey::Id(id.into()))).await?;
+    /// Imports and reads the object that `key` names. Its value is null if there is none.
+    pub async fn import(&self, key: &ImportKey) -> Result<Remote, CallError> {
+        let mut found = self.ask("ImportResourceState", self.provider.import(self.call(), key)).await?;
         if found.len() > 1 {
-            let detail = format!("The id {id:?} names {} objects, and an address holds only one.", found.len());
+            let (kind, id) = key.label();
+            let detail = format!("The {kind} {id:?} names {} objects, and an address holds only one.", found.len());
             return Err(breach("Import gave several objects", detail));
         }
         match found.pop().filter(|object| !object.value.is_null()) {
             Some(object) => self.refresh(&object).await,
             None => Ok(self.nothing()),
         }
+    }
+
+    /// The objects of this type that exist. Those that come along are marked as the schema says.
+    pub async fn list(&self, request: &ListRequest) -> Result<Vec<Listed>, CallError> {
+        let request = ListRequest { config: request.config.unmarked_deep(), ..*request };
+        self.ask("ValidateListResourceConfig", self.provider.validate_list(self.address.type_name(), &request)).await?;
+        if request.limit == 0 {
+            return Ok(Vec::new());
+        }
+        let mut found = self.ask("ListResource", self.provider.list(self.call(), &request)).await?;
+        let block = &self.schema.block;
+        for object in found.iter_mut().filter_map(|listed| listed.object.as_mut()) {
+            *object = block.mark_sensitive(&block.without_write_only(&block.normalise_legacy(object)));
+        }
+        Ok(found)
     }
 
     pub async fn read_data(&self, config: &Value) -> Result<Value, CallError> {

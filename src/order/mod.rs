@@ -12,7 +12,7 @@ mod soft_edges;
 #[cfg(test)]
 mod tests;
 
-pub use inputs::named_output;
+pub use inputs::{named_output, referent};
 pub use operations::{ChangeKinds, Op, OpTable, Operations};
 pub use references::{Node, NodeId, References, Standing};
 pub use selection::Selection;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use self::dependency::{Evidence, MissingDependency, keep_each_pair_once};
 use crate::Str;
 use crate::address::{BlockAddr, DeposedKey, InstanceAddr, ProviderInstanceAddr, ResourceAddr, Target};
+use crate::provider::ImportKey;
 use crate::state::{CheckResult, State};
 use crate::value::{Path, Value};
 
@@ -37,6 +38,9 @@ pub struct Request {
     /// made as at this time, in seconds since the Unix epoch.
     #[serde(skip)]
     pub survey: Option<i64>,
+    /// The blocks that `-generate-config-out` has just written. They are part of the configuration, and here to be shown.
+    #[serde(default)]
+    pub generated: BTreeMap<InstanceAddr, String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -142,8 +146,8 @@ pub struct Change {
     pub replace_paths: Vec<Path>,
     /// What the provider asked to be given back with a delete.
     pub private: Vec<u8>,
-    /// The id by which the object is imported.
-    pub importing: Option<Str>,
+    /// What the object is imported by.
+    pub importing: Option<ImportKey>,
     /// The blocks that the old object depends on or, for a read, the changing blocks that it waits for.
     pub dependencies: Arc<[Str]>,
     /// Whether the old object goes only after the writes that are related to it.

@@ -12,10 +12,11 @@ use super::schemas::PluginSchemas;
 use super::wire::{self, Dynamic, Identity, Method, calls};
 use crate::address::Mode;
 use crate::provider::{
-    Applied, Call, FunctionError, ImportKey, Lease, Moved, Planned, Problem, Provider, Remote, Reply,
+    Applied, Call, FunctionError, ImportKey, Lease, ListRequest, Listed, Moved, Planned, Problem, Provider, Remote,
+    Reply,
 };
 use crate::schema::{Schema, Schemas};
-use crate::value::{Value, ValueError};
+use crate::value::{Type, Value, ValueError};
 
 /// How long `close` waits. A provider has tidied up by then, and what remains is the system freeing its memory.
 const CLOSE_WAIT: Duration = Duration::from_millis(25);
@@ -68,6 +69,11 @@ impl Client {
 
     fn schema(&self, mode: Mode, type_name: &str) -> Result<Arc<Schema>, Failure> {
         self.schemas.resource(mode, type_name).ok_or_else(|| Failure::NoSchema(type_name.into()))
+    }
+
+    fn list_config(&self, type_name: &str, request: &ListRequest) -> Result<Option<Dynamic>, Failure> {
+        let schema = self.schemas.list(type_name).ok_or_else(|| Failure::NoSchema(format!("lists of {type_name}")))?;
+        Ok(Dynamic::pack(&request.config, schema.block.ty())?)
     }
 
     /// A provider that has a schema for it expects a value, if only a null one.
@@ -250,6 +256,51 @@ impl Provider for Client {
             Ok(reply(got.diagnostics, got.deferred, false, || {
                 let asked_for = got.objects.into_iter().filter(|object| object.type_name == call.type_name);
                 asked_for.map(|object| wire::remote(&schema, object.state, object.private, object.identity)).collect()
+            }))
+        })
+        .await
+    }
+
+    async fn validate_list(&self, type_name: &str, request: &ListRequest) -> Reply<()> {
+        self.attempt(async {
+            let request = calls::ValidateList {
+                type_name: type_name.into(),
+                config: self.list_config(type_name, request)?,
+                include_resource: Dynamic::pack(&request.include_resource.into(), &Type::Bool)?,
+                limit: Dynamic::pack(&i64::try_from(request.limit).unwrap_or(i64::MAX).into(), &Type::Number)?,
+            };
+            self.verdict(Method::ValidateListResourceConfig, request).await
+        })
+        .await
+    }
+
+    async fn list(&self, call: Call<'_>, request: &ListRequest) -> Reply<Vec<Listed>> {
+        self.attempt(async {
+            let schema = self.schema(Mode::Managed, call.type_name)?;
+            let ListRequest { include_resource, limit, .. } = *request;
+            let config = self.list_config(call.type_name, request)?;
+            let request = calls::List { type_name: call.type_name.into(), config, include_resource, limit };
+            // A provider need not keep to the limit.
+            let mut count = 0;
+            let is_last = move |event: &calls::ListEvent| {
+                count += u64::from(event.identity.is_some());
+                count >= limit
+            };
+            let mut events = io::run(self.connection.clone().collect(Method::ListResource, request, is_last)).await?;
+            let diagnostics = events.iter_mut().flat_map(|event| std::mem::take(&mut event.diagnostics)).collect();
+            Ok(reply(diagnostics, None, false, || {
+                let mut found = Vec::new();
+                for event in events {
+                    let Some(identity) = Identity::unpack(event.identity, &schema)? else { continue };
+                    let object = Dynamic::unpack(event.object, schema.block.ty())?;
+                    let object = Some(object).filter(|object| include_resource && !object.is_null());
+                    found.push(Listed {
+                        identity,
+                        display_name: String::from_utf8_lossy(&event.display_name).into(),
+                        object,
+                    });
+                }
+                Ok(found)
             }))
         })
         .await

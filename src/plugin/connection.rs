@@ -117,8 +117,42 @@ impl Connection {
         A: Message + Default + 'static,
     {
         tracing::trace!(provider = &*self.source.name, "sending {method:?}");
-        match self.client().unary(Request::new(request), self.path(method), ProstCodec::default()).await {
-            Ok(reply) => Ok(reply.into_inner()),
+        let reply = self.client().unary(Request::new(request), self.path(method), ProstCodec::default()).await;
+        self.conclude(method, reply.map(tonic::Response::into_inner)).await
+    }
+
+    /// Reads the stream that answers a call to its end, or as far as the first message for which `is_last`.
+    pub async fn collect<Q, A>(
+        self: Arc<Self>,
+        method: Method,
+        request: Q,
+        mut is_last: impl FnMut(&A) -> bool,
+    ) -> Result<Vec<A>, CallError>
+    where
+        Q: Message + 'static,
+        A: Message + Default + 'static,
+    {
+        tracing::trace!(provider = &*self.source.name, "sending {method:?}");
+        let receive = async {
+            let (mut client, codec) = (self.client(), ProstCodec::<Q, A>::default());
+            let mut stream = client.server_streaming(Request::new(request), self.path(method), codec).await?;
+            let mut messages = Vec::new();
+            while let Some(message) = stream.get_mut().message().await? {
+                let ends = is_last(&message);
+                messages.push(message);
+                if ends {
+                    break;
+                }
+            }
+            Ok(messages)
+        };
+        let received = receive.await;
+        self.conclude(method, received).await
+    }
+
+    async fn conclude<A>(&self, method: Method, reply: Result<A, Status>) -> Result<A, CallError> {
+        match reply {
+            Ok(reply) => Ok(reply),
             // A status with a source was made on our side, from a broken transport.
             Err(status) if status.source().is_some() || self.sender.is_closed() => {
                 tracing::debug!(provider = &*self.source.name, "{method:?} got no answer: {status:?}");

@@ -18,7 +18,7 @@ use crate::address::Mode;
 use crate::schema::{Schema, Schemas, Signature};
 
 /// Starts the file. It must change whenever the messages in `Description` gain a field.
-const MAGIC: &[u8] = b"settle schemas 1\n";
+const MAGIC: &[u8] = b"settle schemas 1, lists\n";
 
 /// What a plugin said of itself.
 #[derive(Message)]
@@ -54,6 +54,7 @@ pub struct PluginSchemas {
     provider: Arc<Schema>,
     provider_meta: Option<Arc<Schema>>,
     types: BTreeMap<Mode, BTreeMap<Str, Lazy>>,
+    lists: BTreeMap<Str, Bytes>,
     functions: BTreeMap<Str, Signature>,
     plans_destroy: bool,
     /// Whether a process of this plugin works without having been asked for its schemas.
@@ -89,6 +90,7 @@ impl PluginSchemas {
                 lazily(Mode::Data, &schemas.data_sources),
                 lazily(Mode::Ephemeral, &schemas.ephemerals),
             ]),
+            lists: schemas.lists.iter().map(|(name, schema)| (name.as_str().into(), schema.clone())).collect(),
             functions: functions.collect::<Result<_, SchemaError>>()?,
             plans_destroy: schemas.capabilities.as_ref().is_some_and(|can| can.plan_destroy),
             optional: schemas.capabilities.as_ref().is_some_and(|can| can.schema_optional),
@@ -132,6 +134,14 @@ impl Schemas for PluginSchemas {
 
     fn plans_destroy(&self) -> bool {
         self.plans_destroy
+    }
+
+    fn list(&self, type_name: &str) -> Option<Arc<Schema>> {
+        read_schema(self.lists.get(type_name)?, None, self.protocol).ok().map(Arc::new)
+    }
+
+    fn list_names(&self) -> Vec<Str> {
+        self.lists.keys().cloned().collect()
     }
 }
 

@@ -5,6 +5,7 @@ pub mod builtin;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
 use crate::Str;
 use crate::address::{InstanceAddr, Mode, ProviderConfigAddr, ProviderSource};
@@ -129,10 +130,57 @@ pub struct Applied {
     pub legacy: bool,
 }
 
-#[derive(Clone, Debug)]
+/// What an import names its object by. A saved plan has an id as a string, and an identity as any other value.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
 pub enum ImportKey {
     Id(Str),
     Identity(Value),
+}
+
+/// The derived one would buffer its input, and a value's type can only be read from the JSON itself.
+impl<'de> Deserialize<'de> for ImportKey {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = Box::<serde_json::value::RawValue>::deserialize(deserializer)?;
+        let id = serde_json::from_str(json.get()).map(Self::Id);
+        id.or_else(|_| serde_json::from_str(json.get()).map(Self::Identity)).map_err(serde::de::Error::custom)
+    }
+}
+
+impl ImportKey {
+    /// `id` or `identity`, and a text for people.
+    pub fn label(&self) -> (&'static str, Str) {
+        let identity = match self {
+            Self::Id(id) => return ("id", id.clone()),
+            Self::Identity(identity) => identity,
+        };
+        let mut parts = Vec::new();
+        for (name, value) in identity.fields().into_iter().flat_map(|fields| fields.iter()) {
+            match value.as_str() {
+                Some(text) => parts.push(format!("{name}={text}")),
+                None if value.is_null() => {}
+                None => parts.push(format!("{name}={}", value.to_plain_json().unwrap_or_default())),
+            }
+        }
+        ("identity", parts.join(",").into())
+    }
+}
+
+/// What a `list` block asks for.
+#[derive(Clone, Debug)]
+pub struct ListRequest {
+    pub config: Value,
+    /// Whether each result comes with its object.
+    pub include_resource: bool,
+    pub limit: u64,
+}
+
+/// One result of a list.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    pub identity: Value,
+    pub display_name: String,
+    pub object: Option<Value>,
 }
 
 /// A stored object on its way to another resource type.
@@ -178,6 +226,15 @@ pub trait Provider: Send + Sync {
 
     async fn upgrade_identity(&self, _type_name: &str, _version: u64, _json: &str) -> Reply<Value> {
         Reply::unsupported("resource identities")
+    }
+
+    async fn validate_list(&self, _type_name: &str, _request: &ListRequest) -> Reply<()> {
+        Reply::unsupported("list resources")
+    }
+
+    /// The objects of a managed type that exist, up to the request's limit.
+    async fn list(&self, _call: Call<'_>, _request: &ListRequest) -> Reply<Vec<Listed>> {
+        Reply::unsupported("list resources")
     }
 
     async fn move_from(&self, _type_name: &str, _source: Moved<'_>) -> Reply<Remote> {

@@ -12,6 +12,7 @@ mod objects;
 pub mod outputs;
 mod plan;
 pub mod progress;
+pub mod query;
 pub mod report;
 mod state;
 pub mod stream;

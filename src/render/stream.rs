@@ -17,6 +17,7 @@ use crate::address::{InstanceAddr, InstanceKey};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Event, Label, Report, Retried, Task, Verb};
 use crate::plan::{Action, Change, MissingDependency, Plan, Why};
+use crate::provider::ImportKey;
 use crate::state::State;
 
 /// The version of OpenTofu's format that this follows.
@@ -44,7 +45,7 @@ pub(super) fn message(level: &str, kind: &str, text: &str, fields: impl Serializ
         + "\n"
 }
 
-fn info(kind: &str, text: &str, fields: impl Serialize) -> String {
+pub(super) fn info(kind: &str, text: &str, fields: impl Serialize) -> String {
     message("info", kind, text, fields)
 }
 
@@ -187,8 +188,10 @@ fn change(change: &Change) -> Option<(&'static str, Json)> {
     if let Some(why) = &change.why {
         fields["reason"] = json!(reason_name(why));
     }
-    if let Some(id) = &change.importing {
-        fields["importing"] = json!({"id": id});
+    match &change.importing {
+        Some(ImportKey::Id(id)) => fields["importing"] = json!({"id": id}),
+        Some(ImportKey::Identity(_)) => fields["importing"] = json!({}),
+        None => {}
     }
     Some((action, json!({"change": fields})))
 }
@@ -201,7 +204,10 @@ pub fn plan(plan: &Plan) -> String {
         }
     }
     for each in &plan.changes {
-        if let Some((action, fields)) = change(each) {
+        if let Some((action, mut fields)) = change(each) {
+            if let Some(block) = plan.request.generated.get(&each.address) {
+                fields["change"]["generated_config"] = json!(block.trim_end());
+            }
             lines += &info("planned_change", &format!("{}: Plan to {action}", each.address), fields);
         }
     }

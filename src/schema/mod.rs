@@ -29,6 +29,16 @@ pub trait Schemas: Send + Sync {
     fn functions(&self) -> &BTreeMap<Str, Signature>;
     /// Whether the provider wants to be asked to plan each delete.
     fn plans_destroy(&self) -> bool;
+
+    /// The `config` of a `list` block, if the provider can list objects of this managed type.
+    fn list(&self, _type_name: &str) -> Option<Arc<Schema>> {
+        None
+    }
+
+    /// Sorted.
+    fn list_names(&self) -> Vec<Str> {
+        Vec::new()
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -37,6 +37,8 @@ pub struct Workdir {
     /// The name of a dialect, which holds in place of that of `settle.hcl`.
     pub fixed_dialect: Option<String>,
     pub variables: Sources,
+    /// Whether the configuration includes its `.tfquery.hcl` files.
+    pub reads_queries: bool,
     pub reporter: Arc<dyn Reporter>,
     pub interrupt: Interrupt,
     /// Kept once it is loaded, and with it the keys.
@@ -53,6 +55,7 @@ impl Workdir {
             fixed_workspace: None,
             fixed_dialect: None,
             variables: Sources { dir: dir.clone(), environment: false, assignments: Vec::new() },
+            reads_queries: false,
             reporter,
             interrupt,
             encryption: RefCell::default(),

@@ -8,6 +8,7 @@ pub mod dialect;
 mod directory;
 pub mod files;
 pub mod fixing;
+mod generated;
 mod interrupt;
 pub mod plan_file;
 mod project;
@@ -20,6 +21,7 @@ mod test_session;
 pub mod variables;
 
 pub use directory::{DEFAULT_DATA_DIR, FixedWorkspace, Workdir};
+pub use generated::GeneratedFile;
 pub use interrupt::Interrupt;
 pub use project::{Project, unchangeable};
 pub use reporter::Reporter;

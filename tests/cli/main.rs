@@ -11,6 +11,7 @@ mod encryption;
 mod fix;
 mod fix_seeded;
 mod forgetting;
+mod generate;
 mod imports;
 mod install_hosts;
 mod install_modules;

@@ -18,6 +18,7 @@ mod encryption;
 mod examples;
 mod fix;
 mod google_server;
+mod importing;
 mod install;
 mod install_sources;
 mod key_services;

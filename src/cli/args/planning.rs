@@ -165,6 +165,7 @@ impl RunFlags {
             replace: flags.replace.clone(),
             skip_relations: self.relations == "off",
             survey: None,
+            generated: Default::default(),
         })
     }
 }

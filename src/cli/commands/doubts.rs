@@ -11,6 +11,7 @@ use crate::cli::context::Context;
 use crate::cli::presenter::quiet_conduct;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::{Engine, Sighting};
+use crate::provider::ImportKey;
 use crate::state::{Doubt, State};
 use crate::store::{Recorder, Store};
 use crate::workdir::{Purpose, Run};
@@ -171,7 +172,12 @@ impl Desk<'_> {
     ) -> Result<()> {
         let addresses = choice.among(&state)?;
         let imports = match (&choice.address, id) {
-            (Some(address), Some(id)) => vec![Import { address: address.clone(), id: id.into(), is_secret: false }],
+            (Some(address), Some(id)) => vec![Import {
+                address: address.clone(),
+                id: id.into(),
+                key: ImportKey::Id(id.into()),
+                is_secret: false,
+            }],
             _ => self.choose_matches(&state, &self.look(engine, &state, &addresses).await?, choice).await?,
         };
 
@@ -213,7 +219,12 @@ impl Desk<'_> {
             match sighting.sole_match() {
                 // Creates with the same arguments have the same match, and only one of them can have made it.
                 Some(found) if taken.insert((address.type_name(), &found.id)) => {
-                    imports.push(Import { address: address.clone(), id: found.id.clone(), is_secret: found.is_secret });
+                    imports.push(Import {
+                        address: address.clone(),
+                        id: found.id.clone(),
+                        key: found.key.clone(),
+                        is_secret: found.is_secret,
+                    });
                 }
                 _ if choice.all => {}
                 _ => {
@@ -294,6 +305,7 @@ impl Desk<'_> {
 struct Import {
     address: InstanceAddr,
     id: String,
+    key: ImportKey,
     is_secret: bool,
 }
 
@@ -314,7 +326,7 @@ impl Import {
             let old = state.take(address).expect("it has an object");
             state.put(&aside, old);
         }
-        engine.import(state, address, &self.id).await
+        engine.import_by(state, address, &self.key).await
     }
 }
 

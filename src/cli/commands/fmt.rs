@@ -11,7 +11,7 @@ use crate::config;
 use crate::diagnostic::{Diagnostics, Result, Source};
 use crate::workdir::{Reporter, files};
 
-const ENDINGS: [&str; 6] = [".tf", ".tofu", ".tfvars", ".tftest.hcl", ".tofutest.hcl", ".tfmock.hcl"];
+const ENDINGS: [&str; 7] = [".tf", ".tofu", ".tfvars", ".tfquery.hcl", ".tftest.hcl", ".tofutest.hcl", ".tfmock.hcl"];
 
 #[derive(Args)]
 #[command(after_help = "Examples:

@@ -19,6 +19,7 @@ pub mod modules;
 pub mod output;
 pub mod plan;
 pub mod providers;
+pub mod query;
 pub mod rules;
 pub mod show;
 pub mod state;
@@ -84,6 +85,8 @@ pub enum Command {
     Graph(graph::Flags),
     /// Bring an existing object into the state
     Import(import::Flags),
+    /// List the objects that exist, and write the configuration that imports them
+    Query(query::Flags),
     /// List the creates that are in doubt, and import or clear them
     Doubts(doubts::Flags),
     /// Have the next apply replace an instance
@@ -146,6 +149,7 @@ pub fn format(command: &Command) -> Format {
         Command::Destroy(flags) => prose_or(flags.run.json, Format::Stream),
         Command::Refresh(flags) => prose_or(flags.run.json, Format::Stream),
         Command::Test(flags) => prose_or(flags.json, Format::Stream),
+        Command::Query(flags) => prose_or(flags.json, Format::Stream),
         Command::Validate(flags) => prose_or(flags.json, Format::Document),
         _ => Format::Data,
     }
@@ -180,6 +184,7 @@ pub async fn run(command: Command, context: Context) -> Result<Exit> {
         Command::Show(flags) => show::run(flags, context).await,
         Command::Graph(flags) => graph::run(flags, context).await,
         Command::Import(flags) => import::run(flags, context).await,
+        Command::Query(flags) => query::run(flags, context).await,
         Command::Doubts(flags) => doubts::run(flags, context).await,
         Command::Taint(flags) => taint::run(flags, true, context).await,
         Command::Untaint(flags) => taint::run(flags, false, context).await,

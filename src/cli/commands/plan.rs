@@ -8,12 +8,12 @@ use crate::cli::args::{LockFlags, ModeFlags, RunFlags, StateFile};
 use crate::cli::context::Context;
 use crate::cli::environment;
 use crate::cli::exit::Exit;
-use crate::cli::presenter::Presenter;
+use crate::cli::presenter::{Presenter, quiet_conduct};
 use crate::cli::view::{Format, View};
-use crate::diagnostic::Result;
-use crate::plan::saved;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::plan::{PlanMode, Request, saved};
 use crate::render::{dependencies, stream};
-use crate::workdir::{Purpose, Run, plan_file};
+use crate::workdir::{Conduct, GeneratedFile, Project, Purpose, Run, plan_file};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -26,6 +26,9 @@ pub struct Flags {
     /// Exit with 2 if there are changes
     #[arg(long)]
     detailed_exitcode: bool,
+    /// Write a resource block to this new file for each import block that has none
+    #[arg(long, value_name = "FILE")]
+    generate_config_out: Option<PathBuf>,
     #[command(flatten)]
     mode: ModeFlags,
     #[command(flatten)]
@@ -38,8 +41,11 @@ pub struct Flags {
 
 pub async fn run(flags: Flags, context: Context) -> Result<Exit> {
     let context = &context.with_variables(&flags.run.variables).with_input(&flags.run.input);
-    let request = flags.run.request(&flags.mode)?;
-    let project = context.complete_inputs(context.load_to_plan(request.mode)?).await?;
+    let mut request = flags.run.request(&flags.mode)?;
+    let mut project = context.complete_inputs(context.load_to_plan(request.mode)?).await?;
+    if let Some(path) = &flags.generate_config_out {
+        project = generate(&flags, context, project, path, &mut request).await?;
+    }
     let run = Run::new(context, project, flags.state.path.as_deref()).await?;
     let destination = match &flags.out {
         Some(path) => Some(plan_file::Destination::new(context, path).await?),
@@ -67,6 +73,37 @@ pub async fn run(flags: Flags, context: Context) -> Result<Exit> {
         Ok(if has_changes && flags.detailed_exitcode { Exit::Changes } else { Exit::Success })
     })
     .await
+}
+
+/// Writes the missing blocks and gives the project with them, so that the plan is that of the very text in the file.
+async fn generate(
+    flags: &Flags,
+    context: &Context,
+    project: Project,
+    path: &Path,
+    request: &mut Request,
+) -> Result<Project> {
+    if request.mode != PlanMode::Normal {
+        let detail = "-generate-config-out cannot be used to destroy or only to refresh.";
+        return Err(Diagnostic::error("Invalid flags", detail).into());
+    }
+    let file = GeneratedFile::new(context, path)?;
+    if project.config.root().unwritten.is_empty() {
+        return Ok(project);
+    }
+    let run = Run::new(context, project.clone(), flags.state.path.as_deref()).await?;
+    let conduct = Conduct { policy: flags.run.policy.policy(), ..quiet_conduct(context) };
+    let generating = run.locked(Purpose::Plan, &flags.locking, conduct, async |session, _, state| {
+        session.engine.generate(state, &request.targets).await
+    });
+    let (blocks, warnings) = generating.await?;
+    let text = file.write(blocks.values())?;
+    context.view.report(&warnings);
+    let name = file.module_file(context);
+    let advice = if name.is_some() { "" } else { " Move them into a .tf file of this directory." };
+    context.view.progress(&format!("Wrote the resource blocks that imports lacked to {}.{advice}", path.display()));
+    request.generated = blocks;
+    context.with_file(&project, name.unwrap_or_else(|| "(generated).tf".into()), text)
 }
 
 fn say_how_to_apply(path: &Path, view: &View) {

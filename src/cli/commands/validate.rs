@@ -27,6 +27,9 @@ pub struct Flags {
     /// Do not check test files and their modules
     #[arg(long)]
     no_tests: bool,
+    /// Also check the .tfquery.hcl files
+    #[arg(long)]
+    query: bool,
     #[command(flatten)]
     tests: TestDirectory,
     #[command(flatten)]

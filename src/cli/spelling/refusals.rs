@@ -17,7 +17,6 @@ pub fn flag(command: &str, name: &str) -> Option<&'static str> {
         (_, "ignore-remote-version") => "It concerns the remote and cloud backends, which settle does not have.",
         ("test", "cloud-run") => "It needs HCP Terraform. Leave it out to run the tests here.",
         (_, "deprecation") => "Use -compact-warnings to make warnings shorter.",
-        ("plan", "generate-config-out") => "Write the resource blocks by hand, or generate them with OpenTofu.",
         ("console", "scope") | ("graph", "format") | ("state show" | "workspace list", "json") => {
             "It came with Terraform 1.16, and settle does not support it yet."
         }

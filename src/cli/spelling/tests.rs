@@ -77,7 +77,6 @@ fn a_mistake_is_named() {
         ("state lst", "Did you mean \"list\"?"),
         ("env", "\"env\" is not supported"),
         ("apply -auto-aprove", "Did you mean \"-auto-approve\"?"),
-        ("plan -generate-config-out=x.tf", "-generate-config-out is not supported"),
         ("plan -chdir=x", "goes before the command"),
         ("plan -out", "-out needs a value"),
         ("plan -lock=maybe", "'maybe' for '-lock'"),

@@ -2,6 +2,7 @@
 //! calls, imports and removals with what they name.
 
 mod pitfalls;
+mod query;
 mod references;
 mod targets;
 
@@ -59,6 +60,7 @@ pub fn check(config: &mut Config, declarations: &Declarations, report: &mut Repo
         module.calls.values().for_each(|call| checker.call(call));
         module.imports.iter().for_each(|(block, imports)| checker.imports(block, imports));
         checker.removals();
+        checker.query();
         let Checker { provided, latent_errors, .. } = checker;
         pitfalls::check(config, module, declared, report);
         config

@@ -51,7 +51,10 @@ impl Checker<'_> {
     fn import_target(&mut self, block: &BlockAddr, import: &Import, position: usize) {
         let Some(resource) = self.config.resource(block) else {
             if !self.is_in_unloaded_module(&block.module) {
-                let detail = format!("No resource block declares {block}. Write one: settle does not generate them.");
+                let detail = format!(
+                    "No resource block declares {block}. Write one: blocks are generated only for the root module, and \
+                     without keys or for_each."
+                );
                 let modules = self.config.modules.values();
                 let known =
                     modules.flat_map(|module| module.resources.keys().map(|name| module.path.block(name).to_string()));

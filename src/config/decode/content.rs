@@ -50,6 +50,11 @@ impl Content {
         self.body.blocks.extract_if(.., |block| &*block.kind == kind).collect()
     }
 
+    /// For blocks that the shape of a module does not know, and so has not made from JSON.
+    pub fn json_properties(&mut self, name: &str) -> Vec<Attribute> {
+        self.body.attributes.extract_if(.., |attribute| attribute.from_json && &*attribute.name == name).collect()
+    }
+
     /// A block that may be given once.
     pub fn block(&mut self, kind: &'static str, report: &mut Report) -> Option<Block> {
         let mut found = self.blocks(kind).into_iter();

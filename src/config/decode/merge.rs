@@ -37,7 +37,7 @@ pub struct Settings {
 pub fn merge(mut files: Vec<ParsedFile>, report: &mut Report) -> Merged {
     let mut merged = Merged::default();
     files.sort_by_key(|file| file.is_override);
-    for ParsedFile { mut body, is_override } in files {
+    for ParsedFile { mut body, is_override, .. } in files {
         shape::expand(shape::FILE, &mut body, report);
         let mut file = Content::new(Block { kind: shape::FILE.into(), labels: Vec::new(), body });
         merged.settings.add(file.blocks("terraform"), is_override, report);

@@ -7,6 +7,7 @@ mod content;
 mod encryption;
 mod language;
 mod merge;
+mod query;
 mod refactor;
 mod resource;
 mod settings;
@@ -20,6 +21,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use encryption::parse_encryption;
+pub use query::query_file;
 pub use test_file::{mock_file, test_file};
 pub use types::type_constraint;
 
@@ -34,6 +36,8 @@ pub struct ParsedFile {
     /// With the strings of JSON still plain.
     pub body: Body,
     pub is_override: bool,
+    /// The `list` blocks of a query file.
+    pub lists: Vec<super::syntax::Block>,
 }
 
 /// A module before it has a place in the tree, with what is needed to give it one.
@@ -47,6 +51,7 @@ pub struct Declared {
     pub calls: BTreeMap<Str, WrittenCall>,
     /// The `provider` arguments of import blocks, by target and position among its imports.
     pub import_providers: BTreeMap<(BlockAddr, usize), ProviderUse>,
+    pub list_providers: Vec<ProviderUse>,
 }
 
 /// A provider's local name and alias.
@@ -58,6 +63,7 @@ pub struct WrittenProvider {
     pub is_configured: bool,
 }
 
+#[derive(Clone)]
 pub struct ProviderUse {
     pub name: LocalProvider,
     pub key: Option<Arc<Expr>>,
@@ -79,12 +85,13 @@ struct Decoder<'a> {
 }
 
 pub fn module(
-    files: Vec<ParsedFile>,
+    mut files: Vec<ParsedFile>,
     is_root: bool,
     dialect: Dialect,
     report: &mut Report,
     version_errors: &mut Report,
 ) -> Declared {
+    let lists = files.iter_mut().flat_map(|file| std::mem::take(&mut file.lists)).collect();
     let merged = merge::merge(files, report);
     let mut decoder = Decoder { declared: Declared::default(), is_root, dialect, report };
     decoder.required_versions(&merged.settings.required_versions, version_errors);
@@ -109,5 +116,7 @@ pub fn module(
             other => unreachable!("{other} is not in the shape of a file"),
         }
     }
+    decoder.unwritten_targets();
+    decoder.query(lists);
     decoder.declared
 }

@@ -5,7 +5,7 @@ use super::content::Content;
 use super::statics::Traversal;
 use crate::Str;
 use crate::address::{Mode, ModuleAddr, ModulePath, ResourceName, Target};
-use crate::config::syntax::{Access, Block, Expr};
+use crate::config::syntax::{Access, Block, Body, Expr};
 use crate::config::{Dialect, Import, Moved, Removed};
 use crate::diagnostic::Span;
 
@@ -136,24 +136,52 @@ impl Decoder<'_> {
         self.report.error(&span, "Invalid removed block", fault);
     }
 
+    /// Declares an empty resource for each import that lacks one, if a block could be generated for it.
+    pub(super) fn unwritten_targets(&mut self) {
+        let module = &self.declared.module;
+        let mut unwritten = Vec::new();
+        for (block, imports) in &module.imports {
+            let is_single = |import: &Import| import.for_each.is_none() && import.keys.iter().all(Option::is_none);
+            if block.module.is_root() && !module.resources.contains_key(&block.name) && imports.iter().all(is_single) {
+                unwritten.push((block.clone(), imports[0].span.clone()));
+            }
+        }
+        for (block, span) in unwritten {
+            let name = block.name.clone();
+            let labels = vec![name.type_name.clone(), name.name.clone()];
+            self.resource(Block { kind: "resource".into(), labels, body: Body::empty(span) }, Mode::Managed, None);
+            let declared = &mut self.declared;
+            if let Some(provider) = declared.import_providers.get(&(block, 0)) {
+                declared.module.resources.entry(name.clone()).and_modify(|it| it.provider_name = provider.name.clone());
+                declared.resource_providers.insert(name.clone(), provider.clone());
+            }
+            declared.module.unwritten.insert(name);
+        }
+    }
+
     pub(super) fn import(&mut self, block: Block) {
         let mut content = Content::new(block);
         let span = content.span();
         let to = self.address(&mut content, "to");
-        let id = self.required_expr(&mut content, "id");
+        let (id, identity) = (self.optional_expr(&mut content, "id"), self.optional_expr(&mut content, "identity"));
+        let by_identity = identity.is_some();
+        if id.is_some() == by_identity {
+            let detail = "Name the object with either the argument \"id\" or the argument \"identity\".";
+            self.report.error(&span, "Invalid import block", detail);
+        }
         let for_each = self.optional_expr(&mut content, "for_each");
         let provider = content.take("provider", self.report).and_then(|written| self.provider_use(&written.value));
         content.finish(self.report);
         if !self.is_root {
             return self.report.too_new(&span, "An import block outside the root module", "Terraform 1.16");
         }
-        let (Some(to), Some(id)) = (to, id) else { return };
+        let (Some(to), Some(id)) = (to, identity.or(id)) else { return };
         let Some((name, _)) = to.resource.as_ref().filter(|_| to.mode() == Some(Mode::Managed)) else {
             return self.report.error(&to.span, "Invalid import address", "Only a managed resource can be imported.");
         };
         let block = ModulePath(to.calls.iter().map(|(call, _)| call.clone()).collect()).block(name);
         let imports = self.declared.module.imports.entry(block.clone()).or_default();
         self.declared.import_providers.extend(provider.map(|provider| ((block, imports.len()), provider)));
-        imports.push(Import { keys: to.keys().cloned().collect(), id, for_each, span });
+        imports.push(Import { keys: to.keys().cloned().collect(), id, by_identity, for_each, span });
     }
 }

@@ -75,6 +75,11 @@ impl Draft {
         withdrawn.map(|((address, _), _)| address).collect()
     }
 
+    /// Calls `visit` with each change, by address.
+    pub fn each_change(&self, visit: impl FnMut(&Change)) {
+        self.changes.borrow().values().for_each(visit);
+    }
+
     /// By address, then deposed key.
     pub fn into_changes(self) -> Vec<Change> {
         self.changes.into_inner().into_values().collect()

@@ -94,7 +94,7 @@ fn add_desired<'e>(
     if !(resource.preconditions.is_empty() && resource.postconditions.is_empty()) {
         walk.checks.declare(CheckKind::Resource, context.block(block).to_string());
     }
-    let mut import_ids = import_ids(&walk.names, walk.run.config(), context.block(block), instances)?;
+    let mut import_ids = import_ids(&walk.names, walk.run, context.block(block), instances)?;
     for (module, expansion) in instances.values() {
         let resource_address = module.address.resource(&resource.name);
         siblings::refuse_cycle(resource, &resource_address, |key| expansion.contains(key), expansion.keys().len())?;

@@ -1,30 +1,32 @@
-//! Works out which instances the `import` blocks name, and by which ids.
+//! Works out which instances the `import` blocks name, and by which ids or identities.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::Str;
 use crate::address::{BlockAddr, InstanceAddr, InstanceKey, ModuleAddr};
+use crate::config::Import;
 use crate::config::syntax::Expr;
-use crate::config::{Config, Import};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::engine::error::Result;
+use crate::engine::run::Run;
 use crate::engine::scope::{EvalScope, ModuleInstance, Namespace, RepetitionData};
 use crate::eval::Expansion;
+use crate::provider::ImportKey;
+use crate::schema::Schema;
 use crate::value::{Data, Type, Value};
 
 /// A block's instances in each instance of its module.
 pub type BlockInstances<'e> = BTreeMap<ModuleAddr, (Rc<ModuleInstance<'e>>, Rc<Expansion>)>;
 
-/// The id that an `import` block gives for each instance of `block`.
+/// The id or identity that an `import` block gives for each instance of `block`.
 pub fn import_ids(
     names: &Namespace,
-    config: &Config,
+    run: &Run,
     block: &BlockAddr,
     instances: &BlockInstances,
-) -> Result<BTreeMap<InstanceAddr, Str>> {
+) -> Result<BTreeMap<InstanceAddr, ImportKey>> {
     let mut ids = BTreeMap::new();
-    for import in config.root().imports.get(block).into_iter().flatten() {
+    for import in run.config().root().imports.get(block).into_iter().flatten() {
         let refuse = |summary, detail: String| Err(Diagnostic::error(summary, detail).at(&import.span).into());
         for repetition in repetitions(&names.root_scope(), import)? {
             let scope = names.root_scope().with_repetition(repetition);
@@ -34,16 +36,50 @@ pub fn import_ids(
                 let detail = format!("The configuration has no instance {address}.");
                 return refuse("Configuration for import target does not exist", detail);
             }
-            let id = plain(&scope, &import.id, "id")?.convert(&Type::String).ok();
-            let Some(id) = id.as_ref().and_then(Value::as_str).filter(|id| !id.is_empty()) else {
-                return refuse("Invalid import id argument", "The id must be a string that is not empty.".into());
+            let key = if import.by_identity {
+                let given = plain(&scope, &import.id, "identity")?;
+                let invalid = |detail| Diagnostic::error("Invalid import identity", detail).at(&import.id.span);
+                let schema = &run.prepared.resources[block].schema;
+                ImportKey::Identity(identity(&given, &block.name.type_name, schema).map_err(invalid)?)
+            } else {
+                let id = plain(&scope, &import.id, "id")?.convert(&Type::String).ok();
+                let Some(id) = id.as_ref().and_then(Value::as_str).filter(|id| !id.is_empty()) else {
+                    return refuse("Invalid import id argument", "The id must be a string that is not empty.".into());
+                };
+                ImportKey::Id(id.clone())
             };
-            if ids.insert(address.clone(), id.clone()).is_some() {
+            if ids.insert(address.clone(), key).is_some() {
                 return refuse("Duplicate import configuration", format!("{address} is imported twice."));
             }
         }
     }
     Ok(ids)
+}
+
+/// `given` as the type's identity, with null for each part that it leaves to the provider.
+fn identity(given: &Value, type_name: &str, schema: &Schema) -> Result<Value, String> {
+    let Some(wanted) = schema.identity.as_ref().map(|identity| &identity.block.attributes) else {
+        return Err(format!("The provider has no identity for {type_name}. Import it by its id."));
+    };
+    let Some(fields) = given.fields() else { return Err("It must be an object.".into()) };
+    if !given.is_wholly_known() || !given.marks_deep().is_empty() {
+        return Err("Every part of it must be known while planning, and not sensitive or ephemeral.".into());
+    }
+    if let Some(name) = fields.keys().find(|name| !wanted.contains_key(*name)) {
+        return Err(format!("The identity of {type_name} has no {name:?}.{}", did_you_mean(name, wanted.keys())));
+    }
+    let mut parts = Vec::new();
+    for (name, attribute) in wanted {
+        let part = match fields.get(name).filter(|part| !part.is_null()) {
+            Some(part) => {
+                part.convert(&attribute.ty).map_err(|error| format!("Its {name:?} is unsuitable: {error}."))?
+            }
+            None if attribute.required => return Err(format!("The identity of {type_name} needs {name:?}.")),
+            None => Value::null(attribute.ty.clone()),
+        };
+        parts.push((name.clone(), part));
+    }
+    Ok(Value::object(parts))
 }
 
 /// Unlike a resource's `for_each`, this one also takes a list.

@@ -2,7 +2,6 @@
 
 use super::refresher::Refresher;
 use super::single_instances;
-use crate::Str;
 use crate::address::{InstanceAddr, ProviderInstanceAddr};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::engine::drive::Work;
@@ -14,6 +13,7 @@ use crate::engine::scope::Phase;
 use crate::engine::walk::Walk;
 use crate::lifecycle::Placement;
 use crate::plan::PlanMode;
+use crate::provider::ImportKey;
 use crate::rules::Activity;
 use crate::scheduler::{OpId, Outcome};
 use crate::state::State;
@@ -22,7 +22,7 @@ pub async fn import(
     run: &Run,
     mut state: State,
     address: &InstanceAddr,
-    id: &str,
+    key: &ImportKey,
 ) -> Result<(State, Diagnostics), Diagnostics> {
     if state.instance(address).is_some_and(|instance| instance.current.is_some()) {
         let detail = format!("The state has an object at {address}. To import another, first run `settle state rm`.");
@@ -31,7 +31,7 @@ pub async fn import(
     // Expressions see the configured instances, as in a normal plan, although nothing is planned for them.
     let walk = Walk::new(run, Phase::Plan(PlanMode::Normal), state.clone(), jiff::Timestamp::now())?;
     single_instances::after_planning(&walk, std::slice::from_ref(address), async |refresher| {
-        single_instances::drive(&walk, 1, &Importer { walk: &walk, refresher, address, id: id.into() }).await;
+        single_instances::drive(&walk, 1, &Importer { walk: &walk, refresher, address, key }).await;
     })
     .await;
 
@@ -48,7 +48,7 @@ struct Importer<'i, 'e> {
     walk: &'i Walk<'e>,
     refresher: &'i Refresher<'i>,
     address: &'i InstanceAddr,
-    id: Str,
+    key: &'i ImportKey,
 }
 
 impl Importer<'_, '_> {
@@ -70,7 +70,7 @@ impl Work for Importer<'_, '_> {
     async fn attempt(&self, _: OpId, number: u32) -> Result<()> {
         let provider = self.provider()?;
         let client = self.walk.providers.client(self.address, &provider, Timing::AsPlanned, Activity::Read)?;
-        let found = self.refresher.import(&client, &self.id, number).await?;
+        let found = self.refresher.import(&client, self.key, number).await?;
         self.refresher.keep(&client, &found, Placement::default(), None)
     }
 

@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use crate::Str;
 use crate::address::{DeposedKey, InstanceAddr, Mode};
 use crate::config::Resource;
 use crate::engine::event::{Task, Verb};
 use crate::engine::scope::{EvalScope, ModuleInstance, Namespace, RepetitionData};
 use crate::order::NodeId;
 use crate::plan::Why;
+use crate::provider::ImportKey;
 
 pub enum Job<'e> {
     /// Evaluates a named value, or expands a block into further jobs.
@@ -24,7 +24,7 @@ pub struct Desired<'e> {
     pub module: Rc<ModuleInstance<'e>>,
     pub address: InstanceAddr,
     pub repetition: RepetitionData,
-    pub import_id: Option<Str>,
+    pub import_id: Option<ImportKey>,
 }
 
 /// A stored object that the configuration does not ask for, or of which only a refresh is wanted.

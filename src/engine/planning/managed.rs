@@ -16,6 +16,7 @@ use crate::engine::providers::{ResourceClient, Timing};
 use crate::engine::scope::EvalScope;
 use crate::lifecycle::{Placement, Wanted};
 use crate::plan::{Action, Change, Why};
+use crate::provider::ImportKey;
 use crate::rules::Activity;
 
 pub async fn plan<'e>(context: &PlanContext<'_, 'e>, desired: &Desired<'e>, attempt: u32) -> Result<()> {
@@ -43,13 +44,21 @@ async fn plan_change<'e>(
     attempt: u32,
 ) -> Result<Change> {
     let (walk, refresher, Desired { block, address, .. }) = (context.walk, &context.refresher, desired);
+    // Only the walk that generates its block gets here with one that has none. It takes the object as it is.
+    if let Some(key) = desired.import_id.as_ref().filter(|_| walk.run.config().is_unwritten(context.block(*block))) {
+        let found = refresher.import(client, key, attempt).await?;
+        return Ok(Change {
+            importing: Some(key.clone()),
+            ..no_change(client, context.inputs.moves, None, &found.value)
+        });
+    }
     let prepared = &walk.run.prepared.resources[context.block(*block)];
     let config = scope.evaluate_body(&prepared.body)?;
     client.validate(&config).await?;
 
     // Find the object. An `import` block counts only while the state has none.
     let stored = refresher.stored(address, None);
-    let importing = desired.import_id.clone().filter(|_| stored.is_none());
+    let mut importing = desired.import_id.clone().filter(|_| stored.is_none());
     let prior = match (&stored, &importing) {
         (Some(stored), _) => refresher.refresh(client, stored, attempt).await?,
         (None, Some(id)) => refresher.import(client, id, attempt).await?,
@@ -57,6 +66,10 @@ async fn plan_change<'e>(
     };
     if importing.is_some() {
         walk.state.borrow_mut().doubts.remove(address);
+    }
+    // The plan shows the whole identity, with the parts that the provider has filled in.
+    if let (Some(ImportKey::Identity(given)), Some(whole)) = (&mut importing, &prior.identity) {
+        *given = whole.clone();
     }
     let exists = !prior.value.is_null();
 

@@ -51,6 +51,9 @@ pub async fn plan(run: &Run, state: State, request: &Request, earlier: &EarlierR
 }
 
 fn begin(run: &Run, mut state: State, mode: PlanMode, planned_at: jiff::Timestamp) -> Result<(Walk<'_>, Moves)> {
+    if mode == PlanMode::Normal {
+        run.config().unwritten_errors().or(())?;
+    }
     let mut moves = Moves::apply(run.config(), &mut state)?;
     let walk = Walk::new(run, Phase::Plan(mode), state, planned_at)?;
     walk.reporter.report(std::mem::take(&mut moves.warnings));

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::draft::{ObjectAddr, no_change};
-use crate::Str;
 use crate::address::{DeposedKey, InstanceAddr, ProviderInstanceAddr};
 use crate::engine::error::Result;
 use crate::engine::event::{Event, Task, Verb};
@@ -17,7 +16,7 @@ use crate::engine::run::Run;
 use crate::engine::walk::Walk;
 use crate::lifecycle::{self, Placement};
 use crate::plan::{Action, Change};
-use crate::provider::Remote;
+use crate::provider::{ImportKey, Remote};
 use crate::rules::Activity;
 use crate::state::{Instance, Object, State};
 use crate::value::Value;
@@ -83,19 +82,20 @@ impl<'p> Refresher<'p> {
         Ok(found)
     }
 
-    pub async fn import(&self, client: &ResourceClient<'_>, id: &Str, attempt: u32) -> Result<Remote> {
+    pub async fn import(&self, client: &ResourceClient<'_>, by: &ImportKey, attempt: u32) -> Result<Remote> {
         let key = (client.address().clone(), None);
         if let Some((_, found)) = self.observations.objects.borrow().get(&key) {
             return Ok(found.clone());
         }
         let task = Task::new(client.address(), Verb::Import);
-        let label = Some(("id", id.clone()));
+        let (kind, id) = by.label();
+        let label = Some((kind, id.clone()));
         let began = Instant::now();
         self.run.emit(Event::Started { task: task.clone(), attempt, label: label.clone() });
-        let found = client.import(id).await?;
+        let found = client.import_by(by).await?;
         if found.value.is_null() {
             let detail = format!(
-                "The provider found no object with the id {id:?}. Check the id, and the provider's region or endpoint."
+                "The provider found no object with the {kind} {id:?}. Check that, and the provider's region or endpoint."
             );
             return Err(client.error("Cannot import non-existent remote object", detail).into());
         }

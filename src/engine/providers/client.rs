@@ -18,7 +18,7 @@ use crate::engine::reporter::Reporter;
 use crate::engine::run::Run;
 use crate::eval::CheckedBody;
 use crate::lifecycle::{self, CallError, Client, Diff, Placement, Wanted};
-use crate::provider::{DeferReason, Problem, Remote};
+use crate::provider::{DeferReason, ImportKey, Problem, Remote};
 use crate::rules::{Activity, Class, Failure, Ruling, Traits};
 use crate::scheduler::Reason;
 use crate::schema::Schema;
@@ -128,7 +128,11 @@ impl<'c> ResourceClient<'c> {
 
     /// Its value is null if there is no object of that id.
     pub async fn import(&self, id: &str) -> Result<Remote> {
-        self.classify(Activity::Read, self.calls.import(id).await)
+        self.import_by(&ImportKey::Id(id.into())).await
+    }
+
+    pub async fn import_by(&self, key: &ImportKey) -> Result<Remote> {
+        self.classify(Activity::Read, self.calls.import(key).await)
     }
 
     pub async fn read_data(&self, config: &Value) -> Result<Value> {

@@ -21,7 +21,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use late::LateChecks;
 pub use locations::read as read_for_rules;
-pub use naming::{Naming, import_suffix, naming, predates};
+pub use naming::{Naming, containers, import_suffix, naming, predates};
 
 use self::findings::Findings;
 use self::graph::RelationGraph;

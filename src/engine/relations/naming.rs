@@ -6,7 +6,8 @@ use crate::engine::providers::ResourceClient;
 use crate::engine::run::Run;
 use crate::engine::walk::Walk;
 use crate::plan::Change;
-use crate::value::Value;
+use crate::rules::RelationKind;
+use crate::value::{Step, Value};
 
 /// How far the cloud's clock may be behind ours, in seconds, before a new object looks older than its request.
 const CLOCK_SKEW: i64 = 60;
@@ -42,6 +43,32 @@ pub fn import_suffix(walk: &Walk<'_>, change: &Change) -> Option<Str> {
     let mut location = rules.location(&change.provider, Some(&connection.config));
     location.learn(connection.facts.get()?);
     location.view(entry, &change.after).import_suffix()
+}
+
+/// The arguments' values by which a create names the objects that the rules say it lies in.
+pub async fn containers(run: &Run, client: &ResourceClient<'_>, config: &Value) -> Vec<Str> {
+    let Some(entry) = run.rules().type_entry(client.source(), client.address().type_name()) else { return Vec::new() };
+    let location = ask_location(run, &client.connection).await;
+    let containers_of = |config: &Value| {
+        let links = location.view(entry, config).links().into_iter();
+        let inside =
+            links.filter(|link| !link.contains && matches!(link.kind, RelationKind::Blocks | RelationKind::Cascades));
+        inside.filter(|link| link.other.is_some()).count()
+    };
+    // A global ID has a form of its own, so the argument is found as the one without which a container is lost.
+    let all = containers_of(config);
+    let mut ids = Vec::new();
+    for (name, value) in config.fields().into_iter().flat_map(|fields| fields.iter()) {
+        let Some(id) = value.as_str() else { continue };
+        let hidden = config.map_children(|step, part| match step {
+            Step::Attribute(each) if each == *name => Value::unknown(part.ty()),
+            _ => part.clone(),
+        });
+        if containers_of(&hidden) < all {
+            ids.push(id.clone());
+        }
+    }
+    ids
 }
 
 /// Whether anything shows that `found` was there before a create that was sent at `sent_at`.

@@ -13,5 +13,5 @@ mod phase;
 pub use eval_scope::{EvalScope, ImpureInputs, Names};
 pub use module_instance::{ModuleInstance, RepetitionData};
 pub use namespace::Namespace;
-pub use objects::Hidden;
+pub use objects::{Hidden, in_shape_of};
 pub use phase::Phase;

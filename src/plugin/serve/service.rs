@@ -117,6 +117,9 @@ impl Service {
                 self.finished.notify_one();
                 unary(request, |()| async { Ok(()) }).await
             }
+            Method::ValidateListResourceConfig | Method::ListResource => {
+                Status::unimplemented("this provider has no list resources").into_http()
+            }
             Method::Health => Status::unimplemented("any answer shows that this provider is alive").into_http(),
             Method::StreamStdio => Status::unimplemented("this provider prints nothing").into_http(),
         }
@@ -148,6 +151,7 @@ impl Service {
             capabilities: Some(schema::ServerCapabilities { plan_destroy, schema_optional: true, move_state: true }),
             functions: self.functions(),
             ephemerals: of(Mode::Ephemeral),
+            lists: BTreeMap::new(),
         }
     }
 

@@ -140,6 +140,25 @@ messages! {
         diagnostics: Vec<Diagnostic> = (message, repeated, tag = "2"),
         deferred: Option<Deferred> = (message, optional, tag = "3"),
     }
+    ValidateList {
+        type_name: String = (string, tag = "1"),
+        config: Option<Dynamic> = (message, optional, tag = "2"),
+        include_resource: Option<Dynamic> = (message, optional, tag = "3"),
+        limit: Option<Dynamic> = (message, optional, tag = "4"),
+    }
+    List {
+        type_name: String = (string, tag = "1"),
+        config: Option<Dynamic> = (message, optional, tag = "2"),
+        include_resource: bool = (bool, tag = "3"),
+        limit: u64 = (uint64, tag = "4"),
+    }
+    /// A list is answered with a stream of these. One may have nothing but diagnostics.
+    ListEvent {
+        identity: Option<Identity> = (message, optional, tag = "1"),
+        display_name: Vec<u8> = (bytes = "vec", tag = "2"),
+        object: Option<Dynamic> = (message, optional, tag = "3"),
+        diagnostics: Vec<Diagnostic> = (message, repeated, tag = "4"),
+    }
     Open {
         type_name: String = (string, tag = "1"),
         config: Option<Dynamic> = (message, optional, tag = "2"),

@@ -66,6 +66,8 @@ methods! {
         ImportResourceState,
         MoveResourceState,
         ReadDataSource,
+        ValidateListResourceConfig,
+        ListResource,
         ValidateEphemeralResourceConfig,
         OpenEphemeralResource,
         RenewEphemeralResource,

@@ -19,6 +19,7 @@ messages! {
         capabilities: Option<ServerCapabilities> = (message, optional, tag = "6"),
         functions: BTreeMap<String, Function> = (btree_map = "string, message", tag = "7"),
         ephemerals: BTreeMap<String, Bytes> = (btree_map = "string, bytes", tag = "8"),
+        lists: BTreeMap<String, Bytes> = (btree_map = "string, bytes", tag = "9"),
     }
     ServerCapabilities {
         plan_destroy: bool = (bool, tag = "1"),

@@ -9,6 +9,7 @@ use crate::address::{BlockAddr, InstanceAddr, InstanceKey, ModuleAddr, Target};
 use crate::config::Config;
 use crate::diagnostic::Result;
 use crate::plan::{Action, Change, Deferral, OutputChange, Plan, PlanMode, Postponed, Why};
+use crate::provider::ImportKey;
 use crate::render::objects::{AllSchemas, ModuleTree, in_display_order, instance_and_path, schema_of};
 use crate::render::plan::{is_sensitive, postponed};
 use crate::value::{Step, Value};
@@ -116,19 +117,28 @@ fn identity_after<'p>(change: &Change, plan: &'p Plan) -> Option<&'p (u64, Strin
 }
 
 fn resource_change(change: &Change, plan: &Plan) -> Json {
+    let generated = plan.request.generated.get(&change.address);
     let details = values(change.action, &change.before, &change.after, Json::object())
         .with("before_sensitive", Json::Value(View::Sensitive, change.before.clone()))
         .with("after_sensitive", Json::Value(View::Sensitive, change.after.clone()))
         .with_any("replace_paths", Json::list(change.replace_paths.iter().map(|path| Json::list(&path.0))))
         .with("before_identity", identity_before(change, plan).and_then(state::identity))
         .with("after_identity", identity_after(change, plan).and_then(state::identity))
-        .with("importing", change.importing.as_ref().map(|id| Json::object().with_any("id", id)));
+        .with("importing", change.importing.as_ref().map(importing))
+        .with("generated_config", generated.map(|block| Json::text(block.trim_end())));
     state::instance(&change.address, &change.provider.config.source)
         .with("previous_address", change.moved_from.as_ref().map(Json::text))
         .with_any("module_address", Json::text(&change.address.resource.module))
         .with("deposed", change.deposed.as_ref())
         .with("change", details)
         .with("action_reason", change.why.as_ref().map(action_reason))
+}
+
+fn importing(key: &ImportKey) -> Json {
+    match key {
+        ImportKey::Id(id) => Json::object().with_any("id", id),
+        ImportKey::Identity(identity) => Json::object().with("identity", Json::known(identity)),
+    }
 }
 
 /// The format says that readers must pass over reasons that they do not know.

@@ -17,11 +17,13 @@ fn provider(schemas: &dyn Schemas) -> Json {
         let names = schemas.type_names(mode).into_iter();
         Json::map(names.filter_map(|name| schemas.resource(mode, &name).map(|each| (name, schema(&each)))))
     };
+    let lists = schemas.list_names().into_iter().filter_map(|name| schemas.list(&name).map(|it| (name, schema(&it))));
     Json::object()
         .with("provider", schema(&schemas.provider()))
         .with_any("resource_schemas", types(Mode::Managed))
         .with_any("data_source_schemas", types(Mode::Data))
         .with_any("ephemeral_resource_schemas", types(Mode::Ephemeral))
+        .with_any("list_resource_schemas", Json::map(lists))
         .with_any("functions", Json::map(schemas.functions().iter().map(|(name, each)| (name, function(each)))))
 }
 

@@ -23,7 +23,7 @@ pub(super) fn of(change: &Change, drift: bool) -> String {
         (change.action == Action::ForgetThenCreate).then(|| "the old object will be forgotten, not destroyed".into()),
         is_left_over.then(|| "left over from a partially-failed replacement of this instance".into()),
         change.moved_from.as_ref().filter(|_| only_moves.is_none()).map(|from| format!("moved from {from}")),
-        import.map(|id| format!("imported from {}", go::quote(id))),
+        import.map(|key| format!("imported from {}", go::quote(&key.label().1))),
     ];
     text.extend(notes.into_iter().flatten().map(|note| format!("  # ({note})\n")));
     if import.is_some() && change.action.deletes() {

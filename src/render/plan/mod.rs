@@ -172,7 +172,11 @@ impl Page<'_> {
         });
         for change in changes {
             let diff = self.diff(change, &Pair::new(&change.before, &change.after).forced_by(&change.replace_paths));
-            self.object(change, &heading::of(change, false), &diff);
+            let mut heading = heading::of(change, false);
+            if self.plan.request.generated.contains_key(&change.address) {
+                heading += "  # (config will be generated)\n";
+            }
+            self.object(change, &heading, &diff);
         }
         self.say(&format!("\n{STRONG}Plan:{STRONG:#} {}.", Totals::planned(self.plan).to_do()));
     }

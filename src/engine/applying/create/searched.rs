@@ -5,20 +5,24 @@
 use crate::engine::applying::write::Write;
 use crate::engine::candidates;
 use crate::engine::error::Result;
+use crate::engine::relations;
 use crate::provider::Remote;
 use crate::state::Doubt;
 
 /// The object, or else what to tell the user of the search. That is empty if the type has none.
 pub async fn own_object(write: &Write<'_, '_>, doubt: &Doubt) -> Result<Result<Remote, String>> {
     let Write { walk, client, config, change, .. } = write;
-    let Some(search) = walk.run.rules().search(client.source(), change.address.type_name()) else {
+    if !candidates::can_search(walk, client) {
         return Ok(Err(String::new()));
-    };
+    }
     let sighting = candidates::look_for(walk, client, config, doubt).await?;
     let Some(candidate) = sighting.sole_match() else { return Ok(Err(sighting.to_string())) };
 
-    let container = search.container(config);
-    let reservation = if !container.is_some_and(|id| candidates::is_held(&walk.state.borrow(), None, &id)) {
+    let containers = match walk.run.rules().search(client.source(), change.address.type_name()) {
+        Some(search) => Vec::from_iter(search.container(config)),
+        None => relations::containers(walk.run, client, config).await,
+    };
+    let reservation = if !containers.iter().any(|id| candidates::is_held(&walk.state.borrow(), None, id)) {
         "nothing shows that it is not somebody else's"
     } else if has_twin(write) {
         "this apply has another create with the same arguments"
