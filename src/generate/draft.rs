@@ -6,8 +6,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use crate::Str;
+use crate::lifecycle::{is_empty, is_zero};
 use crate::schema::{Attribute, Block, NestedBlock, Nesting};
-use crate::value::{Data, Type, Value};
+use crate::value::{Type, Value};
 
 /// Stands for a text that an import cannot read.
 const PLACEHOLDER: &str = "REPLACE_ME";
@@ -77,9 +78,9 @@ pub(super) struct Nested {
 impl Draft {
     /// The first guess: all that is required or telling. `is_secret` knows of secrets that the schema does not.
     pub fn new(schema: &Block, object: &Value, is_secret: &dyn Fn(&Value) -> bool) -> Self {
-        let mut own_secrets = Vec::new();
         let marked = schema.mark_sensitive(object);
-        own_secrets.extend(marked.children().filter(|it| !it.marks().is_empty()).filter_map(Value::as_str).cloned());
+        let own_secrets =
+            marked.children().filter(|it| !it.marks().is_empty()).filter_map(Value::as_str).cloned().collect();
         let mut builder = Builder { is_secret, own_secrets, choices: Vec::new(), shared: HashMap::new() };
         let root = builder.object(schema, &object.unmarked_deep(), &[], schema.could_be_legacy());
         let is_written = |choice: &Choice| choice.required || choice.role == Role::Telling;
@@ -179,8 +180,8 @@ impl Builder<'_> {
         let below = |name: &Str| [path, std::slice::from_ref(name)].concat();
         let mut parts = Vec::new();
         for (name, attribute) in &block.attributes {
-            // The legacy SDK calls every id optional.
-            let is_own_id = path.is_empty() && &**name == "id" && attribute.computed;
+            // The legacy SDK calls every id optional, and some ARNs.
+            let is_own_id = path.is_empty() && matches!(&**name, "id" | "arn") && attribute.computed;
             let is_settable = !(attribute.is_read_only() || is_own_id || (attribute.write_only && !attribute.required));
             if let Some(value) = value.get(name).filter(|_| is_settable) {
                 parts.extend(self.attribute(attribute, value, below(name), legacy));
@@ -190,7 +191,8 @@ impl Builder<'_> {
             let Some(value) = value.get(name).filter(|value| holds_objects(nested, value)) else { continue };
             let content = self.nested(nested, value, &below(name), true, legacy);
             let role = self.role_of(&content, nested.block.deprecated);
-            let choice = self.choose(below(name), value, role, nested.min_items > 0, false);
+            // No schema says which blocks the provider computes, and the legacy SDK computes many.
+            let choice = self.choose(below(name), value, role, nested.min_items > 0, true);
             parts.push(Part { choice, value: value.clone(), nested: Some(content) });
         }
         Object { blank: block.empty(), parts }
@@ -222,7 +224,7 @@ impl Builder<'_> {
             Role::Spare
         } else if is_secret {
             Role::Secret
-        } else if deprecated || is_zero(value, computed) {
+        } else if deprecated || is_zero(value) {
             Role::Spare
         } else {
             Role::Telling
@@ -245,8 +247,7 @@ impl Builder<'_> {
 
     fn role_of(&self, nested: &Nested, deprecated: bool) -> Role {
         let mut parts = nested.objects.iter().flat_map(|object| &object.parts);
-        let tells =
-            |part: &Part| self.choices[part.choice].role == Role::Telling && part.value.as_bool() != Some(false);
+        let tells = |part: &Part| self.choices[part.choice].role == Role::Telling;
         if !deprecated && parts.any(tells) { Role::Telling } else { Role::Spare }
     }
 
@@ -266,19 +267,6 @@ fn objects_in<'v>(nested: &NestedBlock, value: &'v Value) -> Vec<&'v Value> {
 fn holds_objects(nested: &NestedBlock, value: &Value) -> bool {
     let objects = objects_in(nested, value);
     !objects.is_empty() && objects.iter().all(|object| object.fields().is_some())
-}
-
-fn is_empty(value: &Value) -> bool {
-    match value.data() {
-        Data::String(text) => text.is_empty(),
-        Data::Bool(_) | Data::Number(_) => false,
-        _ => value.children().next().is_none(),
-    }
-}
-
-/// Where the cloud picks the value of an argument that is left out, it may well pick true, so a false is kept.
-fn is_zero(value: &Value, computed: bool) -> bool {
-    (value.as_bool() == Some(false) && !computed) || value.as_number().is_some_and(|it| it.to_i64() == Some(0))
 }
 
 fn placeholder(ty: &Type, is_secret: bool) -> Value {

@@ -19,9 +19,9 @@ const MOST_TRIALS: u32 = 1000;
 pub async fn fit(client: &Client<'_>, object: &Remote, first: Draft) -> Result<Draft, CallError> {
     let search = Search { client, object, trials: Cell::new(0) };
     let first = search.judge(first).await?;
-    let mut best = search.mend_errors(first, None).await?;
+    let mut best = search.mend_errors(first, &[]).await?;
     if best.problems.is_empty() {
-        best = search.mend_changes(best).await?;
+        best = search.mend_changes(best, &[]).await?;
         best = search.restore(best).await?;
         best = search.ignore_the_rest(best).await?;
         best = search.drop_defaults(best).await?;
@@ -60,14 +60,14 @@ struct Search<'s, 'c> {
 }
 
 impl Search<'_, '_> {
-    /// Drops what conflicts and adds what is missing. `pinned` stays as it is.
-    async fn mend_errors(&self, mut best: Trial, pinned: Option<usize>) -> Result<Trial, CallError> {
+    /// Drops what conflicts and adds what is missing. What is `pinned` stays as it is.
+    async fn mend_errors(&self, mut best: Trial, pinned: &[usize]) -> Result<Trial, CallError> {
         while !best.problems.is_empty() {
             let (mut blamed, mut others) = (Vec::new(), Vec::new());
-            for choice in in_order_of_preference(&best.draft).into_iter().filter(|&choice| Some(choice) != pinned) {
+            for choice in in_order_of_preference(&best.draft).into_iter().filter(|choice| !pinned.contains(choice)) {
                 if best.problems.iter().any(|problem| names(problem, &best.draft.choices[choice].name)) {
                     blamed.push(choice);
-                } else if pinned.is_none() && !best.draft.choices[choice].is_placeholder() {
+                } else if pinned.is_empty() && !best.draft.choices[choice].is_placeholder() {
                     others.push(choice);
                 }
             }
@@ -95,7 +95,7 @@ impl Search<'_, '_> {
     }
 
     /// Writes, or leaves out, whatever brings the plan nearer to no change.
-    async fn mend_changes(&self, mut best: Trial) -> Result<Trial, CallError> {
+    async fn mend_changes(&self, mut best: Trial, pinned: &[usize]) -> Result<Trial, CallError> {
         loop {
             let before = best.faults;
             for name in best.changed.clone() {
@@ -106,12 +106,14 @@ impl Search<'_, '_> {
                 let mut whole = best.draft.clone();
                 within.iter().for_each(|&choice| whole.forms[choice] = Form::Literal);
                 if whole.forms != best.draft.forms {
-                    best = self.take_if_better(best, whole, within.last().copied()).await?;
+                    best = self.take_if_better(best, whole, &[pinned, &within[within.len() - 1..]].concat()).await?;
                 }
-                for &choice in within.iter().rev().filter(|&&choice| !choices[choice].required) {
+                for &choice in
+                    within.iter().rev().filter(|&choice| !choices[*choice].required && !pinned.contains(choice))
+                {
                     if best.changed.contains(&name) {
                         let toggled = best.draft.toggled(choice);
-                        best = self.take_if_better(best, toggled, Some(choice)).await?;
+                        best = self.take_if_better(best, toggled, &[pinned, &[choice]].concat()).await?;
                     }
                 }
             }
@@ -121,23 +123,32 @@ impl Search<'_, '_> {
         }
     }
 
-    /// Whatever conflicts with `pinned` gives way to it.
-    async fn take_if_better(&self, best: Trial, draft: Draft, pinned: Option<usize>) -> Result<Trial, CallError> {
+    /// Whatever conflicts with `pinned` gives way to it. A placeholder is no gain, since it only hides the change.
+    async fn take_if_better(&self, best: Trial, draft: Draft, pinned: &[usize]) -> Result<Trial, CallError> {
         let Some(trial) = self.attempt(draft).await? else { return Ok(best) };
         let trial = self.mend_errors(trial, pinned).await?;
-        Ok(if trial.faults < best.faults { trial } else { best })
+        Ok(if trial.faults < best.faults && trial.draft.ignored() == best.draft.ignored() { trial } else { best })
     }
 
     async fn take_unless_worse(&self, best: Trial, draft: Draft) -> Result<Trial, CallError> {
         Ok(self.attempt(draft).await?.filter(|trial| trial.faults <= best.faults).unwrap_or(best))
     }
 
-    /// Puts back what was dropped for a conflict whose other side has gone too.
+    /// Puts back what was dropped for a conflict whose other side has gone too, or for an error that a zero also mends.
     async fn restore(&self, mut best: Trial) -> Result<Trial, CallError> {
-        for choice in in_order_of_preference(&best.draft) {
-            if best.draft.choices[choice].role == Role::Telling && !best.draft.writes(choice) {
-                let restored = best.draft.toggled(choice);
-                best = self.take_unless_worse(best, restored).await?;
+        let choices = best.draft.choices.clone();
+        let telling: Vec<usize> = (0..choices.len()).filter(|&choice| choices[choice].role == Role::Telling).collect();
+        for &choice in &telling {
+            if best.draft.writes(choice) {
+                continue;
+            }
+            let Some(trial) = self.attempt(best.draft.toggled(choice)).await? else { break };
+            let mut trial = self.mend_errors(trial, &telling).await?;
+            if trial.changed.contains(&choices[choice].top) {
+                trial = self.mend_changes(trial, &telling).await?;
+            }
+            if trial.faults <= best.faults && trial.draft.ignored() == best.draft.ignored() {
+                best = trial;
             }
         }
         Ok(best)
@@ -147,10 +158,13 @@ impl Search<'_, '_> {
     async fn ignore_the_rest(&self, mut best: Trial) -> Result<Trial, CallError> {
         let block = &self.client.schema.block;
         let is_settable = |name: &&Str| block.attributes.get(*name).is_none_or(|attribute| !attribute.is_read_only());
-        // A replacement hides the other changes, so there may be a second round.
+        // A replacement hides the other changes, so there may be more rounds. What only the provider sets comes last.
         loop {
             let mut draft = best.draft.clone();
             draft.unmatched.extend(best.changed.iter().filter(is_settable).cloned());
+            if draft.unmatched == best.draft.unmatched {
+                draft.unmatched.extend(best.changed.iter().cloned());
+            }
             if draft.unmatched == best.draft.unmatched {
                 break;
             }

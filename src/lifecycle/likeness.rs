@@ -45,13 +45,13 @@ pub(super) fn differs(name: &str, found: &Value, planned: &Value, config: &Value
     says_something && planned.is_wholly_known() && !same(found, planned)
 }
 
-fn is_empty(value: &Value) -> bool {
+pub fn is_empty(value: &Value) -> bool {
     value.is_null()
         || value.as_str().is_some_and(|text| text.is_empty())
         || value.items().is_some_and(<[_]>::is_empty)
         || value.fields().is_some_and(|fields| fields.is_empty())
 }
 
-fn is_zero(value: &Value) -> bool {
+pub fn is_zero(value: &Value) -> bool {
     value.as_bool() == Some(false) || value.as_number().is_some_and(|number| number.to_i64() == Some(0))
 }

@@ -15,6 +15,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 pub use diff::{Diff, Wanted, same};
+pub use likeness::{is_empty, is_zero};
 pub use provision::LocalExec;
 pub use stored::{Placement, decode, encode};
 

@@ -50,6 +50,8 @@ fn the_blocks_that_are_generated_for_common_types_plan_no_change() {
         "role = aws_iam_role.app.name",
         "bucket = aws_s3_bucket.logs.bucket",
         "resource \"aws_cloudwatch_log_group\" \"app\" { name = \"app\" retention_in_days = 14 }",
+        "security_groups = [aws_security_group.web.id] to_port = 443",
+        "subnets = [aws_subnet.",
         "assume_role_policy = jsonencode({",
     ] {
         assert!(words.contains(wanted), "{wanted} is missing from\n{text}");
@@ -60,7 +62,18 @@ fn the_blocks_that_are_generated_for_common_types_plan_no_change() {
     // Ignoring is the last resort, and no way to make a plan quiet.
     let ignoring = text.split("\nresource \"").filter(|block| block.contains("ignore_changes"));
     let ignoring: Vec<_> = ignoring.filter_map(|block| block.split('"').next()).collect();
-    assert_eq!(ignoring, ["IGNORING"], "{text}");
+    assert_eq!(
+        ignoring,
+        [
+            "aws_kms_key",
+            "aws_lambda_function",
+            "aws_lb",
+            "aws_nat_gateway",
+            "aws_secretsmanager_secret",
+            "aws_ssm_parameter"
+        ],
+        "{text}"
+    );
 }
 
 const QUERY: &str = r#"
@@ -154,7 +167,7 @@ arn = balancers.create_load_balancer(Name="web", Subnets=subnets)["LoadBalancers
 action = {"Type": "fixed-response", "FixedResponseConfig": {"ContentType": "text/plain", "StatusCode": "200"}}
 for port in 80, 81:
     balancers.create_listener(LoadBalancerArn=arn, Protocol="HTTP", Port=port, DefaultActions=[action])
-keys = [kms.create_key(Description=text)["KeyMetadata"]["KeyId"] for text in ("ours", "theirs", "twin", "twin")]
+keys = [kms.create_key(Description=text, KeyUsage="ENCRYPT_DECRYPT")["KeyMetadata"]["KeyId"] for text in ("ours", "theirs", "twin", "twin")]
 print(arn, keys[0], *subnets)
 "#;
 
