@@ -204,6 +204,13 @@ impl Search<'_, '_> {
                 }
             }
         }
+        // A block may have held nothing but defaults.
+        for choice in 0..choices.len() {
+            if best.draft.writes(choice) && !choices[choice].required && best.draft.is_hollow(choice) {
+                let without = best.draft.toggled(choice);
+                best = self.take_unless_worse(best, without).await?;
+            }
+        }
         Ok(best)
     }
 

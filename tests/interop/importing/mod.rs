@@ -56,7 +56,9 @@ fn the_blocks_that_are_generated_for_common_types_plan_no_change() {
     ] {
         assert!(words.contains(wanted), "{wanted} is missing from\n{text}");
     }
-    for unwanted in ["hunter2", "= null", "tags_all", "name_prefix", " region ", "availability_zone_id"] {
+    for unwanted in
+        ["hunter2", "= null", "encryption_configuration", "tags_all", "name_prefix", " region ", "availability_zone_id"]
+    {
         assert!(!text.contains(unwanted), "{unwanted} is in\n{text}");
     }
     // Ignoring is the last resort, and no way to make a plan quiet.
