@@ -166,24 +166,6 @@ impl Workdir {
         Ok(project)
     }
 
-    /// The project with one more file in its root module, wherever that lies on the disk.
-    pub fn with_file(&self, project: &Project, name: PathBuf, text: String) -> Result<Project> {
-        let mut files = project.config.files.clone();
-        files.insert(name, text);
-        let locate = &mut |path: &ModulePath, _: &ModuleCall| Ok(project.config.modules[path].dir.clone());
-        let inputs = project.inputs.iter().map(|(name, (value, _))| (name.clone(), value.clone())).collect();
-        let mut host = Host {
-            workdir: self,
-            locate,
-            inputs: Some(inputs),
-            workspace: project.workspace.clone(),
-            dialect: project.config.dialect,
-        };
-        // Its warnings have been shown.
-        let (config, _) = config::load(Files::Saved(&files), &mut host)?;
-        Ok(Project { config: config.into(), ..project.clone() })
-    }
-
     /// The project as it was when a plan was saved, but for its ephemeral variables.
     pub fn restore(&self, saved: &SavedPlan) -> Result<Project> {
         let locate = &mut |path: &ModulePath, call: &ModuleCall| {

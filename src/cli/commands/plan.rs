@@ -103,7 +103,9 @@ async fn generate(
     let advice = if name.is_some() { "" } else { " Move them into a .tf file of this directory." };
     context.view.progress(&format!("Wrote the resource blocks that imports lacked to {}.{advice}", path.display()));
     request.generated = blocks;
-    context.with_file(&project, name.unwrap_or_else(|| "(generated).tf".into()), text)
+    let mut texts = project.config.files.clone();
+    texts.insert(name.unwrap_or_else(|| "(generated).tf".into()), text);
+    context.reload(&project, &texts)
 }
 
 fn say_how_to_apply(path: &Path, view: &View) {
