@@ -38,7 +38,7 @@ pub struct Flags {
 
 pub async fn run(flags: Flags, context: Context) -> Result<Exit> {
     let view = context.view.clone();
-    let checked = check(&flags, context.with_variables(&flags.variables)).await;
+    let checked = check(&flags, context.with_variables(&flags.variables).with_queries(flags.query)).await;
     let diagnostics = checked.unwrap_or_else(|errors| errors);
     let valid = !diagnostics.has_errors();
     view.report(&diagnostics);
