@@ -3,8 +3,11 @@
 use super::likeness::differs;
 use super::remainder::{Update, progress_of_object};
 use super::*;
+use crate::address::{Mode, ProviderSource};
 use crate::plan::Action;
+use crate::provider::{Applied, Moved, Planned};
 use crate::schema::{Attribute, Block};
+use crate::state::Object;
 use crate::value::Type;
 
 fn block() -> Block {
@@ -102,4 +105,58 @@ fn an_object_that_was_found_differs_only_in_what_a_read_can_show() {
         let (wanted, found_value) = (value(config), value(found));
         assert_eq!(differs(name, &found_value, &wanted, &wanted), is_different, "{config}, found {found}");
     }
+}
+
+/// Takes an object over by giving it a name that says what identity came with it. It can do nothing else.
+struct Mover;
+
+#[async_trait::async_trait]
+impl Provider for Mover {
+    async fn move_from(&self, _: &str, source: Moved<'_>) -> Reply<Remote> {
+        let name = source.identity.map(|(version, json)| format!("{version} {}", json.replace('"', "")));
+        Reply::ok(value(&format!("{{'name':'{}'}}", name.unwrap_or_default())).into())
+    }
+
+    async fn validate_config(&self, _: &Value) -> Reply<Value> {
+        unreachable!()
+    }
+    async fn configure(&self, _: &Value) -> Reply<()> {
+        unreachable!()
+    }
+    async fn validate(&self, _: Mode, _: &str, _: &Value) -> Reply<()> {
+        unreachable!()
+    }
+    async fn upgrade(&self, _: &str, _: u64, _: &str) -> Reply<Value> {
+        unreachable!()
+    }
+    async fn read(&self, _: Call<'_>, _: &Remote) -> Reply<Remote> {
+        unreachable!()
+    }
+    async fn plan(&self, _: Call<'_>, _: &Remote, _: &Value, _: &Value) -> Reply<Planned> {
+        unreachable!()
+    }
+    async fn apply(&self, _: Call<'_>, _: &Value, _: &Remote, _: &Value) -> Reply<Applied> {
+        unreachable!()
+    }
+    async fn import(&self, _: Call<'_>, _: &ImportKey) -> Reply<Vec<Remote>> {
+        unreachable!()
+    }
+    async fn read_data(&self, _: Call<'_>, _: &Value) -> Reply<Value> {
+        unreachable!()
+    }
+}
+
+#[tokio::test]
+async fn a_move_between_types_passes_the_identity_on() {
+    let client = Client {
+        provider: Arc::new(Mover),
+        schema: Arc::new(Schema { block: block(), ..Schema::default() }),
+        address: &"new_type.a".parse().unwrap(),
+        meta: None,
+        may_defer: false.into(),
+        warnings: RefCell::default(),
+    };
+    let object = Object { identity: Some((3, r#"{"id":"x"}"#.into())), ..Object::default() };
+    let moved = client.take_over(&object, &ProviderSource::sim(), "old_type").await.unwrap();
+    assert_eq!(moved.value.get("name"), Some(&"3 {id:x}".into()));
 }

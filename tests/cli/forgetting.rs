@@ -46,6 +46,24 @@ fn a_replacement_that_fails_keeps_the_old_object_in_the_state() {
 }
 
 #[test]
+fn a_replacement_that_would_take_the_object_along_is_refused() {
+    let w = Workspace::with(
+        r#"
+resource "sim_bucket" "a" {
+  name          = "a"
+  force_destroy = true
+}
+resource "sim_bucket_object" "kept" {
+  bucket = sim_bucket.a.name
+  key    = "k"
+  lifecycle { destroy = false }
+}"#,
+    );
+    w.apply("");
+    w.fails("plan -no-color -replace=sim_bucket.a").says("destroy = false, but it cannot outlast sim_bucket.a");
+}
+
+#[test]
 fn the_state_remembers_it_when_the_block_has_gone() {
     let w = kept_role();
     assert!(w.read("terraform.tfstate").contains("\"skip_destroy\""));

@@ -37,6 +37,8 @@ fn validate_refuses_mistakes_by_name() {
         (r#"locals { a = convert({}, object({ b = optional(number, local.a) })) }"#, "cannot refer to anything"),
         (r#"resource "terraform_data" "a" {}; locals { b = try(terraform_data.a.id.x, 1) }"#, "no attribute \"x\""),
         (r#"resource "terraform_data" "a" {}; locals { b = true ? 1 : terraform_data.a.id[0] }"#, "Invalid index"),
+        (r#"terraform {; required_providers { a = { source = "x/terraform-provider-a" } }; }"#, "Write x/a."),
+        (r#"terraform { required_version = "" }"#, "Invalid version constraint"),
         (r#"terraform {; provider_meta "a_b" {}; }"#, "Invalid provider local name"),
         (r#"terraform {; provider_meta "a" { b = local.c }; }; locals { c = 1 }"#, "only literal values"),
     ] {

@@ -107,6 +107,42 @@ fn the_engines_take_turns_with_nested_dynamic_and_write_only_values() {
 }
 
 #[test]
+fn identities_are_shown_as_terraform_shows_them() {
+    let text = r#"
+variable "namespace" {}
+variable "size" {}
+resource "kubernetes_config_map_v1" "a" {
+  metadata {
+    name      = "identified"
+    namespace = var.namespace
+  }
+  data = { size = var.size }
+}"#;
+    let namespace = Namespace::create();
+    let ours = served(text, &json!({ "token": ADMIN_TOKEN })).env("TF_VAR_namespace", &namespace.name);
+    ours.apply("-var=size=1");
+    let theirs = Workspace::new().terraform().env("TF_VAR_namespace", &namespace.name);
+    for file in ["main.tf", "kube/config", "kube/ca.pem"] {
+        theirs.write(file, ours.read(file));
+    }
+    let theirs = theirs.env("KUBE_CONFIG_PATH", "kube/config");
+    theirs.write("terraform.tfstate", ours.read("terraform.tfstate").replace("opentofu.org", "terraform.io"));
+    theirs.init_from_mirror("");
+    for args in ["-var=size=1", "-var=size=2", "-var=size=1 -destroy"] {
+        let [shown, wanted] = [&ours, &theirs].map(|engine| {
+            let plan = engine.plan_json(args);
+            let change = &plan["resource_changes"][0]["change"];
+            let objects = [&plan["prior_state"]["values"], &plan["planned_values"]];
+            let objects = objects.map(|values| &values["root_module"]["resources"][0]);
+            let identities = objects.map(|object| json!([object["identity"], object["identity_schema_version"]]));
+            json!([change["before_identity"], change["after_identity"], identities])
+        });
+        assert_eq!(shown[0]["name"], "identified");
+        assert_eq!(shown, wanted, "{args}");
+    }
+}
+
+#[test]
 fn chaos_logs_in_by_certificate_and_a_lost_reply_loses_no_object_in_silence() {
     let key = KeyPair::generate().unwrap();
     let mut admin = CertificateParams::default();

@@ -94,6 +94,12 @@ impl Decoder<'_> {
             "version" => required.version = self.constraints(value),
             "source" => match self.text_of(value, "provider source").map(|text| (text.parse::<ProviderSource>(), text))
             {
+                Some((Ok(source), _)) if source.name.starts_with("terraform-") => {
+                    let short = source.name.trim_start_matches("terraform-").trim_start_matches("provider-");
+                    let detail =
+                        format!("That prefix is part of a repository's name. Write {}/{short}.", source.namespace);
+                    self.report.error(&value.span, "Invalid provider source", detail);
+                }
                 Some((Ok(source), text)) => {
                     required.source = source;
                     required.names_host = text.split('/').count() == 3;

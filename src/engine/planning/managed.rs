@@ -9,6 +9,7 @@ use super::jobs::Desired;
 use super::refresher::StoredObject;
 use super::triggers::is_triggered;
 use crate::Str;
+use crate::diagnostic::Diagnostic;
 use crate::engine::checks::Conditions;
 use crate::engine::destroy::{allow_destroy, stores_skip_destroy};
 use crate::engine::error::Result;
@@ -92,6 +93,14 @@ async fn plan_change<'e>(
     let action = if action.is_replace() && desired.resource.skip_destroy { Action::ForgetThenCreate } else { action };
     if action.deletes() {
         check_prevent_destroy(context, desired, scope, forced.as_ref());
+    }
+
+    if let (Action::ForgetThenCreate, Some(Why::ContainerReplaced(other) | Why::AttachmentReplaced(other))) =
+        (action, &forced)
+    {
+        let detail = format!("{address} has destroy = false, but it cannot outlast {other}, which this plan replaces.");
+        walk.reporter
+            .report(Diagnostic::error("Instance cannot be kept", detail).at(&desired.resource.span).about(address));
     }
 
     // Until it is written, the object may need its old dependencies as well as its new ones.
