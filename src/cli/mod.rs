@@ -8,6 +8,7 @@ mod context;
 mod environment;
 mod exit;
 mod experiment;
+mod job_summary;
 mod json_file;
 mod line_editor;
 mod log;

@@ -10,6 +10,7 @@ use crate::compare::Timeline;
 use crate::diagnostic::Diagnostic;
 use crate::engine::{Event, Observer, Task, Verb};
 use crate::render::board::Board;
+use crate::render::refusals::{Mention, Refusals};
 use crate::render::{progress, stream};
 
 /// The board shows waits in tenths of a second.
@@ -28,6 +29,7 @@ pub struct Monitor {
     view: Arc<View>,
     style: ProgressStyle,
     board: RefCell<Board>,
+    refusals: RefCell<Refusals>,
     /// When the engine's clock read zero.
     origin: Cell<Instant>,
     /// With when it began.
@@ -47,6 +49,7 @@ impl Monitor {
             view: view.clone(),
             style,
             board: RefCell::default(),
+            refusals: RefCell::default(),
             origin: Instant::now().into(),
             timeline: RefCell::default(),
         });
@@ -67,6 +70,7 @@ impl Monitor {
     /// Ends a plan or an apply, so that what follows has the screen to itself.
     pub fn clear(&self) {
         self.board.take();
+        self.refusals.take();
         self.view.terminal.show_live("");
     }
 
@@ -95,6 +99,13 @@ impl Monitor {
             if self.style == ProgressStyle::Stream || matches!(event, Event::Parked { .. }) {
                 self.view.terminal.print(&stream::event(now, &event).unwrap_or_default());
             }
+        } else if let Event::Parked { .. } = event {
+            match self.refusals.borrow_mut().note(now, &event) {
+                // The board shows that it goes on.
+                Some(Mention::Reminder(_)) if self.style == ProgressStyle::Live => {}
+                Some(Mention::New(line) | Mention::Reminder(line)) => self.view.say(&line),
+                None => {}
+            }
         } else if self.deserves_a_line(&event)
             && let Some(line) = progress::line(now, &event)
         {
@@ -108,9 +119,8 @@ impl Monitor {
 
     fn deserves_a_line(&self, event: &Event) -> bool {
         match (self.style, event) {
-            // The board shows the later refusals.
-            (ProgressStyle::Live, Event::Parked { task, .. }) => !self.board.borrow().is_retrying(task),
-            (_, Event::Parked { .. } | Event::Deferred { .. }) => true,
+            (_, Event::Deferred { .. }) => true,
+            (_, Event::Started { task, attempt: 2.., .. }) if self.refusals.borrow().has_met(task) => false,
             (ProgressStyle::Concise, _) | (_, Event::Provisioned { .. }) => false,
             (_, Event::Done { task, .. }) => task.verb != Verb::Refresh,
             (ProgressStyle::Live, Event::Started { task, .. }) => task.verb == Verb::Refresh,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::args::RunFlags;
 use super::context::Context;
+use super::job_summary;
 use super::monitor::Monitor;
 use super::view::Format;
 use crate::address::{InstanceAddr, Target};
@@ -13,13 +14,15 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span};
 use crate::plan::{Deferral, Plan, Request};
 use crate::render::text::FAINT;
 use crate::render::{plan_text, postponed, stream};
+use crate::rules::Patience;
 use crate::scheduler::Policy;
 use crate::state::State;
 use crate::workdir::{Conduct, Session};
 
 /// For a command that makes no plan: the default policy holds, and only refusals are shown.
 pub fn quiet_conduct(context: &Context) -> Conduct {
-    Conduct { policy: Policy::default(), observer: Monitor::start(&context.view, true).observer() }
+    let observer = Monitor::start(&context.view, true).observer();
+    Conduct { policy: Policy::default(), patience: Patience::default(), observer }
 }
 
 pub struct Presenter<'a> {
@@ -35,7 +38,8 @@ impl<'a> Presenter<'a> {
     }
 
     pub fn conduct(&self) -> Conduct {
-        Conduct { policy: self.policy.clone(), observer: self.monitor.observer() }
+        let patience = self.flags.policy.patience();
+        Conduct { policy: self.policy.clone(), patience, observer: self.monitor.observer() }
     }
 
     /// Says what it takes to repeat this run.
@@ -87,6 +91,13 @@ impl<'a> Presenter<'a> {
             _ => plan_text(plan, session.engine.schemas(), self.flags.show_sensitive),
         });
         view.report(warnings);
+        self.summarise(session, plan);
+    }
+
+    /// Others read a job's summary, so `-show-sensitive` does not hold for it.
+    pub fn summarise(&self, session: &Session<'_>, plan: &Plan) {
+        let heading = if plan.errored { "settle: plan (failed, and only a part)" } else { "settle: plan" };
+        job_summary::add(&self.context.view, heading, || plan_text(plan, session.engine.schemas(), false));
     }
 }
 

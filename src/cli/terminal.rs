@@ -12,6 +12,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::os::echo::Modes;
+use crate::render::text::legible;
 use crate::workdir::Interrupt;
 
 /// Short enough to look immediate, and long enough to put many lines into one write.
@@ -149,5 +150,10 @@ impl Terminal {
 }
 
 fn styled(text: &str, keep_styles: bool) -> Cow<'_, str> {
-    if keep_styles || !text.contains('\x1b') { text.into() } else { anstream::adapter::strip_str(text).collect() }
+    let text = legible(text);
+    if keep_styles || !text.contains('\x1b') {
+        text
+    } else {
+        anstream::adapter::strip_str(&text).collect::<String>().into()
+    }
 }

@@ -35,6 +35,8 @@ pub async fn open<'e>(
     let began = Instant::now();
     walk.run.emit(Event::Started { task: task.clone(), attempt: 1, label: None });
     client.validate(&config).await?;
+    // Its result is secret as a whole, and repeats its inputs.
+    walk.run.secrets.learn_plain(client.schema().block.mark_sensitive(&config));
     let (value, lease) = client.classify(Activity::Read, client.calls.open(&config).await)?;
     walk.leases.hold(address, client.calls.provider.clone(), lease);
     walk.names.objects.set(address, value.clone());

@@ -46,6 +46,8 @@ pub struct ClassifiedError {
     pub missing: Vec<Str>,
     /// An earlier attempt at the same operation wrote something, which may explain this error.
     pub follows_own_write: bool,
+    /// A `retry` block for an error that no rule knows.
+    pub rule_to_paste: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +61,8 @@ pub enum Cause {
     Deferral(DeferReason),
     /// settle itself would not go on with what the provider said.
     Objection,
+    /// What a `wait` block waits for has not come about.
+    Unmet,
 }
 
 impl Error {
@@ -66,7 +70,7 @@ impl Error {
         match self {
             Self::Failed(diagnostics) => diagnostics,
             Self::Outdated(departure) => (*departure).into(),
-            Self::Provider(error) => error.diagnostics,
+            Self::Provider(error) => error.diagnostics_with_rule(),
             Self::Reported | Self::Deferred | Self::Interrupted | Self::ProviderDown(_) => Diagnostics::default(),
         }
     }
@@ -122,7 +126,19 @@ impl ClassifiedError {
             arguments: None,
             missing: Vec::new(),
             follows_own_write: false,
+            rule_to_paste: None,
         })
+    }
+
+    /// What to tell the user when no other attempt follows.
+    pub fn diagnostics_with_rule(&self) -> Diagnostics {
+        let mut diagnostics = self.diagnostics.clone();
+        if let Some((last, rule)) = diagnostics.iter_mut().rfind(|it| it.is_error()).zip(self.rule_to_paste.as_ref()) {
+            let advice = "No rule knows this error. If it passes by itself, add this to settle.hcl to have it retried:";
+            let rule = rule.replace('\n', "\n  ");
+            last.detail = format!("{}\n\n{advice}\n\n  {rule}", last.detail.trim_end()).trim_start().into();
+        }
+        diagnostics
     }
 
     /// The refusal that the ruling asks for, without suspects.
@@ -131,6 +147,14 @@ impl ClassifiedError {
         let mut refusal = Refusal::new(reason);
         refusal.needs_suspect = self.ruling.needs_suspect;
         refusal.pacing = self.ruling.pacing.clone();
+        Some(refusal)
+    }
+
+    /// The refusal of a wait. Time alone can help, so it has no suspects.
+    pub fn wait(&self) -> Option<Refusal> {
+        let mut refusal = self.refusal().filter(|_| self.cause == Cause::Unmet)?;
+        refusal.outside_suspect = true;
+        refusal.got_further = self.follows_own_write;
         Some(refusal)
     }
 

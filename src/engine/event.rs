@@ -63,8 +63,11 @@ pub enum Event {
     Parked {
         task: Task,
         reason: Option<Reason>,
+        /// The cloud's own name for the error.
+        code: Option<String>,
         message: String,
         retry_at: Option<Duration>,
+        gives_up: Option<GivingUp>,
         waits_for: Option<Task>,
     },
     /// A `local-exec` provisioner begins.
@@ -79,6 +82,17 @@ pub enum Event {
         task: Task,
         succeeded: bool,
     },
+}
+
+/// When a refused task gets no further attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GivingUp {
+    /// At this time, or so long after any other task that finishes before then.
+    At {
+        time: Duration,
+        after_progress: Duration,
+    },
+    AfterAttempts(u32),
 }
 
 /// How an apply went. What failed or is stuck is told in full by its diagnostic.

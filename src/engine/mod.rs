@@ -16,6 +16,7 @@ mod inspection;
 mod learnt;
 mod leases;
 mod leftovers;
+mod limits;
 mod lists;
 mod misreads;
 mod moves;
@@ -33,6 +34,7 @@ mod run;
 mod scope;
 mod secrets;
 mod validate;
+mod waits;
 mod walk;
 mod watchdog;
 
@@ -159,7 +161,7 @@ impl Engine {
 
     /// `text` without any of the secrets that this engine has met.
     pub fn redact(&self, text: &str) -> String {
-        self.run.secrets.redact(text)
+        self.run.secrets.redact_all(text)
     }
 
     /// Shuts the providers down in order.

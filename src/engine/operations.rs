@@ -3,17 +3,37 @@
 use std::collections::BTreeSet;
 
 use super::checks::Conditions;
+use super::limits;
 use super::run::Run;
 use crate::address::Mode;
+use crate::diagnostic::Diagnostic;
 use crate::order::{ChangeKinds, Node, NodeId, Operations, References, Selection};
 use crate::plan::{Action, Plan, PlanMode};
 use crate::scheduler::Strategy;
 
 pub fn operations(run: &Run, references: &References, plan: &Plan) -> Operations {
+    with_warnings(run, references, plan).0
+}
+
+/// Says where the order keeps a limit from counting a replacement as one change.
+pub fn limit_warnings(run: &Run, references: &References, plan: &Plan) -> Vec<Diagnostic> {
+    // Working out the order is dear.
+    if run.rules().limits().is_empty() || !plan.changes.iter().any(|change| change.action.is_replace()) {
+        return Vec::new();
+    }
+    with_warnings(run, references, plan).1
+}
+
+fn with_warnings(run: &Run, references: &References, plan: &Plan) -> (Operations, Vec<Diagnostic>) {
     let checked = checked_nodes(run, references, plan);
     let opened = ephemeral_blocks(references, plan, &checked);
     let evaluated = |id| checked.contains(&id) || opened.contains(&id);
-    Operations::new(plan, run.config(), references, evaluated, &change_kinds(run, plan))
+    let limited = limits::limited_changes(run.rules(), plan);
+    let mut kinds = change_kinds(run, plan);
+    kinds.rolling.extend(limited.keys().filter(|&&index| plan.changes[index].action.is_replace()));
+    let mut operations = Operations::new(plan, run.config(), references, evaluated, &kinds);
+    let warnings = limits::impose(run.rules(), plan, &limited, &mut operations);
+    (operations, warnings)
 }
 
 /// The blocks that the plan changes.

@@ -20,7 +20,9 @@ impl Reporter {
     }
 
     pub fn report_as_warnings(&self, error: Error) {
-        self.report(error.into_diagnostics().into_iter().map(Diagnostic::into_warning).collect::<Diagnostics>());
+        // What may fail without stopping anything needs no rule.
+        let diagnostics = if let Error::Provider(error) = error { error.diagnostics } else { error.into_diagnostics() };
+        self.report(diagnostics.into_iter().map(Diagnostic::into_warning).collect::<Diagnostics>());
     }
 
     /// Reports a failure now, so that the many who may meet it later need not.

@@ -7,7 +7,7 @@ use futures_util::future::LocalBoxFuture;
 use tokio::time::Instant;
 
 use super::applying::{self, Applied, NextRound};
-use super::event::{Event, Task, Verb};
+use super::event::{Event, GivingUp, Task, Verb};
 use super::planning::{self, EarlierRounds};
 use super::run::Run;
 use super::watchdog::signalled;
@@ -107,7 +107,9 @@ async fn plan_until_something_resolves(
             run.emit(Event::Parked {
                 task: Task::new(address, Verb::Refresh),
                 reason: Some(Reason::Propagating),
+                code: None,
                 message: "its provider cannot plan it yet".into(),
+                gives_up: give_up_at.map(|at| GivingUp::At { time: at - run.began, after_progress: Duration::ZERO }),
                 retry_at: Some(run.began.elapsed() + wait),
                 waits_for: None,
             });

@@ -59,6 +59,8 @@ pub struct Run {
     pub prepared: Prepared,
     pub pool: ProviderPool,
     pub secrets: Secrets,
+    /// Those that the configuration itself marks, unlike a plain value in an argument that a schema calls sensitive.
+    declared_secrets: Secrets,
     pub recent: Recent,
     pub learnt: Learnt,
     references: Rc<References>,
@@ -79,12 +81,16 @@ impl Run {
             prepared,
             pool: ProviderPool::default(),
             secrets: Secrets::default(),
+            declared_secrets: Secrets::default(),
             learnt: Learnt::new(setup.recent_file.as_ref().map(|it| it.path.with_file_name(learnt::FILE_NAME))),
             recent: Recent::new(setup.recent_file.take()),
             references: Rc::new(references),
             setup,
         };
         run.learn_secret_variables(|name| run.setup.inputs.get(name).map(|(given, _)| given));
+        for id in state.doubts.values().filter_map(|doubt| doubt.shown_id()) {
+            run.secrets.learn_plain(Value::string(id));
+        }
         Ok(run)
     }
 
@@ -109,9 +115,14 @@ impl Run {
     pub fn learn_secret_variables<'v>(&self, given: impl Fn(&Str) -> Option<&'v Value>) {
         for variable in self.config().root().variables.values().filter(|it| it.sensitive || it.ephemeral) {
             if let Ok(value) = crate::eval::variable(variable, given(&variable.name).cloned(), None) {
-                self.secrets.learn(&value);
+                self.learn_declared_secret(&value);
             }
         }
+    }
+
+    pub fn learn_declared_secret(&self, value: &Value) {
+        self.secrets.learn(value);
+        self.declared_secrets.learn(value);
     }
 
     pub fn emit(&self, event: Event) {
@@ -122,7 +133,12 @@ impl Run {
     pub fn label(&self, object: &Value) -> Option<Label> {
         ["id", "name"].into_iter().find_map(|name| {
             let text = object.get(name).filter(|it| (it.marks() | object.marks()).is_empty())?.as_str()?;
-            Some((name, self.secrets.redact(text).into()))
+            // A refresh comes before the plan has shown anything. Its id may be made from a secret of the object's own,
+            // or from a declared one by way of another id. Any other likeness is chance.
+            let is_plain_name = object.get("name").is_some_and(|it| it.marks().is_empty() && it.as_str() == Some(text));
+            let is_plain =
+                (is_plain_name || object.marks_deep().is_empty()) && self.declared_secrets.redact(text) == **text;
+            Some((name, if is_plain { text.clone() } else { self.secrets.redact(text).into() }))
         })
     }
 

@@ -15,6 +15,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::os::signals::Stop;
 use crate::plan::{PlanMode, Request, saved};
 use crate::render::report::{self, Operation};
+use crate::rules::Patience;
 use crate::scheduler::{Ending, Policy};
 use crate::workdir::backend::Access;
 use crate::workdir::variables::Assignment;
@@ -40,7 +41,7 @@ pub struct Directory {
     path: PathBuf,
     assignments: Vec<Assignment>,
     workspace: Option<String>,
-    policy: Policy,
+    policy: Option<Policy>,
     interrupt: Interrupt,
 }
 
@@ -64,13 +65,7 @@ impl Directory {
         let given = path.as_ref();
         let found = given.read_dir().and_then(|_| given.canonicalize());
         let path = found.map_err(|error| Error::new(files::failure("open", given, error)))?;
-        Ok(Self {
-            path,
-            assignments: Vec::new(),
-            workspace: None,
-            policy: Policy::default(),
-            interrupt: Interrupt::default(),
-        })
+        Ok(Self { path, assignments: Vec::new(), workspace: None, policy: None, interrupt: Interrupt::default() })
     }
 
     /// Sets a variable as `-var` does: `value` is a string, or an expression if the variable's type is a collection.
@@ -93,10 +88,10 @@ impl Directory {
         Self { workspace: Some(name.into()), ..self }
     }
 
-    /// Sets the strategy, seed, patience, deadline and parallelism.
+    /// Sets the strategy, seed, patience, deadline and parallelism. Its patience and grace replace those of `settle.hcl`.
     #[must_use]
     pub fn policy(self, policy: Policy) -> Self {
-        Self { policy, ..self }
+        Self { policy: Some(policy), ..self }
     }
 
     /// Plans what would bring the objects in line with the configuration.
@@ -177,7 +172,13 @@ impl Directory {
     }
 
     fn conduct(&self, outbox: Outbox) -> Conduct {
-        Conduct { policy: self.policy.clone(), observer: Box::new(move |now, event| outbox.progress(now, &event)) }
+        let given = self.policy.as_ref();
+        let patience = Patience { patience: given.map(|it| it.patience), grace: given.map(|it| it.grace) };
+        Conduct {
+            policy: given.cloned().unwrap_or_default(),
+            patience,
+            observer: Box::new(move |now, event| outbox.progress(now, &event)),
+        }
     }
 }
 

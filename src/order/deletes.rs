@@ -5,12 +5,14 @@ use super::soft_edges::{EarlyRead, Edge, SoftEdges, Strength};
 use crate::scheduler::Graph;
 
 /// Orders the operations of a `user` and of what it has `used`. `strength` says how sure that dependency is.
+/// With `is_rolling`, the user's deletes need not go before the writes of what it has used.
 pub fn order_pair(
     graph: &mut Graph,
     edges: &mut SoftEdges,
     (user, used): (&mut OpGroup, &mut OpGroup),
     strength: Strength,
     read: EarlyRead,
+    is_rolling: bool,
 ) {
     use OpKind::{EarlyDelete, LateDelete, Read, Update, Write};
     const CROSSING: Strength = Strength::BetweenDeleteAndWrite;
@@ -34,7 +36,9 @@ pub fn order_pair(
         edges.add(edge(graph, (user, write), (used, LateDelete), CROSSING));
         // An object is changed after the users that go early, and before those that go late. This never yields: once
         // the object has been renamed, a user's delete would miss it and report success.
-        edges.add(edge(graph, (user, EarlyDelete), (used, write), CROSSING));
+        if !is_rolling {
+            edges.add(edge(graph, (user, EarlyDelete), (used, write), CROSSING));
+        }
         edges.add(edge(graph, (used, write), (user, LateDelete), CROSSING));
     }
 

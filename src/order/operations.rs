@@ -49,6 +49,8 @@ pub struct ChangeKinds {
     pub inert: BTreeSet<usize>,
     /// Deletes of objects that grant access.
     pub revocations: BTreeSet<usize>,
+    /// Replacements under a limit, which are to be made one after another.
+    pub rolling: BTreeSet<usize>,
 }
 
 pub struct Operations {
@@ -136,7 +138,7 @@ impl Operations {
         builder.add_changes(config, plan.request.mode, kinds);
         builder.order_by_reference();
         if plan.changes.iter().any(|change| change.action.deletes()) {
-            builder.order_deletes();
+            builder.order_deletes(kinds);
         }
         builder.add_inferred(&plan.inferred, kinds);
         builder.finish(kinds)
@@ -308,7 +310,18 @@ impl<'p> Builder<'p> {
         }
     }
 
-    fn order_deletes(&mut self) {
+    fn order_deletes(&mut self, kinds: &ChangeKinds) {
+        // A create, or an update that reaches no cloud, cannot make a delete miss its object. So those may go before a
+        // rolling replacement, which would otherwise have to delete all its objects first.
+        let block_of = |index: usize| self.references.block_id(self.changes[index].address.resource.block());
+        let rolling: BTreeSet<NodeId> = kinds.rolling.iter().filter_map(|&index| block_of(index)).collect();
+        let alters_an_object = |&index: &usize| {
+            !matches!(self.changes[index].action, Action::NoOp | Action::Create) && !kinds.inert.contains(&index)
+        };
+        let mut active = BTreeSet::new();
+        if !rolling.is_empty() {
+            active.extend((0..self.changes.len()).filter(alters_an_object).filter_map(block_of));
+        }
         for mut user in std::mem::take(&mut self.change_groups) {
             for (dependency, strength) in self.dependencies_of(&user) {
                 // Within one module, only the objects of the same module instance are related.
@@ -317,7 +330,8 @@ impl<'p> Builder<'p> {
                     continue;
                 };
                 let read = (user.first_change, dependency);
-                order_pair(&mut self.graph, &mut self.edges, (&mut user.ops, used), strength, read);
+                let is_rolling = rolling.contains(&user.block) && !active.contains(&dependency);
+                order_pair(&mut self.graph, &mut self.edges, (&mut user.ops, used), strength, read, is_rolling);
             }
         }
     }

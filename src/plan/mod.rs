@@ -1,6 +1,7 @@
 //! A plan as plain data: what will change, what has drifted, and what must wait for a later round.
 
 mod dependency;
+mod resumed;
 pub mod saved;
 
 use std::collections::BTreeMap;
@@ -67,6 +68,9 @@ pub struct Plan {
     pub inferred: Inferred,
     /// Planning failed, so this is only a part and cannot be applied.
     pub errored: bool,
+    /// The state that earlier applies of this very plan have left, if this one is to go on from there.
+    #[serde(skip)]
+    pub resumed: Option<State>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
-use super::Plan;
+use super::{Action, Plan};
 use crate::Str;
 use crate::address::ProviderSource;
 use crate::config::Dialect;
@@ -31,12 +32,18 @@ pub struct SavedPlan {
     /// The directory of each module, by its address.
     pub module_dirs: BTreeMap<String, PathBuf>,
     pub settle_hcl: Option<String>,
+    /// The name and the text of each file that it includes, and of the organisation's, the strongest first.
+    #[serde(default)]
+    pub shared_settings: Vec<(String, String)>,
     #[serde(default)]
     pub dialect: Dialect,
     /// What [`checksum_of_objects`] gave for the stored state.
     #[serde(default)]
     pub objects: Option<u32>,
     pub plan: Arc<Plan>,
+    /// The SHA-256 of the file's contents. Empty for a plan that was not read from one.
+    #[serde(skip)]
+    pub id: String,
 }
 
 /// Tells apart two states with one serial, as a merge or a restored backup leaves them, whatever their layout.
@@ -89,6 +96,10 @@ pub enum Stale {
     Objects,
     #[error("It was made for {planned}, but the state is now kept in {current}.")]
     Backend { planned: String, current: String },
+    #[error("An earlier apply of it has changed the state, and stopped partway.")]
+    Begun,
+    #[error("An earlier apply of it stopped partway, but something else has changed the state since.")]
+    ChangedSince,
 }
 
 impl SavedPlan {
@@ -116,7 +127,8 @@ impl SavedPlan {
             return Err(ReadError::Damaged);
         }
         // serde's message can quote a value, which may be a secret.
-        serde_json::from_slice(body).map_err(|error| ReadError::Malformed(error.column()))
+        let saved = serde_json::from_slice(body).map_err(|error| ReadError::Malformed(error.column()))?;
+        Ok(Self { id: hex::encode(digest(&SHA256, body)), ..saved })
     }
 
     pub fn check_workspace(&self, current: &Str) -> Result<(), Stale> {
@@ -137,10 +149,36 @@ impl SavedPlan {
         }
     }
 
-    pub fn check_state(&self, current: &State) -> Result<(), Stale> {
+    /// The plan as it is to be applied to `stored`, which [`Self::check_state`] has accepted.
+    pub fn to_apply(&self, stored: State) -> Arc<Plan> {
+        if self.plan.changes.iter().all(|change| change.action == Action::NoOp) {
+            return self.plan.clone();
+        }
+        let mut plan = Plan::clone(&self.plan);
+        if self.has_begun_in(&stored) {
+            plan.resume(stored);
+        } else {
+            plan.prior_state.begin_plan(self.id.clone());
+        }
+        Arc::new(plan)
+    }
+
+    fn has_begun_in(&self, state: &State) -> bool {
+        state.unfinished.as_ref().is_some_and(|unfinished| unfinished.plan == self.id)
+    }
+
+    pub fn check_state(&self, current: &State, may_resume: bool) -> Result<(), Stale> {
         let planned = &self.plan.prior_state;
         if !planned.lineage.is_empty() && planned.lineage != current.lineage {
             Err(Stale::Lineage)
+        } else if self.has_begun_in(current) {
+            if !current.is_as_left() {
+                Err(Stale::ChangedSince)
+            } else if may_resume || current.is_still_at(planned) {
+                Ok(())
+            } else {
+                Err(Stale::Begun)
+            }
         } else if (&planned.lineage, planned.serial) != (&current.lineage, current.serial) {
             Err(Stale::Serial { planned: planned.serial, current: current.serial })
         } else if self.objects.is_some_and(|planned| planned != checksum_of_objects(current)) {

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 use std::time::Duration;
 
-use super::progress::{identified, named, next_attempt, object, ongoing, reason_name};
+use super::progress::{identified, named, next_attempt, object, ongoing, reason_name, time_left};
 use super::text::{CAUTION, FAINT, STRONG, counted, one_line, seconds};
-use crate::engine::{Event, Label, Task};
+use crate::engine::{Event, GivingUp, Label, Task};
 use crate::scheduler::Reason;
 
 /// How often a long call says that it is still going, as in OpenTofu.
@@ -24,16 +24,42 @@ pub struct Reminder {
 struct Running {
     task: Task,
     label: Option<Label>,
-    attempt: u32,
     since: Duration,
     reminders: u32,
 }
 
 struct Parked {
     reason: Option<Reason>,
+    code: Option<String>,
     message: String,
     retry_at: Option<Duration>,
+    gives_up: Option<GivingUp>,
     waits_for: Option<Task>,
+}
+
+impl Parked {
+    /// The most telling comes first, since the row is cut at `width`.
+    fn row(&self, task: &Task, now: Duration, last_progress: Duration, width: usize) -> String {
+        let mut gives_up = self.gives_up;
+        if let Some(GivingUp::At { time, after_progress }) = &mut gives_up {
+            *time = (*time).max(last_progress.saturating_add(*after_progress));
+        }
+        let (reason, left) = (reason_name(self.reason), time_left(now, gives_up));
+        let status = match &self.code {
+            Some(code) => format!("{code}{left}, {reason}"),
+            None => format!("{reason}{left}"),
+        };
+        // A long address loses its modules rather than push the status off the row.
+        let mut name = named(task);
+        let room = width.saturating_sub(status.len() + 8).max(width / 3);
+        if name.len() > room {
+            name.replace_range(..name.ceil_char_boundary(name.len() - room.saturating_sub(3)), "...");
+        }
+        // The provider's words before the code say only what the row does.
+        let from_code = self.code.as_ref().and_then(|code| self.message.split_once(&format!("{code}: ")));
+        let message = from_code.map_or(&*self.message, |(_, rest)| rest);
+        format!("{name}: {status}, {}: {message}", next_attempt(now, self.retry_at, self.waits_for.as_ref()))
+    }
 }
 
 /// What is going on now.
@@ -43,6 +69,7 @@ pub struct Board {
     total: Option<usize>,
     done: usize,
     failed: usize,
+    last_progress: Duration,
     running: HashMap<Task, Running>,
     parked: BTreeMap<Task, Parked>,
 }
@@ -51,29 +78,26 @@ impl Board {
     pub fn note(&mut self, now: Duration, event: Event) {
         match event {
             Event::Applying { tasks } => *self = Self { total: Some(tasks), ..Self::default() },
-            Event::Started { task, label, attempt } => {
+            Event::Started { task, label, .. } => {
                 self.parked.remove(&task);
-                self.running.insert(task.clone(), Running { task, label, attempt, since: now, reminders: 0 });
+                self.running.insert(task.clone(), Running { task, label, since: now, reminders: 0 });
             }
             Event::Done { task, .. } => {
                 self.remove(&task);
                 self.done += 1;
+                self.last_progress = now;
             }
             Event::Failed { task, .. } => {
                 self.remove(&task);
                 self.failed += 1;
             }
-            Event::Parked { task, reason, message, retry_at, waits_for } => {
+            Event::Parked { task, reason, code, message, retry_at, gives_up, waits_for } => {
                 self.running.remove(&task);
-                self.parked.insert(task, Parked { reason, message, retry_at, waits_for });
+                self.parked.insert(task, Parked { reason, code, message, retry_at, gives_up, waits_for });
             }
             Event::Deferred { task } => self.remove(&task),
             Event::Provisioning { .. } | Event::ProvisionerOutput { .. } | Event::Provisioned { .. } => {}
         }
-    }
-
-    pub fn is_retrying(&self, task: &Task) -> bool {
-        self.running.get(task).is_some_and(|running| running.attempt > 1)
     }
 
     fn remove(&mut self, task: &Task) {
@@ -119,8 +143,7 @@ impl Board {
             row(FAINT, "running", format!("{}: {}", named(&each.task), seconds(now.saturating_sub(each.since))));
         }
         for (task, each) in self.parked.iter().take(BOARD_ROWS) {
-            let next = next_attempt(now, each.retry_at, each.waits_for.as_ref());
-            row(CAUTION, "parked", format!("{}: {}, {next}: {}", named(task), reason_name(each.reason), each.message));
+            row(CAUTION, "parked", each.row(task, now, self.last_progress, width.saturating_sub(12)));
         }
         let unlisted = running.saturating_sub(BOARD_ROWS) + parked.saturating_sub(BOARD_ROWS);
         if unlisted > 0 {
@@ -162,15 +185,36 @@ mod tests {
             board.note(at(0), Event::Started { task: task(address), attempt: 1, label: None });
         }
         board.note(at(1), Event::Done { task: task("a.done"), label: None, took: at(1) });
-        let (reason, message) = (Some(Reason::Propagating), "no such\nrole".into());
-        board.note(
-            at(1),
-            Event::Parked { task: task("a.early"), reason, message, retry_at: Some(at(5)), waits_for: None },
-        );
+        board.note(at(1), parked("a.early", None, "no such\nrole"));
         assert_eq!(
             anstream::adapter::strip_str(&board.text(at(3), 100)).to_string(),
             "1 of 3 done, 1 running, 1 parked\n  running a.slow (create): 3s\n  \
-             parked  a.early (create): propagating, next attempt in 2.0s: no such role"
+             parked  a.early (create): propagating, gives up in 1m58s, next attempt in 2.0s: no such role"
         );
+    }
+
+    #[test]
+    fn a_narrow_row_keeps_the_code_and_the_time_left_which_progress_renews() {
+        let mut board = Board::default();
+        let address = "module.platform.module.network.module.private_subnets.aws_route_table_association.private";
+        board.note(at(1), parked(address, Some("InvalidRouteTableID.NotFound"), &"wrapping words ".repeat(20)));
+        board.note(at(30), Event::Done { task: task("a.done"), label: None, took: at(1) });
+        let text = board.text(at(31), 120);
+        assert!(
+            text.contains("association.private (create): InvalidRouteTableID.NotFound, gives up in 1m59s"),
+            "{text}"
+        );
+    }
+
+    fn parked(address: &str, code: Option<&str>, message: &str) -> Event {
+        Event::Parked {
+            task: task(address),
+            reason: Some(Reason::Propagating),
+            code: code.map(String::from),
+            message: message.into(),
+            retry_at: Some(at(5)),
+            gives_up: Some(GivingUp::At { time: at(121), after_progress: at(120) }),
+            waits_for: None,
+        }
     }
 }

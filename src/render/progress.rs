@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::text::{inert, one_line, seconds, tenths};
-use crate::engine::{Event, Label, Task, Verb};
+use super::text::{counted, inert, one_line, seconds, tenths};
+use crate::engine::{Event, GivingUp, Label, Task, Verb};
 use crate::scheduler::Reason;
 
 /// The whole message is in the final error, if it comes to that.
@@ -69,6 +69,15 @@ pub(super) fn next_attempt(now: Duration, retry_at: Option<Duration>, waits_for:
     }
 }
 
+/// `, gives up in 1m50s`.
+pub(super) fn time_left(now: Duration, gives_up: Option<GivingUp>) -> String {
+    match gives_up {
+        Some(GivingUp::At { time, .. }) => format!(", gives up in {}", tenths(time.saturating_sub(now))),
+        Some(GivingUp::AfterAttempts(most)) => format!(", gives up after {}", counted(most as usize, "attempt")),
+        None => String::new(),
+    }
+}
+
 /// The event in words, without styles.
 pub fn line(now: Duration, event: &Event) -> Option<String> {
     let bracketed = |label: &Option<Label>| identified(label.as_ref()).map(|id| format!(" [{id}]")).unwrap_or_default();
@@ -82,9 +91,11 @@ pub fn line(now: Duration, event: &Event) -> Option<String> {
             (task, format!("{} complete after {}{}", words(task.verb).noun, seconds(*took), bracketed(label)))
         }
         Event::Failed { task, took } => (task, format!("{} errored after {}", words(task.verb).noun, seconds(*took))),
-        Event::Parked { task, reason, message, retry_at, waits_for } => {
-            let next = next_attempt(now, *retry_at, waits_for.as_ref());
-            (task, format!("Not ready yet ({}), {next}: {}", reason_name(*reason), one_line(message, MESSAGE_WIDTH)))
+        Event::Parked { task, reason, code, message, retry_at, gives_up, waits_for } => {
+            let code = code.as_ref().map(|code| format!(": {code}")).unwrap_or_default();
+            let (left, next) = (time_left(now, *gives_up), next_attempt(now, *retry_at, waits_for.as_ref()));
+            let message = one_line(message, MESSAGE_WIDTH);
+            (task, format!("Not ready yet ({}){code}{left}, {next}: {message}", reason_name(*reason)))
         }
         Event::Deferred { task } => (task, "Deferred to the next round, since its plan is out of date".into()),
         Event::Provisioning { task } => (task, "Provisioning with 'local-exec'...".into()),

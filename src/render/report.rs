@@ -18,7 +18,7 @@ pub enum Operation {
 }
 
 impl Operation {
-    pub(super) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Apply => "Apply",
             Self::Destroy => "Destroy",

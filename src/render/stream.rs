@@ -15,7 +15,7 @@ use super::{dependencies, diagnostics, outputs, progress};
 use crate::COMPATIBLE_VERSION;
 use crate::address::{InstanceAddr, InstanceKey};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Event, Label, Report, Retried, Task, Verb};
+use crate::engine::{Event, GivingUp, Label, Report, Retried, Task, Verb};
 use crate::plan::{Action, Change, MissingDependency, Plan, Why};
 use crate::provider::ImportKey;
 use crate::state::State;
@@ -123,12 +123,18 @@ pub fn event(now: Duration, event: &Event) -> Option<String> {
             (kind, task, label, json!({"elapsed_seconds": took.as_secs()}))
         }
         Event::Failed { task, took } => ("apply_errored", task, &None, json!({"elapsed_seconds": took.as_secs()})),
-        Event::Parked { task, reason, message, retry_at, waits_for } => {
+        Event::Parked { task, reason, code, message, retry_at, gives_up, waits_for } => {
+            let time_left = match gives_up {
+                Some(GivingUp::At { time, .. }) => Some(time.saturating_sub(now).as_secs_f64()),
+                _ => None,
+            };
             let more = json!({
                 "reason": progress::reason_name(*reason),
                 "error": message,
                 "retry_in_seconds": retry_at.map(|at| at.saturating_sub(now).as_secs_f64()),
                 "waits_for": waits_for.as_ref().map(subject),
+                "code": code,
+                "gives_up_in_seconds": time_left,
             });
             ("parked", task, &None, more)
         }

@@ -12,15 +12,28 @@ pub const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
 /// `text` with no way to move the cursor or restyle the terminal: escape sequences are dropped, and other control
-/// characters, but for tabs and line ends, are spelt out.
+/// characters, but for tabs and line ends, are spelt out, as are those that [`legible`] spells.
 pub fn inert(text: &str) -> Cow<'_, str> {
     let acts = |c: char| c.is_control() && c != '\n' && c != '\t';
     if !text.contains(acts) {
-        return text.into();
+        return legible(text);
     }
     let mut safe = String::with_capacity(text.len());
     for c in anstream::adapter::strip_str(&text.replace("\r\n", "\n")).flat_map(str::chars) {
         if acts(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
+    }
+    legible(&safe).into_owned().into()
+}
+
+/// Spells out what reorders the text around it, or is not allowed in XML. The spelling is valid in JSON and in HCL.
+pub fn legible(text: &str) -> Cow<'_, str> {
+    let deceives = |c: char| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
+    if text.is_ascii() || !text.contains(deceives) {
+        return text.into();
+    }
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if deceives(c) { safe += &format!("\\u{:04x}", u32::from(c)) } else { safe.push(c) }
     }
     safe.into()
 }
@@ -65,6 +78,8 @@ mod tests {
             ("\x1b[2J\x1b[31mred\x1b[0m", "red"),
             ("\x1b]0;title\x07text", "text"),
             ("one\r\ntwo", "one\ntwo"),
+            ("gpj.\u{202e}exe \u{ffff} größer", "gpj.\\u202eexe \\uffff größer"),
+            ("\x07\u{2066}", "\\u2066"),
             ("failed\rsucceeded", "failed\\rsucceeded"),
         ] {
             assert_eq!(inert(given), shown);

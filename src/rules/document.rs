@@ -7,10 +7,13 @@ use super::checks::Levels;
 use super::entry::{ProviderEntry, TypeEntry};
 use super::error_rule::{ErrorRule, Matcher};
 use super::evidence::{Doubt, FailedCall};
+use super::limits::Limit;
 use super::packs::{self, Topic};
+use super::patience::Patience;
 use super::reader::{Labels, Reader};
 use super::retry_marks::{MARKS, MarkedTypes};
 use super::search::Search;
+use super::waits::Wait;
 use crate::Str;
 use crate::config;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span};
@@ -30,6 +33,10 @@ pub struct Document {
     pub doubts: Vec<Doubt>,
     pub failed_calls: Vec<FailedCall>,
     pub denials: Vec<Matcher>,
+    pub absences: Vec<Matcher>,
+    pub waits: Vec<Wait>,
+    pub limits: Vec<Limit>,
+    pub patience: Patience,
     pub providers: BTreeMap<Str, ProviderEntry>,
     pub types: BTreeMap<Str, TypeEntry>,
     /// By the name of the mark. They stand apart from `types`, since a mark says nothing of IDs.
@@ -65,6 +72,12 @@ impl Document {
             reader.argument("dialect");
         }
         reader.read_locals();
+        // The files themselves are found by `workdir`.
+        reader.list("include");
+        let wording = |_: &[Str], block: &mut Reader<'_>| {
+            block.require("error_message_regex");
+            Some(Matcher::read(block, origin))
+        };
         let mut document = Self {
             rules: reader.blocks("retry", Labels::One("its name"), |labels, block| {
                 Some(ErrorRule::read(labels.first()?, block, origin))
@@ -72,10 +85,13 @@ impl Document {
             doubts: reader.blocks("doubt", Labels::One("its name"), |_, block| Some(Doubt::read(block, origin))),
             failed_calls: reader
                 .blocks("failed_call", Labels::One("its name"), |_, block| Some(FailedCall::read(block, origin))),
-            denials: reader.blocks("denial", Labels::One("its name"), |_, block| {
-                block.require("error_message_regex");
-                Some(Matcher::read(block, origin))
-            }),
+            denials: reader.blocks("denial", Labels::One("its name"), wording),
+            absences: reader.blocks("absence", Labels::One("its name"), wording),
+            waits: reader
+                .blocks("wait", Labels::One("its name"), |labels, block| Some(Wait::read(labels.first()?, block))),
+            limits: reader
+                .blocks("limit", Labels::One("its name"), |labels, block| Limit::read(labels.first()?, block)),
+            patience: Patience::read(&mut reader),
             checks: reader.blocks("checks", Labels::None, |_, block| Some(Levels::read(block))),
             ..Self::default()
         };

@@ -41,23 +41,13 @@ impl ErrorRule {
             reader.require("error_message_regex");
         }
         let class = reader.choice("class", &CLASSES);
-        let pacing = Pacing {
-            max_attempts: reader.count("max_attempts"),
-            interval: reader.seconds("interval_seconds"),
-            max_interval: reader.seconds("max_interval_seconds"),
-            patience: reader.seconds("patience_seconds"),
-            grace: reader.seconds("grace_seconds"),
-            retry_after: None,
-        };
+        let pacing = Pacing { grace: reader.seconds("grace_seconds"), ..reader.pacing() };
         let mut contradiction = |detail| reader.refuse(reader.span(), "Contradictory rule", detail);
         if never && matches!(class, Some(Class::Retry(_))) {
             contradiction("A rule with never = true cannot have a class that is retried.");
         }
         if (never || class == Some(Class::Permanent)) && pacing != Pacing::default() {
             contradiction("This rule never retries, so it cannot set attempts, intervals, patience or grace.");
-        }
-        if pacing.interval.zip(pacing.max_interval).is_some_and(|(first, longest)| first > longest) {
-            contradiction("interval_seconds is greater than max_interval_seconds.");
         }
         Self {
             name: match origin {

@@ -10,13 +10,17 @@ mod entry;
 mod error_rule;
 mod evidence;
 mod file_id;
+mod files;
 mod formula;
+mod gist;
+mod limits;
 mod location;
 mod marker;
 mod mentions;
 mod missing;
 mod nouns;
 mod packs;
+mod patience;
 mod reader;
 mod retry_marks;
 mod search;
@@ -25,24 +29,28 @@ mod selector;
 mod tests;
 mod user_names;
 mod view;
+mod waits;
 
 use std::sync::Arc;
 
 pub use checks::{Check, Level};
 use document::{Document, Entries};
 pub use entry::{Fact, Lookup, ProviderEntry, RelationKind, TypeEntry};
+pub use files::includes;
+pub use gist::error_code;
 pub use location::{GlobalId, ProviderLocation};
 pub use mentions::{Token, mentioned_in_value, token};
 pub use missing::has_argument;
 pub use nouns::{Words, is_unique_name};
 use packs::Topic;
+pub use patience::Patience;
 pub use retry_marks::RetryMarks;
 pub use search::Search;
 pub use view::Link;
 
 use crate::Str;
 use crate::address::{InstanceAddr, ProviderSource};
-use crate::diagnostic::{Result, Source};
+use crate::diagnostic::{Diagnostics, Result, Source};
 use crate::scheduler::{Pacing, Reason};
 use crate::value::Value;
 
@@ -135,10 +143,21 @@ pub struct Traits {
 }
 
 impl Rules {
-    pub fn new(settle_hcl: Option<&Arc<Source>>) -> Result<Self> {
-        let Some(source) = settle_hcl else { return Ok(Self::default()) };
-        let user = Document::read(source, document::Origin::User)?;
+    /// Of the user's files, each counts for more than those after it.
+    pub fn new<'a>(files: impl IntoIterator<Item = &'a Arc<Source>>) -> Result<Self> {
+        let mut user = Document::default();
+        let mut problems = Diagnostics::default();
+        for source in files {
+            if let Some(document) = problems.keep(Document::read(source, document::Origin::User)) {
+                user.add_weaker(document);
+            }
+        }
+        problems.or(())?;
         Ok(Self { over_packs: user.over_packs()?, user })
+    }
+
+    pub fn patience(&self) -> Patience {
+        self.user.patience
     }
 
     /// Cheap enough to ask for every instance.

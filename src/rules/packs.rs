@@ -45,6 +45,8 @@ static ANY_PROVIDER: Pack = pack!("any", [], [Types, Marks]);
 
 static ACCESS: Pack = pack!("access", [], [Errors, Marks]);
 
+static ABSENCE: Pack = pack!("absence", [], [Errors]);
+
 /// Namespaces on the public registries, all of whose providers are what their names say.
 const PUBLISHERS: [&str; 2] = ["hashicorp", "opentofu"];
 
@@ -126,6 +128,10 @@ pub fn access() -> &'static Document {
     ACCESS.document()
 }
 
+pub fn absence() -> &'static Document {
+    ABSENCE.document()
+}
+
 pub fn general() -> &'static Document {
     GENERAL.document()
 }
@@ -141,5 +147,5 @@ pub fn providers() -> impl Iterator<Item = &'static str> {
 
 #[cfg(test)]
 pub fn all() -> impl Iterator<Item = &'static Document> {
-    PACKS.iter().chain([&GENERAL, &ANY_PROVIDER, &ACCESS]).map(Pack::document)
+    PACKS.iter().chain([&GENERAL, &ANY_PROVIDER, &ACCESS, &ABSENCE]).map(Pack::document)
 }

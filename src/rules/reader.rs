@@ -8,6 +8,7 @@ use crate::Str;
 use crate::config::syntax::{Attribute, Block, Body, ExprKind};
 use crate::diagnostic::{Diagnostic, Diagnostics, Span, did_you_mean};
 use crate::eval;
+use crate::scheduler::Pacing;
 use crate::value::Value;
 
 /// No wait that a rule or a marker asks for is longer. It keeps sums of times far from overflow.
@@ -111,6 +112,29 @@ impl<'a> Reader<'a> {
         self.constant(name, &format!("a number from 0 to {}", LONGEST_WAIT.as_secs()), |value| {
             Duration::try_from_secs_f64(value.as_number()?.to_f64()).ok().filter(|&time| time <= LONGEST_WAIT)
         })
+    }
+
+    /// The arguments that pace the attempts of a rule or a wait.
+    pub fn pacing(&mut self) -> Pacing {
+        let pacing = Pacing {
+            max_attempts: self.count("max_attempts"),
+            interval: self.seconds("interval_seconds"),
+            max_interval: self.seconds("max_interval_seconds"),
+            patience: self.seconds("patience_seconds"),
+            ..Pacing::default()
+        };
+        if pacing.interval.zip(pacing.max_interval).is_some_and(|(first, longest)| first > longest) {
+            self.refuse(self.span(), "Contradictory rule", "interval_seconds is greater than max_interval_seconds.");
+        }
+        pacing
+    }
+
+    /// Like [`Self::texts`], for a list that may be empty.
+    pub fn list(&mut self, name: &'static str) -> Vec<(Str, &'a Span)> {
+        match self.argument(name).map(|argument| &argument.value.kind) {
+            Some(ExprKind::Tuple(items)) if items.is_empty() => Vec::new(),
+            _ => self.texts(name),
+        }
     }
 
     /// A string or a list of them, each with its own place.

@@ -4,6 +4,7 @@ use super::reader::Reader;
 use super::{Activity, Failure};
 use crate::Str;
 use crate::address::{InstanceAddr, InstanceKey, ModuleAddr, Target};
+use crate::diagnostic::Span;
 
 const ACTIONS: [(&str, Activity); 5] = [
     ("create", Activity::Create),
@@ -18,7 +19,7 @@ pub struct Selector {
     providers: Vec<Str>,
     /// A name, or a prefix and `*`.
     types: Vec<Str>,
-    addresses: Vec<Target>,
+    addresses: Vec<(Target, Span)>,
 }
 
 impl Selector {
@@ -34,11 +35,23 @@ impl Selector {
         let mut addresses = Vec::new();
         for (text, span) in reader.texts("address") {
             match text.parse::<Target>() {
-                Ok(target) => addresses.push(target),
+                Ok(target) => addresses.push((target, span.clone())),
                 Err(error) => reader.refuse(span, "Invalid address", format!("{error}.")),
             }
         }
         Self { providers, types, addresses }
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = (&Target, &Span)> {
+        self.addresses.iter().map(|(target, span)| (target, span))
+    }
+
+    /// Those of its addresses that are not of modules.
+    pub fn resources(&self) -> impl Iterator<Item = (&InstanceAddr, &Span)> {
+        self.addresses().filter_map(|(target, span)| match target {
+            Target::Resource(address) => Some((address, span)),
+            Target::Module(_) => None,
+        })
     }
 
     pub fn selects(&self, provider: &str, type_name: &str, address: Option<&InstanceAddr>) -> bool {
@@ -48,7 +61,7 @@ impl Selector {
         };
         any_or_none(&self.providers, |name| **name == *provider)
             && any_or_none(&self.types, fits)
-            && any_or_none(&self.addresses, |target| address.is_some_and(|address| covers(target, address)))
+            && any_or_none(&self.addresses, |(target, _)| address.is_some_and(|address| covers(target, address)))
     }
 }
 

@@ -4,6 +4,7 @@ mod access;
 mod clouds;
 mod errors;
 mod evidence;
+mod gist;
 mod ids;
 mod marks;
 mod names;

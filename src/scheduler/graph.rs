@@ -1,6 +1,7 @@
 //! The operations of a run and the order among them, as the caller describes it.
 
 use super::links::Edges;
+use super::places::Places;
 
 /// How many nodes that were added one after another make a batch.
 const BATCH_SIZE: u32 = 4096;
@@ -54,6 +55,7 @@ pub struct Graph {
     pub(super) lanes: Vec<Option<Lane>>,
     pub(super) families: Vec<Option<Family>>,
     pub(super) edges: Vec<Edge>,
+    pub(super) places: Places,
 }
 
 impl Graph {

@@ -119,7 +119,7 @@ pub struct Links {
 
 impl Links {
     pub fn new(graph: Graph, strategy: Strategy) -> Self {
-        let Graph { lanes, families, mut edges } = graph;
+        let Graph { lanes, families, mut edges, .. } = graph;
         if strategy != Strategy::Hybrid {
             edges.retain(|edge| edge.hold > Hold::Hint);
         }

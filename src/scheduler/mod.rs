@@ -38,6 +38,7 @@ mod machine;
 mod outcome;
 mod pace;
 mod patience;
+mod places;
 mod policy;
 mod pool;
 mod queue;
@@ -51,6 +52,7 @@ mod watch;
 pub use graph::{Family, Graph, Lane, OpId};
 pub use machine::{Scheduler, Step};
 pub use outcome::{Outcome, Pacing, Reason, Refusal, Verdict};
+pub(crate) use places::Claim;
 pub use policy::{Policy, Strategy};
 pub use report::{Ending, Fate, Report};
 

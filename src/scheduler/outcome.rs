@@ -63,12 +63,21 @@ pub struct Refusal {
     pub outside_suspect: bool,
     /// Overrides of the backoff and the patience.
     pub pacing: Pacing,
+    /// The attempt did a part of the work. Patience counts from now, and the operation keeps its place under a limit.
+    pub(crate) got_further: bool,
 }
 
 impl Refusal {
     /// A refusal with no suspects, the full patience and the default backoff.
     pub fn new(reason: Reason) -> Self {
-        Self { reason, needs_suspect: false, suspects: Vec::new(), outside_suspect: false, pacing: Pacing::default() }
+        Self {
+            reason,
+            needs_suspect: false,
+            suspects: Vec::new(),
+            outside_suspect: false,
+            pacing: Pacing::default(),
+            got_further: false,
+        }
     }
 }
 

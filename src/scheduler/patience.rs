@@ -91,7 +91,8 @@ impl Retry {
         self.backoff_ends
     }
 
-    fn deadline(&self, last_progress: Time) -> Time {
+    /// When its patience ends.
+    pub fn deadline(&self, last_progress: Time) -> Time {
         self.patience.map_or(Time::MAX, |patience| last_progress.saturating_add(patience))
     }
 }

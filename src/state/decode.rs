@@ -91,11 +91,13 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn state(mut self, document: Document<'a>) -> Result<State, DecodeError> {
+        let own = document.settle.unwrap_or_default();
         let mut state = State {
             lineage: document.lineage.unwrap_or_default(),
             serial: document.serial.unwrap_or_default(),
             checks: document.check_results.into_iter().flatten().filter_map(check).collect(),
-            doubts: document.settle.map(|own| own.doubts).unwrap_or_default(),
+            doubts: own.doubts,
+            unfinished: own.unfinished,
             is_from_terraform: document.terraform_version.is_some_and(|Text(version)| is_terraforms(&version)),
             extra: document.extra,
             ..State::default()

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{CheckStatus, Doubt, Extra};
+use super::{CheckStatus, Doubt, Extra, UnfinishedPlan};
 use crate::address::InstanceAddr;
 
 /// A JSON string, copied only if it has escapes.
@@ -126,10 +126,11 @@ pub struct Checked {
 }
 
 /// What is kept under the top-level key `settle`.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Own {
     pub doubts: BTreeMap<InstanceAddr, Doubt>,
+    pub unfinished: Option<UnfinishedPlan>,
 }
 
 /// The same JSON without white space between its tokens.

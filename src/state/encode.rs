@@ -40,6 +40,12 @@ pub(super) fn results(state: &State) -> String {
     writer.out
 }
 
+pub(super) fn outputs(state: &State) -> String {
+    let mut writer = Writer::default();
+    writer.outputs(state);
+    writer.out
+}
+
 #[derive(Default)]
 struct Writer {
     out: String,
@@ -64,8 +70,15 @@ impl Writer {
             w.key("resources")
                 .list(resources, |w, (module, (address, resource))| w.resource(&module, address, resource));
             w.key("check_results").checks(&state.checks);
-            if !state.doubts.is_empty() {
-                w.key("settle").object(|w| w.key("doubts").plain(&state.doubts));
+            if !state.doubts.is_empty() || state.unfinished.is_some() {
+                w.key("settle").object(|w| {
+                    if !state.doubts.is_empty() {
+                        w.key("doubts").plain(&state.doubts);
+                    }
+                    if let Some(unfinished) = &state.unfinished {
+                        w.key("unfinished").plain(unfinished);
+                    }
+                });
             }
             w.extra(&state.extra);
         });

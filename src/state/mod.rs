@@ -5,6 +5,7 @@ mod document;
 mod encode;
 #[cfg(test)]
 mod tests;
+mod unfinished_plan;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use decode::DecodeError;
+pub use unfinished_plan::UnfinishedPlan;
 
 use crate::Str;
 use crate::address::{DeposedKey, InstanceAddr, InstanceKey, ProviderInstanceAddr, ResourceAddr};
@@ -40,6 +42,8 @@ pub struct State {
     pub checks: Vec<CheckResult>,
     /// Creates that may have taken effect. Stored under a key of our own, which OpenTofu passes over.
     pub doubts: BTreeMap<InstanceAddr, Doubt>,
+    /// Stored under the same key, while a saved plan can be resumed.
+    pub unfinished: Option<UnfinishedPlan>,
     pub extra: Extra,
 }
 
@@ -194,13 +198,29 @@ pub enum Record {
         address: InstanceAddr,
         deposed: Option<DeposedKey>,
     },
+    /// An update got to its end. Like the next, it is written only while the state has [`UnfinishedPlan`].
+    UpdateFinished {
+        address: InstanceAddr,
+    },
+    /// The name that a create asks for is taken.
+    NameTaken {
+        address: InstanceAddr,
+    },
 }
 
 impl State {
     pub fn apply(&mut self, record: &Record) {
+        match self.unfinished.take() {
+            Some(unfinished) => self.apply_and_note(record, unfinished),
+            None => self.change(record),
+        }
+    }
+
+    fn change(&mut self, record: &Record) {
         match record {
             Record::BeginCreate { address, doubt } => drop(self.doubts.insert(address.clone(), doubt.clone())),
             Record::Begin { .. } | Record::Updated { object: None, .. } => {}
+            Record::UpdateFinished { .. } | Record::NameTaken { .. } => {}
             Record::Refused { address } => drop(self.doubts.remove(address)),
             Record::Put { address, provider, object, depose } => {
                 self.doubts.remove(address);
@@ -291,6 +311,7 @@ impl State {
         }
         self.resources == other.resources
             && self.doubts == other.doubts
+            && self.unfinished == other.unfinished
             && self.extra == other.extra
             && hosts(self).eq(hosts(other))
             && encode::results(self) == encode::results(other)
@@ -314,6 +335,8 @@ impl Record {
             Self::BeginCreate { address, .. }
             | Self::Begin { address }
             | Self::Refused { address }
+            | Self::UpdateFinished { address }
+            | Self::NameTaken { address }
             | Self::Updated { address, .. }
             | Self::Put { address, .. }
             | Self::Remove { address, .. } => address,

@@ -12,18 +12,23 @@ use crate::state::State;
 pub const VARIABLE: &str = "SETTLE_DIALECT";
 const ARGUMENT: &str = "dialect";
 
-/// The dialect that the user chose, if any. The environment comes before `settle.hcl`.
-pub fn chosen(from_environment: Option<&str>, settle_hcl: Option<&Arc<Source>>) -> Result<Option<Dialect>> {
+/// The dialect that the user chose, if any. The environment comes before `files`, which start with `settle.hcl`.
+pub fn chosen<'a>(
+    from_environment: Option<&str>,
+    files: impl Iterator<Item = &'a Arc<Source>>,
+) -> Result<Option<Dialect>> {
     if let Some(name) = from_environment {
         return Ok(Some(named(name, VARIABLE)?));
     }
     // The commands that work on the state alone must not fail for a slip in a rule.
-    let Some(source) = settle_hcl.filter(|source| source.text.contains(ARGUMENT)) else { return Ok(None) };
-    let body = config::parse_body(source)?;
-    let Some(written) = body.attribute(ARGUMENT) else { return Ok(None) };
-    let value = eval::constant(&written.value)?;
-    let name = value.as_str().map_or(written.value.span.text(), |name| name);
-    Ok(Some(named(name, ARGUMENT).map_err(|error| error.at(&written.value.span))?))
+    for source in files.filter(|source| source.text.contains(ARGUMENT)) {
+        let body = config::parse_body(source)?;
+        let Some(written) = body.attribute(ARGUMENT) else { continue };
+        let value = eval::constant(&written.value)?;
+        let name = value.as_str().map_or(written.value.span.text(), |name| name);
+        return Ok(Some(named(name, ARGUMENT).map_err(|error| error.at(&written.value.span))?));
+    }
+    Ok(None)
 }
 
 fn named(name: &str, origin: &str) -> Result<Dialect, Diagnostic> {

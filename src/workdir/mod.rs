@@ -16,6 +16,7 @@ pub mod providers;
 mod reporter;
 mod run;
 mod session;
+mod settings;
 pub mod suite;
 mod test_session;
 pub mod variables;

@@ -65,7 +65,8 @@ fn unreadable(path: &Path, error: &ReadError) -> Diagnostic {
 }
 
 pub fn stale(why: Stale) -> Diagnostic {
-    Diagnostic::error("Saved plan is stale", format!("{why} Make a new plan."))
+    let next = if why == Stale::Begun { "To do what remains, give -resume. Or make" } else { "Make" };
+    Diagnostic::error("Saved plan is stale", format!("{why} {next} a new plan."))
 }
 
 /// After a failed plan, an older one at the same path must not be applied in its place. Any other file is left alone.

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use super::dialect;
 use super::directory::Workdir;
+use super::settings::{self, SettingsFiles};
 use super::variables::Inputs;
 use crate::Str;
 use crate::address::ModulePath;
 use crate::config::syntax::Expr;
 use crate::config::{self, Config, Dialect, Files, Module, ModuleCall, Variable};
-use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span};
 use crate::encryption::{Encryption, Names};
 use crate::eval;
 use crate::install::Modules;
@@ -21,14 +22,12 @@ use crate::rules::Rules;
 use crate::store::Envelope;
 use crate::value::Value;
 
-const SETTINGS_FILE: &str = "settle.hcl";
-
 /// A configuration with all that was given for it.
 #[derive(Clone)]
 pub struct Project {
     pub config: Arc<Config>,
     pub inputs: Inputs,
-    pub settle_hcl: Option<Arc<Source>>,
+    pub settings: SettingsFiles,
     pub rules: Arc<Rules>,
     pub workspace: Str,
 }
@@ -89,12 +88,9 @@ impl Workdir {
     }
 
     pub(super) fn chosen_dialect(&self) -> Result<Option<Dialect>> {
-        dialect::chosen(self.fixed_dialect.as_deref(), self.settle_hcl()?.as_ref())
-    }
-
-    fn settle_hcl(&self) -> Result<Option<Arc<Source>>> {
-        let path = self.dir.join(SETTINGS_FILE);
-        path.exists().then(|| config::read_source(&path, SETTINGS_FILE)).transpose()
+        // A file that cannot be read is reported by the commands that need the rules.
+        let (files, _) = SettingsFiles::find(&self.dir, &self.cwd);
+        dialect::chosen(self.fixed_dialect.as_deref(), files.all())
     }
 
     /// The configuration with the modules that `init` installed.
@@ -120,10 +116,11 @@ impl Workdir {
         Ok(config)
     }
 
-    pub fn load_rules(&self) -> Result<(Option<Arc<Source>>, Rules)> {
-        let source = self.settle_hcl()?;
-        let rules = Rules::new(source.as_ref())?;
-        Ok((source, rules))
+    pub fn load_rules(&self) -> Result<(SettingsFiles, Rules)> {
+        let (files, problems) = SettingsFiles::find(&self.dir, &self.cwd);
+        problems.or(())?;
+        let rules = Rules::new(files.all())?;
+        Ok((files, rules))
     }
 
     /// The project, with the values that were given for its variables. Some may have none.
@@ -140,9 +137,11 @@ impl Workdir {
         let (config, rules) = (diagnostics.keep(self.load_config()), diagnostics.keep(self.load_rules()));
         // Both read `settle.hcl`.
         diagnostics.dedup();
-        let (Some(config), Some((settle_hcl, rules))) = (config, rules) else { return Err(diagnostics) };
+        let (Some(config), Some((settings, rules))) = (config, rules) else { return Err(diagnostics) };
+        self.reporter.warnings(&settings.passed_over(&self.dir, &config));
+        self.reporter.warnings(&rules.idle_addresses(settings::FILE, &config));
         let inputs = Inputs::new();
-        Ok(Project { config: config.into(), inputs, settle_hcl, rules: rules.into(), workspace: self.workspace()? })
+        Ok(Project { config: config.into(), inputs, settings, rules: rules.into(), workspace: self.workspace()? })
     }
 
     /// Like [`Self::load`], for a command that configures providers.
@@ -183,10 +182,10 @@ impl Workdir {
         };
         // Its warnings were shown with the plan.
         let (config, _) = config::load(Files::Saved(&saved.files), &mut host)?;
-        let settle_hcl = saved.settle_hcl.as_ref().map(|text| Source::new(SETTINGS_FILE, text));
-        let rules = Rules::new(settle_hcl.as_ref())?.into();
+        let settings = SettingsFiles::restore(saved.settle_hcl.as_ref(), &saved.shared_settings);
+        let rules = Rules::new(settings.all())?.into();
         let inputs = values.iter().map(|(name, value)| (name.clone(), (value.clone(), None))).collect();
-        Ok(Project { config: config.into(), inputs, settle_hcl, rules, workspace })
+        Ok(Project { config: config.into(), inputs, settings, rules, workspace })
     }
 
     /// Like [`Self::restore`], with the ephemeral variables as they are given now. No other may be given a new value.

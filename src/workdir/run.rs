@@ -42,6 +42,7 @@ pub struct Run<'a> {
     project: Project,
     home: StateHome,
     saved: Option<&'a SavedPlan>,
+    may_resume: bool,
 }
 
 impl<'a> Run<'a> {
@@ -50,7 +51,7 @@ impl<'a> Run<'a> {
         project.require_variables()?;
         workdir.use_encryption_of(project.config.root(), Some(&project.inputs))?;
         let home = workdir.state_home(project.config.root(), state_file).await?;
-        Ok(Self { workdir, project, home, saved: None })
+        Ok(Self { workdir, project, home, saved: None, may_resume: false })
     }
 
     /// `project` is the one that was restored from `saved`.
@@ -67,7 +68,12 @@ impl<'a> Run<'a> {
             Some(_) => workdir.state_home(project.config.root(), state_file).await?,
             None => planned_home(saved, workdir).await?,
         };
-        Ok(Self { workdir, project, home, saved: Some(saved) })
+        Ok(Self { workdir, project, home, saved: Some(saved), may_resume: false })
+    }
+
+    /// With `true`, also accepts the state that an unfinished apply of the saved plan has left.
+    pub fn resuming(self, may_resume: bool) -> Self {
+        Self { may_resume, ..self }
     }
 
     pub fn backend(&self) -> BackendChoice {
@@ -86,7 +92,7 @@ impl<'a> Run<'a> {
         let providers = ProviderSet::starting(self.workdir, &self.project.config)?;
         let under_lock = async |store: &Store, state: State| {
             if let Some(saved) = self.saved {
-                saved.check_state(&state).map_err(stale)?;
+                saved.check_state(&state, self.may_resume).map_err(stale)?;
             } else if self.workdir.chosen_dialect()?.is_none() {
                 let warning = dialect::unread_by_terraform(&self.workdir.dir, &self.project.config, &state);
                 self.workdir.reporter.warnings(&warning.into_iter().collect());

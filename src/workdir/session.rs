@@ -11,12 +11,15 @@ use crate::engine::{Engine, Observer, RecentFile, Setup};
 use crate::install::Cache;
 use crate::plan::saved::{BackendChoice, SavedPlan};
 use crate::plan::{Plan, Request};
+use crate::rules::Patience;
 use crate::scheduler::Policy;
 use crate::state::State;
 
 /// How an engine schedules its work, and who watches it.
 pub struct Conduct {
     pub policy: Policy,
+    /// What was asked for on this occasion, which counts for more than `settle.hcl`. Both count for more than `policy`.
+    pub patience: Patience,
     pub observer: Box<Observer>,
 }
 
@@ -59,22 +62,25 @@ impl<'a> Session<'a> {
 
     /// The plan with all that it takes to apply it later. `objects` is the checksum of the stored ones.
     pub fn saved(&self, plan: Arc<Plan>, backend: BackendChoice, objects: u32) -> SavedPlan {
-        let Project { config, workspace, settle_hcl, .. } = self.project;
+        let Project { config, workspace, settings, .. } = self.project;
         SavedPlan {
             workspace: workspace.clone(),
             backend,
             providers: self.providers.versions(),
             files: config.files.clone(),
             module_dirs: config.modules.iter().map(|(path, module)| (path.to_string(), module.dir.clone())).collect(),
-            settle_hcl: settle_hcl.as_ref().map(|source| source.text.clone()),
+            settle_hcl: settings.own.as_ref().map(|source| source.text.clone()),
+            shared_settings: settings.shared.iter().map(|source| (source.name.clone(), source.text.clone())).collect(),
             dialect: config.dialect,
             objects: Some(objects),
             plan,
+            id: String::new(),
         }
     }
 }
 
-pub(super) fn setup(workdir: &Workdir, project: &Project, providers: Arc<ProviderSet>, conduct: Conduct) -> Setup {
+pub(super) fn setup(workdir: &Workdir, project: &Project, providers: Arc<ProviderSet>, mut conduct: Conduct) -> Setup {
+    conduct.patience.or(project.rules.patience()).set_in(&mut conduct.policy);
     Setup {
         config: project.config.clone(),
         inputs: project.inputs.clone(),

@@ -100,7 +100,7 @@ fn a_name_that_somebody_else_holds_is_not_retried_or_adopted() {
     w.ok("state rm sim_role.r");
     w.fails("apply -auto-approve")
         .says("AlreadyExists")
-        .never_says("attempt 2")
+        .never_says("Not ready yet")
         .says("this run may also have made it")
         .says("settle import sim_role.r r");
     w.fails("apply -auto-approve").never_says("doubt");

@@ -60,7 +60,7 @@ fn a_half_made_object_is_left_tainted_where_a_delete_could_do_harm() {
         w.fails("apply -no-color -auto-approve")
             .says(why)
             .says("settle untaint sim_firewall.it")
-            .never_says("attempt 2");
+            .never_says("Not ready yet");
         assert_eq!(stored(&w)["status"], "tainted");
         assert_eq!(truth(&w, "sim_firewall", "it")["id"], stored(&w)["attributes"]["id"]);
     }
@@ -141,7 +141,7 @@ fn a_retried_update_leaves_alone_what_the_approved_plan_did() {
     let ours = w.read("terraform.tfstate");
     w.write("stack.tf", database("large", "first-secret")).apply("");
     w.write("terraform.tfstate", ours).write("stack.tf", database("small", "second-secret"));
-    w.apply("-refresh=false").says("attempt 2");
+    w.apply("-refresh=false").says("2 attempts");
     let found = truth(&w, "sim_database", "it");
     assert_eq!((&found["size"], &found["password"]), (&json!("large"), &json!("second-secret")));
 }

@@ -12,6 +12,7 @@ use crate::address::{InstanceAddr, Mode, Target};
 use crate::config;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Span};
 use crate::plan::{PlanMode, Request};
+use crate::rules::Patience;
 use crate::scheduler::{Policy, Strategy};
 
 /// By their names in flags and replay files.
@@ -51,6 +52,10 @@ pub struct PolicyFlags {
 }
 
 impl PolicyFlags {
+    pub fn patience(&self) -> Patience {
+        Patience { patience: self.patience, grace: self.grace }
+    }
+
     /// Draws a seed if none was given.
     pub fn policy(&self) -> Policy {
         let default = Policy::default();

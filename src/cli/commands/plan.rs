@@ -92,7 +92,8 @@ async fn generate(
         return Ok(project);
     }
     let run = Run::new(context, project.clone(), flags.state.path.as_deref()).await?;
-    let conduct = Conduct { policy: flags.run.policy.policy(), ..quiet_conduct(context) };
+    let conduct =
+        Conduct { policy: flags.run.policy.policy(), patience: flags.run.policy.patience(), ..quiet_conduct(context) };
     let generating = run.locked(Purpose::Plan, &flags.locking, conduct, async |session, _, state| {
         session.engine.generate(state, &request.targets).await
     });

@@ -64,7 +64,8 @@ pub async fn run(flags: Flags, context: Context) -> Result<Exit> {
     let (project, suite) = suite::load(context, &flags.tests.selection())?;
     context.use_encryption_of(project.config.root(), None)?;
     let monitor = Monitor::start(&context.view, true);
-    let conduct = || Conduct { policy: policy.clone(), observer: monitor.observer() };
+    let conduct =
+        || Conduct { policy: policy.clone(), patience: flags.policy.patience(), observer: monitor.observer() };
 
     let is_clean = see_to_leftovers(&flags, context, &project, &conduct).await?;
     if flags.cleanup {

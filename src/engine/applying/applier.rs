@@ -18,7 +18,7 @@ use super::outdated::{Departures, NextRound};
 use super::suspects::SuspectIndex;
 use super::typo::Typos;
 use super::update::{self, UpdateProgress};
-use super::{evaluate, read, summary};
+use super::{evaluate, read, resuming, summary, waiting};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::engine::doubts::DoubtNotice;
 use crate::engine::drive::{self, Driven, Driver, Work};
@@ -50,7 +50,7 @@ pub async fn apply(run: &Run, plan: &Plan, recorder: &dyn Recorder, next_round: 
     let walk = match begin(run, plan, recorder).await {
         Ok(walk) => walk,
         Err(diagnostics) => {
-            let (state, report) = (plan.prior_state.clone(), Report::empty(Ending::Halted));
+            let (state, report) = (plan.starting_state().clone(), Report::empty(Ending::Halted));
             return (Applied { state, report, diagnostics, declined: false }, Leftovers::default());
         }
     };
@@ -59,24 +59,28 @@ pub async fn apply(run: &Run, plan: &Plan, recorder: &dyn Recorder, next_round: 
     let Operations { graph, table, .. } = ordered;
     let changing = changing_blocks(&walk.references, plan);
     let driver = Driver::new(run, &walk.reporter, graph);
+    let finished_earlier = resuming::finished_operations(&walk, plan, &table);
+    let tasks = table.all().filter(|op| matches!(op, Op::Write(_) | Op::Delete(_))).count() - finished_earlier.len();
     let context = ApplyContext {
         walk: &walk,
         plan,
         ops: &table,
         changing: &changing,
         driver: &driver,
-        journal: Journal::new(&walk, recorder, &driver),
+        journal: Journal::new(&walk, plan, recorder, &driver),
         suspects: SuspectIndex::new(run, &walk.references, plan, &table, &changing),
         typos: Typos::new(run, plan),
         awaited: AwaitedNames::default(),
         history: History::default(),
         departures: Departures::new(next_round),
         late_checks: LateChecks::new(&walk, plan),
-        completed: RefCell::default(),
+        completed: RefCell::new(finished_earlier.clone()),
+        finished_earlier,
+        waiting: RefCell::default(),
     };
     let applier = Applier { context: &context, memories: RefCell::default() };
 
-    run.emit(Event::Applying { tasks: table.all().filter(|op| matches!(op, Op::Write(_) | Op::Delete(_))).count() });
+    run.emit(Event::Applying { tasks });
     applier.forget();
     let driven = walk.leases.during(context.journal.saving_during(applier.run(&driver))).await;
 
@@ -98,7 +102,11 @@ async fn begin<'e>(run: &'e Run, plan: &Plan, recorder: &dyn Recorder) -> Result
     run.pool.close_if_stale().await;
     let phase = Phase::Apply { mode: plan.request.mode, variables: plan.variables.clone() };
     let planned_at = jiff::Timestamp::from_second(plan.planned_at).unwrap_or_default();
-    let walk = Walk::new(run, phase, plan.prior_state.clone(), planned_at)?;
+    let walk = Walk::new(run, phase, plan.starting_state().clone(), planned_at)?;
+    // A saved plan was made by another run.
+    if !run.secrets.has_seen_a_plan() {
+        run.secrets.learn_what_is_shown(plan);
+    }
     run.learn_secret_variables(|name| plan.variables.get(name));
 
     // Until an instance is written, expressions see it as the plan left it.
@@ -114,7 +122,7 @@ async fn begin<'e>(run: &'e Run, plan: &Plan, recorder: &dyn Recorder) -> Result
         }
     }
     // The journal's records build on what refreshing found.
-    recorder.save(&plan.prior_state).await?;
+    recorder.save(plan.starting_state()).await?;
     Ok(walk)
 }
 
@@ -217,7 +225,12 @@ impl Work for Applier<'_, '_> {
         let mut memory = self.take_memory(op);
         let attempt = self.attempt_at(op, index, number, &memory);
         let tried = self.context.history.now();
+        let awaited = self.context.waiting.borrow().get(&op).cloned();
+        let is_finished = self.context.finished_earlier.contains(&op);
         let result = match (kind, attempt.change.action) {
+            _ if let Some(object) = awaited => Box::pin(waiting::read_again(attempt, object)).await,
+            (Op::Delete(_), _) if is_finished => Ok(()),
+            _ if is_finished => resuming::pass_write(attempt),
             (Op::Delete(_), _) => Box::pin(delete::delete(attempt, &mut memory.delete)).await,
             (Op::Verify(_), _) => evaluate::verify(attempt),
             (_, Action::Read) => Box::pin(read::read(attempt)).await,
@@ -261,6 +274,6 @@ impl Work for Applier<'_, '_> {
     }
 
     fn has_completed(&self, op: OpId) -> bool {
-        self.context.completed.borrow().contains(&op)
+        self.context.completed.borrow().contains(&op) && !self.context.waiting.borrow().contains_key(&op)
     }
 }

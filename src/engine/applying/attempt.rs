@@ -1,7 +1,7 @@
 //! What every attempt of an apply can reach, and one attempt at one change.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use tokio::time::Instant;
 
@@ -45,11 +45,19 @@ pub struct ApplyContext<'a, 'e> {
     pub late_checks: LateChecks<'a, 'e>,
     /// The writes and deletes that have been made, even if a postcondition then failed.
     pub completed: RefCell<HashSet<OpId>>,
+    /// The operations that an earlier apply of the same plan has finished.
+    pub finished_earlier: HashSet<OpId>,
+    /// The objects whose postconditions are being waited for, as they were last read.
+    pub waiting: RefCell<HashMap<OpId, Remote>>,
 }
 
 impl ApplyContext<'_, '_> {
     pub fn task(&self, op: OpId) -> Option<Task> {
+        let is_passed_over = self.finished_earlier.contains(&op);
         match self.ops.get(op)? {
+            Op::Write(index) if is_passed_over => self.task_of_waiting(op, index),
+            Op::Verify(index) => self.task_of_waiting(op, index),
+            Op::Delete(_) if is_passed_over => None,
             Op::Write(index) => {
                 let change = &self.plan.changes[index];
                 let verb = match change.action {
@@ -63,8 +71,13 @@ impl ApplyContext<'_, '_> {
                 let change = &self.plan.changes[index];
                 Some(Task { deposed: self.journal.key_of_doomed(change), ..Task::new(&change.address, Verb::Delete) })
             }
-            Op::Verify(_) | Op::Evaluate(_) => None,
+            Op::Evaluate(_) => None,
         }
+    }
+
+    /// An operation that writes nothing shows only while it waits.
+    fn task_of_waiting(&self, op: OpId, change: usize) -> Option<Task> {
+        self.waiting.borrow().contains_key(&op).then(|| Task::new(&self.plan.changes[change].address, Verb::Refresh))
     }
 
     /// Whether the delete of the change at this position has been made.
@@ -134,12 +147,17 @@ impl<'a, 'e> Attempt<'a, 'e> {
         run.emit(Event::Started { task: self.task(), attempt: self.number, label: run.label(object) });
     }
 
+    /// The write has been made, but the task goes on while its postconditions are waited for.
+    pub fn written(&self, object: &Value) {
+        self.context.suspects.note_done(self.op, object);
+        self.context.completed.borrow_mut().insert(self.op);
+    }
+
     pub fn done(&self, object: &Value) {
         let (context, run) = (self.context, self.context.walk.run);
-        context.suspects.note_done(self.op, object);
+        self.written(object);
         let known_by = if context.suspects.is_delete(self.op) { &self.change.before } else { object };
         context.history.note_finished(self.op, self.began, known_by);
-        context.completed.borrow_mut().insert(self.op);
         if !context.suspects.is_delete(self.op) {
             context.departures.note_written(&context.walk.references, self.change, object);
             let names =

@@ -1,6 +1,7 @@
 //! The operations that change nothing: they check conditions, settle outputs and open ephemeral resources.
 
 use super::attempt::{ApplyContext, Attempt};
+use super::waiting;
 use crate::address::{InstanceKey, ProviderInstanceAddr};
 use crate::diagnostic::Severity;
 use crate::engine::checks::Conditions;
@@ -8,6 +9,7 @@ use crate::engine::ephemeral;
 use crate::engine::error::Result;
 use crate::engine::scope::RepetitionData;
 use crate::order::NodeId;
+use crate::provider::Remote;
 
 pub async fn evaluate(context: &ApplyContext<'_, '_>, id: NodeId) -> Result<()> {
     let walk = context.walk;
@@ -34,6 +36,7 @@ pub fn verify(attempt: Attempt) -> Result<()> {
     let (checks, change) = (&attempt.context.walk.checks, attempt.change);
     let (resource, scope) = attempt.scope()?;
     checks.require(&scope, Conditions::before(resource), &change.address, Severity::Error)?;
-    let scope = scope.with_self(change.after.clone());
-    checks.require(&scope, Conditions::after(resource), &change.address, Severity::Error)
+    let schema = &attempt.context.walk.run.prepared.resources[&change.address.resource.block()].schema;
+    let object = Remote { value: change.after.clone(), ..attempt.prior(schema) };
+    waiting::check(attempt, resource, scope, &object, Severity::Error)
 }

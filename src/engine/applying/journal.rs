@@ -19,7 +19,7 @@ use crate::engine::walk::Walk;
 use crate::engine::watchdog::{signalled, sleep_until};
 use crate::lifecycle::Placement;
 use crate::order::References;
-use crate::plan::{Action, Change};
+use crate::plan::{Action, Change, Plan};
 use crate::provider::Remote;
 use crate::state::{Doubt, Object, Record, State};
 use crate::store::Recorder;
@@ -50,7 +50,8 @@ pub enum Status {
 }
 
 impl<'a> Journal<'a> {
-    pub fn new(walk: &'a Walk<'_>, recorder: &'a dyn Recorder, driver: &'a Driver<'a>) -> Self {
+    pub fn new(walk: &'a Walk<'_>, plan: &Plan, recorder: &'a dyn Recorder, driver: &'a Driver<'a>) -> Self {
+        let deposed_earlier = |change: &Change| Some((change.address.clone(), plan.has_deposed(change)?.clone()));
         Self {
             run: walk.run,
             references: &walk.references,
@@ -59,7 +60,7 @@ impl<'a> Journal<'a> {
             recorder,
             driver,
             recorded: Notify::new(),
-            deposed: RefCell::default(),
+            deposed: RefCell::new(plan.changes.iter().filter_map(deposed_earlier).collect()),
             by_id: OnceCell::new(),
         }
     }
@@ -142,6 +143,24 @@ impl<'a> Journal<'a> {
         let object = object.map(|object| self.encode(change, client, object)).transpose()?.map(Arc::new);
         self.record(Record::Updated { address: change.address.clone(), provider: change.provider.clone(), object });
         Ok(())
+    }
+
+    /// Keeps an apply that resumes the plan from sending the update again.
+    pub fn finish_update(&self, change: &Change) {
+        if self.can_be_resumed() {
+            self.record(Record::UpdateFinished { address: change.address.clone() });
+        }
+    }
+
+    /// Keeps an apply that resumes the plan from deleting the object, should it be left tainted.
+    pub fn protect(&self, change: &Change) {
+        if self.can_be_resumed() {
+            self.record(Record::NameTaken { address: change.address.clone() });
+        }
+    }
+
+    fn can_be_resumed(&self) -> bool {
+        self.state.borrow().unfinished.is_some()
     }
 
     pub fn remove(&self, address: &InstanceAddr, deposed: Option<DeposedKey>) {

@@ -17,10 +17,12 @@ mod outcome;
 mod outdated;
 mod provision;
 mod read;
+mod resuming;
 mod summary;
 mod suspects;
 mod typo;
 mod update;
+mod waiting;
 mod write;
 
 pub use applier::{Applied, apply};

@@ -10,6 +10,9 @@ use crate::scheduler::{OpId, Outcome, Reason, Refusal};
 use crate::value::Value;
 
 pub fn outcome(context: &ApplyContext, op: OpId, error: &ClassifiedError) -> Outcome {
+    if let Some(refusal) = error.wait() {
+        return Outcome::NotReadyYet(refusal);
+    }
     let outcome = by_class(context, op, error);
     let outcome = after_grants(context.walk.run, error, outcome, || context.suspects.grants(Some(op)));
     // What it lacks may be an object whose name is not known yet, and which is therefore no suspect.

@@ -5,6 +5,8 @@ use super::journal::Status;
 use super::write::Write;
 use crate::diagnostic::Severity;
 use crate::engine::error::{Error, Result};
+use crate::engine::waits;
+use crate::provider::Remote;
 use crate::rules::Activity;
 use crate::value::Value;
 
@@ -29,7 +31,11 @@ pub async fn read(attempt: Attempt<'_, '_>) -> Result<()> {
 async fn read_and_store(attempt: Attempt<'_, '_>, severity: Severity) -> Result<()> {
     let write = Write::prepare(attempt, Activity::Read).await?;
     attempt.started(&attempt.change.before);
-    let value = write.client.read_data(&write.config).await?;
-    write.put(&value.clone().into(), Status::Ready)?;
-    write.finish(value, severity)
+    let mut read = write.client.read_data(&write.config).await;
+    if write.resource.check.is_none() {
+        read = waits::for_presence(write.walk.run, write.client.source(), write.client.address(), read);
+    }
+    let found = Remote::from(read?);
+    write.put(&found, Status::Ready)?;
+    write.finish(&found, severity)
 }

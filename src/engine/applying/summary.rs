@@ -31,6 +31,10 @@ pub fn conclude(context: &ApplyContext, driven: &Driven, remembered: Vec<Missing
     walk.run.learnt.remember(&walk.references, findings.missing);
     let mut state = walk.state.take();
     state.checks = if is_destroy { Vec::new() } else { walk.checks.results(&plan.checks) };
+    if driven.report.converged() && !walk.reporter.has_errors() {
+        state.unfinished = None;
+    }
+    state.vouch_for_contents();
     (state, report)
 }
 
@@ -115,6 +119,8 @@ fn report(context: &ApplyContext, driven: &Driven, mut findings: HashMap<OpId, V
             }
             if let Some(failure) = failure.filter(|_| fate == Fate::Done) {
                 report.retried.push(retried(context, task, failure, findings.remove(&op).unwrap_or_default()));
+            } else if fate == Fate::Stuck {
+                report.stuck.push(task);
             }
         } else if fate == Fate::Stuck && failure.is_some_and(LastFailure::was_refusal) {
             report.stuck.push(task);

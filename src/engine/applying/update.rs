@@ -1,6 +1,7 @@
 //! Updates an object. After a failure it reads the object, and goes on from what is really there.
 
 use super::attempt::Attempt;
+use super::resuming;
 use super::write::Write;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::engine::error::{Cause, Error, Result};
@@ -34,7 +35,6 @@ pub async fn update(attempt: Attempt<'_, '_>, progress: &mut Option<UpdateProgre
     } else {
         let before = attempt.prior(write.client.schema());
         let diff = write.client.confirm(&before, &wanted, &write.change.after).await?;
-        attempt.started(&before.value);
         let update = Update { before: before.clone(), planned: diff.planned.value.clone(), legacy: diff.legacy };
         let progress = progress.insert(UpdateProgress {
             update,
@@ -42,10 +42,18 @@ pub async fn update(attempt: Attempt<'_, '_>, progress: &mut Option<UpdateProgre
             latest: before.clone(),
             refused_write: None,
         });
-        send(&write, &before, &diff, progress).await?
+        // An earlier apply of this plan may have sent a part of the update.
+        if let Some(stored) = resuming::stored(attempt) {
+            progress.latest = stored;
+            Box::pin(go_on(&write, &wanted, progress)).await?
+        } else {
+            attempt.started(&before.value);
+            send(&write, &before, &diff, progress).await?
+        }
     };
+    write.journal.finish_update(write.change);
     write.walk.names.objects.set(&write.change.address, object.value.clone());
-    write.finish(object.value, Severity::Error)
+    write.finish(&object, Severity::Error)
 }
 
 async fn go_on(write: &Write<'_, '_>, wanted: &Wanted<'_>, progress: &mut UpdateProgress) -> Result<Remote> {

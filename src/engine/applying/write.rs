@@ -2,12 +2,15 @@
 
 use super::attempt::Attempt;
 use super::journal::{Journal, Status};
+use super::waiting;
+use crate::address::Mode;
 use crate::config::Resource;
 use crate::diagnostic::Severity;
 use crate::engine::checks::Conditions;
 use crate::engine::error::Result;
 use crate::engine::providers::ResourceClient;
 use crate::engine::scope::EvalScope;
+use crate::engine::waits;
 use crate::engine::walk::Walk;
 use crate::plan::Change;
 use crate::provider::Remote;
@@ -55,9 +58,13 @@ impl<'a, 'e> Write<'a, 'e> {
     }
 
     /// The write has been made, whatever its postconditions then say.
-    pub fn finish(self, object: Value, severity: Severity) -> Result<()> {
-        self.attempt.done(&object);
-        let scope = self.scope.with_self(object);
-        self.walk.checks.require(&scope, Conditions::after(self.resource), &self.change.address, severity)
+    pub fn finish(self, object: &Remote, severity: Severity) -> Result<()> {
+        let checked = waiting::check(self.attempt, self.resource, self.scope, object, severity);
+        if !waits::is_unmet(&checked) {
+            self.attempt.done(&object.value);
+        } else if self.change.address.mode() == Mode::Managed {
+            self.attempt.written(&object.value);
+        }
+        checked
     }
 }

@@ -11,10 +11,11 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::explain::reason_of;
+use super::explain::{code_of, reason_of};
 use super::work::{Driven, LastFailure, Work, refusal_outside_the_plan};
+use crate::diagnostic::Diagnostic;
 use crate::engine::error::{ConnectionId, Error, Result};
-use crate::engine::event::{Event, Task};
+use crate::engine::event::{Event, GivingUp, Task};
 use crate::engine::providers::configure;
 use crate::engine::reporter::Reporter;
 use crate::engine::run::Run;
@@ -69,7 +70,13 @@ impl<'d> Driver<'d> {
     }
 
     /// Runs `graph` a second time, for what was skipped behind the failed operations that have `come_about` since.
-    pub async fn run_again(&self, work: &impl Work, graph: Graph, mut earlier: Driven, come_about: &[OpId]) -> Driven {
+    pub async fn run_again(
+        &self,
+        work: &impl Work,
+        mut graph: Graph,
+        mut earlier: Driven,
+        come_about: &[OpId],
+    ) -> Driven {
         let mut books = Books { settled: earlier.settled, ..Books::default() };
         for (op, fate) in earlier.report.fates() {
             if earlier.configuring.contains_key(&op) {
@@ -85,6 +92,7 @@ impl<'d> Driver<'d> {
         }
         books.settled.extend(come_about.iter().map(|&op| (op, Outcome::Done)));
         books.failures = earlier.failures;
+        self.scheduler.borrow_mut().hand_places_to(&mut graph);
         self.scheduler.replace(scheduler(self.run, graph));
         self.run_with(work, books).await
     }
@@ -227,7 +235,23 @@ impl<'d> Driver<'d> {
             message = format!("configuring {}: {message}", self.run.pool.get(configuring.connection).address);
         }
         let retry_at = until.map(|until| until.saturating_add(offset));
-        self.run.emit(Event::Parked { task, reason, message, retry_at, waits_for: on.and_then(|op| work.task(op)) });
+        let (code, gives_up) = (code_of(self.run, failure), until.and_then(|_| self.giving_up(op, failure, offset)));
+        let waits_for = on.and_then(|op| work.task(op));
+        self.run.emit(Event::Parked { task, reason, code, message, retry_at, gives_up, waits_for });
+    }
+
+    fn giving_up(&self, op: OpId, failure: &LastFailure, offset: Duration) -> Option<GivingUp> {
+        if let Outcome::NotReadyYet(refusal) = &failure.outcome
+            && let Some(most) = refusal.pacing.max_attempts
+        {
+            return Some(GivingUp::AfterAttempts(most));
+        }
+        let (ends, patience) = self.scheduler.borrow().patience_of(op)?;
+        let time = ends.saturating_add(offset);
+        Some(match self.run.setup.policy.deadline.filter(|&deadline| deadline < time) {
+            Some(deadline) => GivingUp::At { time: deadline, after_progress: Duration::ZERO },
+            None => GivingUp::At { time, after_progress: patience },
+        })
     }
 
     /// Asks the calls in flight to end: at a signal, and at the deadline if they only read.
@@ -240,6 +264,11 @@ impl<'d> Driver<'d> {
     }
 
     fn finish(&self, report: Report, books: Books) -> Driven {
+        if self.scheduler.borrow().held_back() > 0 {
+            let detail = "A change under a limit of settle.hcl was begun and did not finish, so it has kept its place. \
+                          The changes that were waiting for that place were skipped.";
+            self.reporter.report(Diagnostic::warning("A limit held changes back", detail));
+        }
         let pool = &self.run.pool;
         for (&connection, op) in &books.awaited {
             if books.failures.contains_key(op) {

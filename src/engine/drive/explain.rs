@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use super::work::{Driven, LastFailure, Work};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::engine::error::Error;
+use crate::engine::error::{Cause, Error};
 use crate::engine::event::Task;
 use crate::engine::run::Run;
+use crate::rules::error_code;
 use crate::scheduler::{Ending, Fate, OpId, Outcome, Reason, Refusal, Strategy};
 
 /// The longest that a provider's error may be in a line of progress.
@@ -31,6 +32,12 @@ pub fn in_one_line(run: &Run, message: &str) -> String {
         line.replace_range(head..tail, " ... ");
     }
     line
+}
+
+/// The cloud's code for the error, from the whole of its message.
+pub fn code_of(run: &Run, failure: &LastFailure) -> Option<String> {
+    let line = run.secrets.redact(failure.error.message()).split_whitespace().collect::<Vec<_>>().join(" ");
+    error_code(&line).map(String::from)
 }
 
 /// The errors of all that failed or is stuck, and of a run that was cut short.
@@ -67,9 +74,28 @@ fn explain_failures(run: &Run, driven: &Driven, work: &impl Work, diagnostics: &
             None => work.task(*op).map(|task| (task.verb.word(), task.address.to_string())),
         };
         let (Outcome::NotReadyYet(refusal), Some((verb, subject))) = (&failure.outcome, what) else {
-            diagnostics.extend(said.iter().cloned());
+            match &failure.error {
+                Error::Provider(error) => diagnostics.extend(error.diagnostics_with_rule()),
+                _ => diagnostics.extend(said.iter().cloned()),
+            }
             continue;
         };
+        if let Error::Provider(error) = &failure.error
+            && error.cause == Cause::Unmet
+        {
+            let wait = error.ruling.rule.as_deref().unwrap_or_default();
+            let mut story = waited_in_vain(run, failure, wait);
+            if let Some(skipped) = skipped.get(op) {
+                story += &format!("\nSkipped behind it: {}", name_some(skipped));
+            }
+            // The condition's own error says the most.
+            let mut said = said.to_vec();
+            if let Some(last) = said.iter_mut().rfind(|it| it.is_error()) {
+                last.detail = format!("{}\n\n{story}", last.detail).trim_start().into();
+            }
+            diagnostics.extend(said);
+            continue;
+        }
         let unfinished = refusal.suspects.iter().filter(|op| is_undone(op));
         let unfinished: Vec<Task> = unfinished.filter_map(|&op| work.task(op)).collect();
         let mut detail = history(failure, refusal) + &prospects(run, failure, refusal, &unfinished);
@@ -85,6 +111,17 @@ fn explain_failures(run: &Run, driven: &Driven, work: &impl Work, diagnostics: &
         diagnostics.push(Diagnostic { span: said.iter().find_map(|it| it.span.clone()), ..error });
         diagnostics.extend(said.iter().filter(|it| !it.is_error()).cloned());
     }
+}
+
+fn waited_in_vain(run: &Run, LastFailure { attempts, took, .. }: &LastFailure, wait: &str) -> String {
+    if run.setup.policy.strategy == Strategy::Strict {
+        return format!("-strategy=strict never retries, so {wait} had no effect.");
+    }
+    let plural = if *attempts == 1 { "" } else { "s" };
+    format!(
+        "Under {wait}, settle looked {attempts} time{plural} in {}s. To wait longer, give that block patience_seconds.",
+        took.as_secs()
+    )
 }
 
 fn history(LastFailure { error, attempts, took, .. }: &LastFailure, refusal: &Refusal) -> String {

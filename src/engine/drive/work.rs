@@ -66,6 +66,9 @@ pub struct Driven {
 /// The outcome for a call that changes nothing, and so has no suspects of its own: any write by this run may explain a
 /// refusal, and any of `grants` a denial.
 pub fn refusal_outside_the_plan(run: &Run, error: &ClassifiedError, grants: impl FnOnce() -> Vec<OpId>) -> Outcome {
+    if let Some(refusal) = error.wait() {
+        return Outcome::NotReadyYet(refusal);
+    }
     let outcome = error.refusal().map_or(Outcome::Failed, |mut refusal| {
         refusal.outside_suspect = run.recent.has_written() || other_stacks::have_written(run, error);
         Outcome::NotReadyYet(refusal)

@@ -12,6 +12,7 @@ use crate::engine::checks::Conditions;
 use crate::engine::error::{Cause, Error, Result};
 use crate::engine::providers::{ResourceClient, Timing};
 use crate::engine::scope::EvalScope;
+use crate::engine::waits;
 use crate::lifecycle::Placement;
 use crate::order::{Node, NodeId};
 use crate::plan::{Action, Change, PlanMode, Why};
@@ -85,6 +86,7 @@ async fn read_or_postpone<'e>(
     };
 
     // A check block reads now, and again after the apply.
+    let may_wait = why_later.is_none() && context.mode() == PlanMode::Normal;
     let mut found = None;
     if matches!(why_later, None | Some(Why::InCheckBlock)) {
         match context.refresher.read_data(client, config, attempt).await {
@@ -92,6 +94,7 @@ async fn read_or_postpone<'e>(
             Err(Error::Provider(error)) if error.cause == Cause::Answer && why_later.is_some() => {
                 walk.reporter.report_as_warnings(error.into());
             }
+            read if may_wait => found = Some(waits::for_presence(walk.run, client.source(), address, read)?),
             read => found = Some(read?),
         }
     }
@@ -104,7 +107,12 @@ async fn read_or_postpone<'e>(
     };
     walk.names.objects.set(address, value.clone());
     let severity = if resource.check.is_some() { Severity::Warning } else { context.severity() };
-    walk.checks.require(&scope.with_self(value.clone()), Conditions::after(resource), address, severity)?;
+    let checked = walk.checks.require(&scope.with_self(value.clone()), Conditions::after(resource), address, severity);
+    if may_wait && checked.is_err() {
+        context.refresher.forget_read(address);
+        return waits::for_conditions(walk.run, client.source(), address, checked);
+    }
+    checked?;
 
     if why_later.is_some() {
         let read = Change {

@@ -15,8 +15,9 @@ use crate::engine::destroy::{allow_destroy, stores_skip_destroy};
 use crate::engine::error::Result;
 use crate::engine::providers::{ResourceClient, Timing};
 use crate::engine::scope::EvalScope;
+use crate::engine::waits;
 use crate::lifecycle::{Placement, Wanted};
-use crate::plan::{Action, Change, Why};
+use crate::plan::{Action, Change, PlanMode, Why};
 use crate::provider::ImportKey;
 use crate::rules::Activity;
 
@@ -27,14 +28,28 @@ pub async fn plan<'e>(context: &PlanContext<'_, 'e>, desired: &Desired<'e>, atte
     walk.checks.require(&scope, Conditions::before(resource), address, context.severity())?;
     let client = walk.providers.client(address, &provider, Timing::AsPlanned, Activity::Read)?;
 
+    let may_wait = walk.run.rules().wait_for(client.source(), address).is_some()
+        && context.mode() == PlanMode::Normal
+        && !context.inputs.request.skip_refresh;
+    if may_wait && attempt > 1 {
+        Box::pin(context.refresher.refresh_again(&client, attempt)).await?;
+    }
     let change = match plan_change(context, desired, &scope, &client, attempt).await {
         Ok(change) => change,
         Err(error) => return Err(Box::pin(client.explain_deferral(error)).await),
     };
     let after = change.after.clone();
-    context.draft.add(desired.block, change);
     walk.names.objects.set(address, after.clone());
-    walk.checks.require(&scope.with_self(after), Conditions::after(resource), address, context.severity())
+    let mut checked =
+        walk.checks.require(&scope.with_self(after), Conditions::after(resource), address, context.severity());
+    // Reading again can help only an object that the state has, and that stays.
+    if may_wait && matches!(change.action, Action::NoOp | Action::Update) && change.importing.is_none() {
+        checked = waits::for_conditions(walk.run, client.source(), address, checked);
+    }
+    if !waits::is_unmet(&checked) {
+        context.draft.add(desired.block, change);
+    }
+    checked
 }
 
 async fn plan_change<'e>(

@@ -54,6 +54,8 @@ fn begin(run: &Run, mut state: State, mode: PlanMode, planned_at: jiff::Timestam
     if mode == PlanMode::Normal {
         run.config().unwritten_errors().or(())?;
     }
+    // This plan takes the place of any that was left unfinished.
+    state.unfinished = None;
     let mut moves = Moves::apply(run.config(), &mut state)?;
     let walk = Walk::new(run, Phase::Plan(mode), state, planned_at)?;
     walk.reporter.report(std::mem::take(&mut moves.warnings));
@@ -69,6 +71,7 @@ async fn one_pass(
     let context = PlanContext::new(walk, inputs);
     planner::plan_all(&context).await;
     let mut plan = assemble(context, planned_at);
+    walk.run.secrets.learn_what_is_shown(&plan);
     if walk.reporter.has_errors() || inputs.request.skip_relations {
         return (plan, BTreeMap::new());
     }

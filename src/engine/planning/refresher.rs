@@ -118,6 +118,27 @@ impl<'p> Refresher<'p> {
         Ok(value)
     }
 
+    /// Reads an object once more, for a postcondition that is waited for. One that does not show stays as it was.
+    pub async fn refresh_again(&self, client: &ResourceClient<'_>, attempt: u32) -> Result<()> {
+        let key = (client.address().clone(), None);
+        let Some((before, known)) = self.observations.objects.borrow().get(&key).cloned() else { return Ok(()) };
+        let task = Task::new(client.address(), Verb::Refresh);
+        let began = Instant::now();
+        self.run.emit(Event::Started { task: task.clone(), attempt, label: self.run.label(&known.value) });
+        let found = client.refresh(&known).await?;
+        self.run.emit(Event::Done { task, label: self.run.label(&found.value), took: began.elapsed() });
+        if !found.value.is_null() {
+            self.drift.borrow_mut().remove(&key);
+            self.observations.objects.borrow_mut().insert(key, (before, found));
+        }
+        Ok(())
+    }
+
+    /// Makes the next attempt read the data source again.
+    pub fn forget_read(&self, address: &InstanceAddr) {
+        self.observations.data.borrow_mut().remove(address);
+    }
+
     /// Puts what was found into the plan's prior state. `old` gives what is not the provider's to say.
     pub fn keep(
         &self,

@@ -105,7 +105,7 @@ impl<'c> ResourceClient<'c> {
 
     /// The object as it is now. Its value is null if it is gone.
     pub async fn refresh(&self, object: &Remote) -> Result<Remote> {
-        self.classify(Activity::Read, self.calls.refresh(object).await)
+        Ok(self.calls.refresh(object).await.map_err(|error| self.failed_in_cloud(Activity::Read, error))?)
     }
 
     /// The same for an object that was written moments ago, which a lagging replica would report as gone.
@@ -141,7 +141,7 @@ impl<'c> ResourceClient<'c> {
             let problems = &mut self.calls.warnings.borrow_mut();
             self.reporter.report(deprecations::of_remote_outputs(self.run.config(), self.address(), problems));
         }
-        self.classify(Activity::Read, read)
+        Ok(read.map_err(|error| self.failed_in_cloud(Activity::Read, error))?)
     }
 
     pub async fn diff(&self, prior: &Remote, wanted: &Wanted<'_>) -> Result<Diff> {
@@ -198,12 +198,14 @@ impl<'c> ResourceClient<'c> {
         let activity = if prior.value.is_null() { Activity::Create } else { Activity::Update };
         match self.calls.write(prior, diff).await {
             Ok(object) => Written::Done(object),
-            Err(failed) => Written::Failed { object: failed.object, error: self.classified(activity, failed.error) },
+            Err(failed) => {
+                Written::Failed { object: failed.object, error: self.failed_in_cloud(activity, failed.error) }
+            }
         }
     }
 
     pub async fn delete(&self, object: &Remote) -> Result<(), Box<ClassifiedError>> {
-        self.calls.delete(object).await.map_err(|error| self.classified(Activity::Delete, error))
+        self.calls.delete(object).await.map_err(|error| self.failed_in_cloud(Activity::Delete, error))
     }
 
     /// The object in the form that the state keeps.
@@ -234,6 +236,16 @@ impl<'c> ResourceClient<'c> {
         describe(&Problem::error(summary, detail), self.body).about(self.address())
     }
 
+    /// For a call that reaches the cloud, whose error may pass although no rule knows it.
+    fn failed_in_cloud(&self, activity: Activity, error: CallError) -> Box<ClassifiedError> {
+        let mut error = self.classified(activity, error);
+        if error.cause == Cause::Answer && error.ruling.class == Class::Unrecognised && !error.ruling.is_denial {
+            let message = self.run.secrets.redact(&error.message);
+            error.rule_to_paste = self.run.rules().rule_for(&self.failure(activity, &message));
+        }
+        error
+    }
+
     fn classified(&self, activity: Activity, error: CallError) -> Box<ClassifiedError> {
         let (cause, problems) = match error {
             CallError::Refused(problems) => (Cause::Answer, problems),
@@ -255,7 +267,7 @@ impl<'c> ResourceClient<'c> {
                 diagnostics.iter_mut().for_each(|diagnostic| diagnostic.blame = Blame::Provider);
                 Ruling::of_class(Class::Permanent)
             }
-            Cause::Objection | Cause::Deferral(_) => Ruling::of_class(Class::Permanent),
+            Cause::Objection | Cause::Deferral(_) | Cause::Unmet => Ruling::of_class(Class::Permanent),
         };
         self.finish(cause, ruling, message, diagnostics)
     }

@@ -101,7 +101,7 @@ impl<'w, 'e> EvalScope<'w, 'e> {
 
     pub fn evaluate_body(&self, body: &CheckedBody) -> Result<Value> {
         let value = self.conclude(body.evaluate(self))?;
-        self.names.run().secrets.learn(&value);
+        self.names.run().learn_declared_secret(&value);
         Ok(value)
     }
 

@@ -1,6 +1,7 @@
 //! Keeps sensitive values out of text that others wrote, such as a provider's error or log record that quotes one.
 
 mod escapes;
+mod shown;
 #[cfg(test)]
 mod tests;
 
@@ -10,7 +11,9 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 
+use self::shown::{Shown, Sight};
 use crate::Str;
+use crate::plan::{Action, Plan};
 use crate::value::{Data, Value};
 
 const MASK: &str = "(sensitive value)";
@@ -33,6 +36,8 @@ struct Known {
     texts: HashSet<Str>,
     /// The lengths of the texts that start with these bytes, so that a search does not cost a step for each secret.
     lengths: HashMap<[u8; SHORTEST], BTreeSet<usize>>,
+    shown: Shown,
+    has_seen_a_plan: bool,
 }
 
 impl Secrets {
@@ -49,15 +54,51 @@ impl Secrets {
         }
     }
 
+    /// What the plan prints in clear is not masked elsewhere, although a secret may happen to be a part of it.
+    pub fn learn_what_is_shown(&self, plan: &Plan) {
+        let mut known = self.lock();
+        known.has_seen_a_plan = true;
+        for change in plan.changes.iter().filter(|change| !matches!(change.action, Action::NoOp | Action::Forget)) {
+            let (address, before, after) = (change.address.clone(), change.before.clone(), change.after.clone());
+            known.shown.add(Sight::Change { address, before, after });
+        }
+    }
+
+    pub fn has_seen_a_plan(&self) -> bool {
+        self.lock().has_seen_a_plan
+    }
+
+    /// Nor are the parts of `value` that have no mark.
+    pub fn learn_plain(&self, value: Value) {
+        self.lock().shown.add(Sight::Value(value));
+    }
+
     pub fn redact(&self, text: &str) -> String {
-        let known = self.sorted();
+        self.mask(text, true)
+    }
+
+    /// Masks also within what the plan shows, for a reader who is not given the plan.
+    pub fn redact_all(&self, text: &str) -> String {
+        self.mask(text, false)
+    }
+
+    fn mask(&self, text: &str, spares_shown: bool) -> String {
+        let mut known = self.sorted();
         if known.texts.is_empty() {
             return text.into();
         }
-        let mut places = Vec::new();
+        let (mut places, mut in_clear) = (Vec::new(), HashSet::new());
         for reading in escapes::readings(text) {
-            places.extend(known.find(&reading.bytes).map(|place| reading.origin_of(place)));
+            for place in known.find(&reading.bytes).collect::<Vec<_>>() {
+                if spares_shown && known.shown.covers(&reading.bytes, &place) {
+                    in_clear.insert(reading.origin_of(place));
+                } else {
+                    places.push(reading.origin_of(place));
+                }
+            }
         }
+        // Only one reading may show the text around it as it was shown.
+        places.retain(|place| !in_clear.contains(place));
         places.sort_by_key(|place| place.start);
         let (mut redacted, mut done) = (String::new(), 0);
         for place in places {

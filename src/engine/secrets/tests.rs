@@ -37,6 +37,24 @@ fn secrets_are_masked_however_they_are_quoted() {
     }
 }
 
+#[test]
+fn a_secret_is_left_where_it_is_a_part_of_what_is_shown() {
+    let secrets = Secrets::default();
+    let secret = |text: &str| Value::from(text).marked(Marks::SENSITIVE);
+    let ephemeral_result =
+        Value::object([("path", "db/main".into()), ("key", "hunter2".into())]).marked(Marks::EPHEMERAL);
+    secrets.learn(&Value::tuple([secret("prod"), secret("a-prod-key"), ephemeral_result]));
+    secrets.learn_plain(Value::tuple(["prod/logs".into(), "db/main".into(), secret("hunter2-x")]));
+    for (message, expected) in [
+        ("arn:group:prod/logs in prod", "arn:group:prod/logs in *"),
+        ("GET prod%2Flogs", "GET prod%2Flogs"),
+        ("a-prod-key", "*"),
+        ("db/main has hunter2-x", "db/main has *-x"),
+    ] {
+        assert_eq!(secrets.redact(message).replace(MASK, "*"), expected);
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 

@@ -45,3 +45,22 @@ type "acme_widget" {
 type "acme_report" {
   file = self.path
 }
+
+include          = []
+patience_seconds = 300
+grace_seconds    = 10
+
+wait "widgets" {
+  type             = "acme_widget"
+  patience_seconds = 900
+}
+
+absence "vacant" {
+  error_message_regex = "the slot is vacant"
+}
+
+limit "reports" {
+  type    = "acme_report"
+  action  = ["create", "delete"]
+  at_once = 2
+}

@@ -2,6 +2,7 @@
 //!
 //! Invariant: only `transition` changes a state, and it keeps the queues, timers and sets in step.
 
+mod limited;
 mod prerequisite;
 mod refusal;
 mod release;
@@ -16,6 +17,7 @@ use rand::{RngExt, SeedableRng};
 use super::graph::Hold;
 use super::links::Links;
 use super::patience::Retry;
+use super::places::Places;
 use super::pool::{InFlight, Pool};
 use super::queue::{Priority, Queues};
 use super::reach::Reach;
@@ -121,11 +123,15 @@ pub struct Scheduler {
     retries: BTreeMap<OpId, Retry>,
     watches: Watches,
     reach: Reach,
+
+    places: Places,
+    held_back: usize,
 }
 
 impl Scheduler {
     /// Operations on a cycle never start, so check [`Graph::cycle`] first if there may be one.
-    pub fn new(graph: Graph, policy: Policy) -> Self {
+    pub fn new(mut graph: Graph, policy: Policy) -> Self {
+        let places = std::mem::take(&mut graph.places);
         let links = Links::new(graph, policy.strategy);
         let mut scheduler = Self {
             nodes: links.nodes().map(|op| Node::new(links.before.of(op).len())).collect(),
@@ -144,6 +150,8 @@ impl Scheduler {
             retries: BTreeMap::new(),
             watches: Watches::default(),
             reach: Reach::new(&links),
+            places,
+            held_back: 0,
             links,
             policy,
         };
@@ -180,7 +188,7 @@ impl Scheduler {
                 return Step::Wait { until: in_time };
             } else if until.is_some() {
                 self.ending = Some(Ending::Deadline);
-            } else if !self.begin_last_pass() {
+            } else if !self.drop_hints_of_held_back() && !self.begin_last_pass() {
                 self.ending = Some(Ending::NoProgress);
             }
         }
@@ -248,7 +256,7 @@ impl Scheduler {
                 (from, to),
                 (Waiting, Ready | Done { .. } | Skipped { .. } | Failed | Stuck)
                     | (Running { .. }, Waiting)
-                    | (Ready, Running { .. } | Failed | Stuck)
+                    | (Ready, Running { .. } | Skipped { .. } | Failed | Stuck)
                     | (Running { .. }, Running { .. } | Parked { .. } | Spent | Done { .. } | Failed | Stuck)
                     | (Parked { .. }, Parked { .. } | Ready | Failed | Stuck)
                     | (Spent, Parked { .. } | Failed | Stuck)
@@ -265,7 +273,7 @@ impl Scheduler {
         }
         match to {
             Waiting | Running { .. } | Parked { .. } => {}
-            Ready => self.enqueue(op),
+            Ready => self.enqueue_within_limits(op),
             Spent => {
                 self.spent.insert(op);
             }
@@ -273,6 +281,9 @@ impl Scheduler {
                 self.retries.remove(&op);
                 self.over.push(op);
             }
+        }
+        if !matches!(to, Waiting | Ready | Running { .. }) {
+            self.leave_place(op, matches!(to, Done { .. }));
         }
     }
 
@@ -333,6 +344,9 @@ impl Scheduler {
             self.transition(op, if retry.unexplained { State::Failed } else { State::Stuck });
         }
         self.spread_endings();
+        if ending == Ending::NoProgress {
+            self.skip_held_back();
+        }
         let fate = |op| match self.state(op) {
             State::Done { .. } => Fate::Done,
             State::Failed => Fate::Failed,

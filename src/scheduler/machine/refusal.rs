@@ -7,6 +7,10 @@ use crate::scheduler::{Reason, Refusal, Time};
 
 impl Scheduler {
     pub(super) fn refused(&mut self, op: OpId, attempt: &InFlight, mut refusal: Refusal) -> Verdict {
+        if refusal.got_further {
+            self.last_progress = self.now;
+            self.places.keep(op);
+        }
         // Edges give way first, since a suspect behind one that does is no longer ordered after this operation.
         match refusal.reason {
             Reason::Blocked => self.give_way(op, Hold::Yielding),
@@ -96,6 +100,12 @@ impl Scheduler {
             }
             None => Verdict::Parked { until, on: suspects.unfinished.first().copied() },
         }
+    }
+
+    /// When a refused operation's patience ends if nothing else finishes, and how long that patience is.
+    pub(crate) fn patience_of(&self, op: OpId) -> Option<(Time, Time)> {
+        let ends = self.retries.get(&op).filter(|retry| !retry.unexplained)?.deadline(self.last_progress);
+        (ends < Time::MAX).then(|| (ends, ends - self.last_progress))
     }
 
     /// Brings a refused operation back, because something that was not known to be a suspect has turned out to be one.

@@ -66,6 +66,7 @@ struct Progress {
     saved: Cell<u64>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a store has one")]
 enum Stored {
     /// `owed` says that an empty state has been saved, but writing it was put off.
     Nothing {

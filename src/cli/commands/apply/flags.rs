@@ -12,10 +12,14 @@ use crate::render::report::Operation;
 #[command(after_help = "Examples:
   settle apply
   settle apply next.plan
+  settle apply -resume next.plan
   settle apply -auto-approve -patience=5m -deadline=30m")]
 pub struct Flags {
     /// A file from "plan -out", which is applied without asking
     pub(super) plan: Option<PathBuf>,
+    /// If an apply of the saved plan stopped partway, do what remains of it
+    #[arg(long)]
+    pub(super) resume: bool,
     /// Do not ask before changing anything
     #[arg(long)]
     pub(super) auto_approve: bool,
@@ -72,6 +76,7 @@ impl From<DestroyFlags> for Flags {
     fn from(DestroyFlags { auto_approve, html, refresh, suppress_forget_errors, run, state }: DestroyFlags) -> Self {
         Self {
             plan: None,
+            resume: false,
             auto_approve,
             html,
             detailed_exitcode: false,

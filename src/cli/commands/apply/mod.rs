@@ -27,6 +27,10 @@ pub async fn run(flags: Flags, context: Context) -> Result<Exit> {
     if let Some(path) = &flags.plan {
         return saved::apply(path, &request, &flags, context).await;
     }
+    if flags.resume {
+        let detail = "-resume goes on with a saved plan, so it needs that file: settle apply -resume FILE.";
+        return Err(Diagnostic::error("Invalid flags", detail).into());
+    }
     if flags.run.json && !flags.auto_approve {
         let detail = "With -json nothing can be asked, so give -auto-approve or a saved plan.";
         return Err(Diagnostic::error("Approval is needed", detail).into());

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::flags::Flags;
 use crate::cli::exit::Exit;
+use crate::cli::job_summary;
 use crate::cli::presenter::Presenter;
 use crate::cli::view::Format;
 use crate::config::Dialect;
@@ -43,7 +44,16 @@ pub fn conclude(presenter: &Presenter<'_>, applied: Applied, flags: &Flags, defe
     view.copy_stream(|| stream::retries(&report));
     view.report(&diagnostics);
 
-    if diagnostics.has_errors() || declined || report.ending != Ending::Finished {
+    let has_failed = diagnostics.has_errors() || declined || report.ending != Ending::Finished;
+    job_summary::add(view, &format!("settle: {}", operation.name().to_lowercase()), || {
+        let last_line = match deferred {
+            _ if has_failed => report::incomplete(&report, operation),
+            0 => report::complete(&report, operation),
+            _ => report::partial(&report, operation, deferred),
+        };
+        format!("{}{}\n{last_line}", report::retries(&report), report::remains(&report))
+    });
+    if has_failed {
         if !streaming {
             view.terminal.print(&report::remains(&report));
         }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::progress::{CreateProgress, HalfMade, Made, Remedy};
 use crate::diagnostic::Diagnostic;
 use crate::engine::applying::journal::Status;
+use crate::engine::applying::resuming;
 use crate::engine::applying::write::Write;
 use crate::engine::destroy::allow_destroy;
 use crate::engine::error::{Cause, ClassifiedError, Error, Result};
@@ -31,6 +32,7 @@ pub const NOT_VISIBLE: &str = "the object that an earlier attempt made cannot be
 /// Stores an object that came with `error` as tainted, and decides what the next attempt, if any, does with it.
 pub fn keep(write: &Write, progress: &mut CreateProgress, object: Remote, mut error: Box<ClassifiedError>) -> Error {
     let remedy = if error.ruling.already_exists {
+        write.journal.protect(write.change);
         Err("The provider says that its name was taken, so it may be somebody else's.".into())
     } else {
         choose_remedy(write, progress, &object, error.ruling.recreate)
@@ -64,6 +66,29 @@ pub fn adopt(write: &Write, progress: &mut CreateProgress, object: Remote) -> Re
     let half = HalfMade::new(object, remedy.map_err(|why| left_tainted(write, &why))?);
     progress.made = Made::Half(half.clone());
     Ok(half)
+}
+
+/// Goes on with the object that an earlier apply of this plan has left tainted, if there is one.
+pub fn take_up(write: &Write, progress: &mut CreateProgress) -> Result<()> {
+    let plan = write.attempt.context.plan;
+    if !plan.has_left_tainted(write.change) {
+        return Ok(());
+    }
+    let object = resuming::stored(write.attempt).ok_or_else(|| left_tainted(write, "It cannot be read."))?;
+    let remedy = match choose_remedy(write, progress, &object, false) {
+        _ if plan.must_not_remake(write.change) => Err("Its name was taken, so it may be somebody else's.".into()),
+        // Some of its provisioners may have run, and none runs twice for one object.
+        Ok(Remedy::FinishInPlace) if write.resource.provisioners.iter().any(|it| !it.on_destroy) => {
+            if write.marks().takes_over {
+                Err("Its provisioners may have begun, and a create of this type can take over an object.".into())
+            } else {
+                choose_remedy(write, progress, &object, true)
+            }
+        }
+        remedy => remedy,
+    };
+    progress.made = Made::Half(HalfMade::new(object, remedy.map_err(|why| left_tainted(write, &why))?));
+    Ok(())
 }
 
 /// The finished object, or `None` if the way is clear for another create.

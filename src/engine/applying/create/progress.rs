@@ -10,6 +10,7 @@ use crate::value::Value;
 
 #[derive(Default)]
 pub struct CreateProgress {
+    pub has_begun: bool,
     pub made: Made,
     /// As it was checked against the plan. A file that it reads may change between attempts.
     pub config: Option<Value>,

@@ -33,6 +33,7 @@ pub async fn send(
     if progress.name_was_taken {
         // Without an id, no later run can take the holder of the name for ours.
         journalled.import_id = None;
+        journal.protect(change);
     }
     journal.begin_create(change, &journalled).await?;
 

@@ -27,6 +27,9 @@ async fn create_and_provision(attempt: Attempt<'_, '_>, progress: &mut CreatePro
     if let Some(config) = &progress.config {
         write.config = config.clone();
     }
+    if !std::mem::replace(&mut progress.has_begun, true) {
+        half_made::take_up(&write, progress)?;
+    }
     let object = match progress.made.clone() {
         Made::Nothing => create_anew(&write, progress, true).await?,
         Made::Half(half) => {
@@ -51,7 +54,7 @@ async fn create_and_provision(attempt: Attempt<'_, '_>, progress: &mut CreatePro
         provision(attempt, &write.client, &scope, &provisioners, &mut progress.provisioners_done).await?;
     }
     write.put(&object, Status::Ready)?;
-    write.finish(object.value, Severity::Error)
+    write.finish(&object, Severity::Error)
 }
 
 async fn create_anew(write: &Write<'_, '_>, progress: &mut CreateProgress, announce: bool) -> Result<Remote> {
