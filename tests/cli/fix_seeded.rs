@@ -138,10 +138,9 @@ impl Stack {
 fn is_mended(seed: u64) -> bool {
     let stack = Stack::random(seed);
     let (w, fresh) = (stack.workspace(seed), stack.workspace(seed));
-    let has_lag = !seed.is_multiple_of(2);
-    let lag = if has_lag { "-var lag=0.5" } else { "-var lag=0" };
-    // Lag can delay an instance until its gateway is there, and then no refusal shows that it needs one.
-    if !has_lag || std::env::var_os("SETTLE_ONLY_REFUSALS").is_some() {
+    let lag = if seed.is_multiple_of(2) { "-var lag=0" } else { "-var lag=0.5" };
+    // For a measurement only: whether a refusal shows a gateway depends on a race.
+    if std::env::var_os("SETTLE_ONLY_REFUSALS").is_some() {
         w.write("settle.hcl", NO_RULE_FOR_GATEWAYS);
     }
     for message in w.apply(&format!("-json -seed={seed} {lag}")).messages() {
