@@ -1,11 +1,13 @@
 //! Names of things. Each prints as OpenTofu prints it, parses back, and is serialised as that text.
 
+mod invocation;
 mod parse;
 mod provider;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub use invocation::{InvocationAddr, Trigger, TriggerEvent};
 pub use parse::AddressError;
 pub use provider::{ProviderConfigAddr, ProviderInstanceAddr, ProviderSource};
 
@@ -24,6 +26,8 @@ pub enum Mode {
     Data,
     Ephemeral,
     Managed,
+    /// Not a resource to users, but named, repeated and given a provider like one. It has no value and no object.
+    Action,
 }
 
 /// A resource within its module: `data.aws_ami.base`.
@@ -244,6 +248,7 @@ impl fmt::Display for ResourceName {
             Mode::Managed => "",
             Mode::Data => "data.",
             Mode::Ephemeral => "ephemeral.",
+            Mode::Action => "action.",
         };
         write!(f, "{prefix}{}.{}", self.type_name, self.name)
     }

@@ -139,6 +139,10 @@ impl<'a> Cursor<'a> {
         let (mode, type_name) = match self.name("a resource's type")? {
             "data" => (Mode::Data, self.dot_name("a data source's type")?),
             "ephemeral" => (Mode::Ephemeral, self.dot_name("an ephemeral resource's type")?),
+            // With only one more name, it is a resource of a type called `action`.
+            "action" if self.0.split('[').next().is_some_and(|names| names.matches('.').count() > 1) => {
+                (Mode::Action, self.dot_name("an action's type")?)
+            }
             type_name => (Mode::Managed, type_name),
         };
         let name = ResourceName { mode, type_name: type_name.into(), name: self.dot_name("a resource's name")?.into() };

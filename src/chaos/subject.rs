@@ -142,9 +142,14 @@ impl Subject {
         }
         let modules = self.configs().into_iter().flat_map(|config| config.modules.values());
         let mut resources = modules.flat_map(|module| module.resources.values());
-        match resources.find(|it| !it.provisioners.is_empty() || endpoints::reaches_out(&it.name)) {
+        let runs_commands = |it: &Resource| !it.provisioners.is_empty() || !it.action_triggers.is_empty();
+        match resources.find(|it| runs_commands(it) || endpoints::reaches_out(&it.name)) {
             Some(resource) => {
-                let what = if resource.provisioners.is_empty() { "" } else { "the provisioners of " };
+                let what = match (resource.provisioners.is_empty(), resource.action_triggers.is_empty()) {
+                    (false, _) => "the provisioners of ",
+                    (_, false) => "the actions of ",
+                    _ => "",
+                };
                 let cause = format!("settle cannot tell where {what}{} would connect.", resource.name);
                 Err(forbidden(&cause).at(&resource.span).into())
             }

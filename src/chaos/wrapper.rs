@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, PoisonError};
 
 use async_trait::async_trait;
+use tokio::sync::mpsc::UnboundedSender;
 
 use super::endpoints::{self, Endpoints};
 use super::faults::{DELAY, Fault, Layer};
@@ -208,6 +209,15 @@ impl Provider for Faulty {
 
     async fn release(&self, type_name: &str, lease: &Lease) -> Reply<()> {
         self.inner.release(type_name, lease).await
+    }
+
+    async fn plan_action(&self, call: Call<'_>, config: &Value) -> Reply<()> {
+        self.watched(call, self.inner.plan_action(call, config)).await
+    }
+
+    /// No fault is dealt here: an action is not repeated, so any would end the run.
+    async fn invoke(&self, call: Call<'_>, config: &Value, progress: UnboundedSender<String>) -> Reply<()> {
+        self.watched(call, self.inner.invoke(call, config, progress)).await
     }
 
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {

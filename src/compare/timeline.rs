@@ -63,7 +63,8 @@ impl Timeline {
             _ => return,
         };
         let deposed = task.deposed.as_ref().map(|key| format!(" deposed {key}")).unwrap_or_default();
-        let verb = format!("{}{deposed}", task.verb.word());
+        let trigger = task.trigger.as_ref().map(|trigger| format!(" for {}", trigger.resource)).unwrap_or_default();
+        let verb = format!("{}{deposed}{trigger}", task.verb.word());
         self.mark(now, task.address.to_string(), verb, ended, message);
     }
 

@@ -11,6 +11,7 @@ use super::syntax::{Attribute, Body, Expr};
 use crate::Str;
 use crate::address::{
     BlockAddr, InstanceKey, ModuleAddr, ModulePath, ProviderConfigAddr, ProviderSource, ResourceName, Target,
+    TriggerEvent,
 };
 use crate::diagnostic::{Diagnostics, Span};
 use crate::value::{Path, Type, Value};
@@ -37,7 +38,7 @@ pub struct Module {
     pub variables: BTreeMap<Str, Variable>,
     pub locals: BTreeMap<Str, Attribute>,
     pub outputs: BTreeMap<Str, Output>,
-    /// Data sources inside `check` blocks are here too.
+    /// Actions, and data sources inside `check` blocks, are here too.
     pub resources: BTreeMap<ResourceName, Resource>,
     pub calls: BTreeMap<Str, ModuleCall>,
     /// The blocks that configure a provider. The root also has an empty one for each default configuration that is only implied.
@@ -146,11 +147,27 @@ pub struct Resource {
     pub replace_triggered_by: Vec<Expr>,
     pub preconditions: Vec<Condition>,
     pub postconditions: Vec<Condition>,
+    pub action_triggers: Vec<ActionTrigger>,
     pub provisioners: Vec<Provisioner>,
     /// Never used to connect, but their references order this resource, as those of its create-time provisioners do.
     pub connections: Vec<Body>,
     /// The `check` block that holds this data source.
     pub check: Option<Str>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct ActionTrigger {
+    pub events: Vec<TriggerEvent>,
+    pub condition: Option<Arc<Expr>>,
+    pub actions: Vec<TriggeredAction>,
+}
+
+/// An action of the same module.
+#[derive(Clone, Debug)]
+pub struct TriggeredAction {
+    pub name: ResourceName,
+    pub key: Option<Expr>,
     pub span: Span,
 }
 

@@ -1,9 +1,10 @@
 //! What a run tells its observers. Text in events and reports has had secrets removed.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Str;
-use crate::address::{DeposedKey, InstanceAddr};
+use crate::address::{DeposedKey, InstanceAddr, InvocationAddr, Trigger};
 use crate::plan::{MissingDependency, keep_each_pair_once};
 use crate::scheduler::{Ending, Reason};
 
@@ -18,6 +19,7 @@ pub enum Verb {
     Update,
     Delete,
     Forget,
+    Invoke,
 }
 
 /// One thing done to one object. A replacement is two of these.
@@ -26,6 +28,8 @@ pub struct Task {
     pub address: InstanceAddr,
     pub deposed: Option<DeposedKey>,
     pub verb: Verb,
+    /// What sets an action off. One action can run for several at once.
+    pub trigger: Option<Arc<Trigger>>,
 }
 
 /// The attribute that best names an object, such as `id`, and its value.
@@ -50,8 +54,10 @@ pub enum Event {
         label: Option<Label>,
         took: Duration,
     },
+    /// `message` is empty unless the words are a provider's.
     Failed {
         task: Task,
+        message: String,
         took: Duration,
     },
     /// Its plan is out of date, so it is left to the next round.
@@ -69,6 +75,11 @@ pub enum Event {
         retry_at: Option<Duration>,
         gives_up: Option<GivingUp>,
         waits_for: Option<Task>,
+    },
+    /// What an action reports while it runs.
+    ActionProgress {
+        task: Task,
+        message: String,
     },
     /// A `local-exec` provisioner begins.
     Provisioning {
@@ -104,6 +115,7 @@ pub struct Report {
     pub destroyed: usize,
     pub imported: usize,
     pub forgotten: usize,
+    pub invoked: usize,
     /// What succeeded after being refused.
     pub retried: Vec<Retried>,
     pub failed: Vec<Task>,
@@ -169,6 +181,7 @@ impl Report {
             destroyed: 0,
             imported: 0,
             forgotten: 0,
+            invoked: 0,
             retried: Vec::new(),
             failed: Vec::new(),
             stuck: Vec::new(),
@@ -185,6 +198,7 @@ impl Report {
         self.destroyed += round.destroyed;
         self.imported += round.imported;
         self.forgotten += round.forgotten;
+        self.invoked += round.invoked;
         self.retried.extend(round.retried);
         self.failed.extend(round.failed);
         self.stuck.extend(round.stuck);
@@ -197,7 +211,11 @@ impl Report {
 
 impl Task {
     pub(super) fn new(address: &InstanceAddr, verb: Verb) -> Self {
-        Self { address: address.clone(), deposed: None, verb }
+        Self { address: address.clone(), deposed: None, verb, trigger: None }
+    }
+
+    pub(super) fn invoking(address: &InvocationAddr) -> Self {
+        Self { trigger: address.trigger.clone().map(Arc::new), ..Self::new(&address.action, Verb::Invoke) }
     }
 
     /// Such as `sim_network.main (delete)`.
@@ -218,6 +236,7 @@ impl Verb {
             Self::Update => "update",
             Self::Delete => "delete",
             Self::Forget => "forget",
+            Self::Invoke => "invoke",
         }
     }
 }

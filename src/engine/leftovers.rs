@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::address::{BlockAddr, InstanceAddr};
+use crate::address::{BlockAddr, InstanceAddr, InvocationAddr};
 
 #[derive(Default)]
 pub struct Leftovers {
@@ -14,6 +14,8 @@ pub struct Leftovers {
     pub half_replaced: HashSet<InstanceAddr>,
     /// The blocks of those, of the deletes that waited for them, and of all that depends on any of these.
     pub blocks: HashSet<BlockAddr>,
+    /// The actions that have run, and that planning those instances or the same `-invoke` again would trigger again.
+    pub invoked: HashSet<InvocationAddr>,
 }
 
 impl Leftovers {

@@ -2,6 +2,7 @@
 //!
 //! Invariant: imports go one way, from the face in this file down to the parts that own their data.
 
+mod action;
 mod applying;
 mod candidates;
 mod checks;
@@ -33,6 +34,7 @@ mod rounds;
 mod run;
 mod scope;
 mod secrets;
+mod unfinished_actions;
 mod validate;
 mod waits;
 mod walk;

@@ -72,6 +72,7 @@ fn ephemeral_blocks(references: &References, plan: &Plan, checked: &BTreeSet<Nod
     let mut users = checked.clone();
     let acting = plan.changes.iter().filter(|change| change.action != Action::NoOp);
     users.extend(acting.filter_map(|change| references.id(&Node::Provider(change.provider.config.clone()))));
+    users.extend(plan.invocations.iter().filter_map(|it| references.block_id(it.address.action.resource.block())));
     // A destroy evaluates no resource's arguments.
     if plan.request.mode == PlanMode::Normal {
         users.extend(changing_blocks(references, plan));

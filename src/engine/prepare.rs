@@ -159,7 +159,7 @@ impl Prepared {
             let (kind, _) = mode_words(*mode);
             let mut detail = format!("The provider {source}{version} does not offer the {kind} {type_name:?}.");
             detail += &did_you_mean(type_name, schemas.type_names(*mode));
-            for other in [Mode::Managed, Mode::Data, Mode::Ephemeral] {
+            for other in [Mode::Managed, Mode::Data, Mode::Ephemeral, Mode::Action] {
                 if schemas.resource(other, type_name).is_some() {
                     let (kind, keyword) = mode_words(other);
                     detail += &format!("\n\nIt offers the {kind} of that name: declare it with a {keyword:?} block.");
@@ -202,5 +202,6 @@ fn mode_words(mode: Mode) -> (&'static str, &'static str) {
         Mode::Managed => ("resource type", "resource"),
         Mode::Data => ("data source", "data"),
         Mode::Ephemeral => ("ephemeral resource", "ephemeral"),
+        Mode::Action => ("action type", "action"),
     }
 }

@@ -46,7 +46,9 @@ impl Event {
             engine::Event::Parked { task, .. } => (EventKind::Parked, Some(task)),
             engine::Event::Done { task, .. } => (EventKind::Done, Some(task)),
             engine::Event::Failed { task, .. } => (EventKind::Failed, Some(task)),
-            engine::Event::ProvisionerOutput { task, .. } => (EventKind::Notice, Some(task)),
+            engine::Event::ProvisionerOutput { task, .. } | engine::Event::ActionProgress { task, .. } => {
+                (EventKind::Notice, Some(task))
+            }
             _ => (EventKind::Notice, None),
         };
         Some(Self {

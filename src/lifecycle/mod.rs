@@ -150,6 +150,22 @@ impl Client<'_> {
         Ok((self.marked_like(&value, config).marked(Marks::EPHEMERAL), lease))
     }
 
+    pub async fn plan_action(&self, config: &Value) -> Result<(), CallError> {
+        self.ask("PlanAction", self.provider.plan_action(self.call(), &config.unmarked_deep())).await
+    }
+
+    /// Runs an action to its end, passing on what it reports.
+    pub async fn invoke(&self, config: &Value, show: &dyn Fn(String)) -> Result<(), CallError> {
+        let (progress, mut news) = tokio::sync::mpsc::unbounded_channel();
+        let config = config.unmarked_deep();
+        let pass_on = async {
+            while let Some(message) = news.recv().await {
+                show(message);
+            }
+        };
+        tokio::join!(self.ask("InvokeAction", self.provider.invoke(self.call(), &config, progress)), pass_on).0
+    }
+
     /// `value`, sensitive wherever `model` is or the schema says.
     pub fn marked_like(&self, value: &Value, model: &Value) -> Value {
         self.schema.block.mark_sensitive(&value.marked_at(&model.paths_marked(Marks::SENSITIVE), Marks::SENSITIVE))

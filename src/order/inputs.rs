@@ -107,6 +107,13 @@ impl<'c> Inputs<'c> {
             self.references(module, provisioner.body.references());
         }
         resource.connections.iter().for_each(|connection| self.references(module, connection.references()));
+        // What follows the change holds nothing up, and may refer to whatever depends on the resource.
+        for trigger in resource.action_triggers.iter().filter(|it| it.events.iter().any(|event| event.is_before())) {
+            for action in &trigger.actions {
+                let node = Node::Resource(module.path.block(&action.name));
+                self.found.push(Input { node, read: None, span: Some(action.span.clone()) });
+            }
+        }
         self.found.retain(|input| !matches!(&input.node, Node::Resource(other) if other == block));
 
         self.references(module, resource.body.references());

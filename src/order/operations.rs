@@ -14,9 +14,9 @@ use super::revocations::{self, PlainDelete};
 use super::siblings;
 use super::soft_edges::{EarlyRead, Edge, SoftEdges, Strength};
 use crate::Str;
-use crate::address::{InstanceKey, Mode, ModuleAddr, ProviderInstanceAddr};
+use crate::address::{InstanceKey, InvocationAddr, Mode, ModuleAddr, ProviderInstanceAddr};
 use crate::config::Config;
-use crate::plan::{Action, Change, ChangeHalf, Inferred, Plan, PlanMode};
+use crate::plan::{Action, Change, ChangeHalf, Inferred, Invocation, Plan, PlanMode};
 use crate::scheduler::{Family, Graph, Lane, OpId};
 
 /// The numbers are positions in the plan's changes.
@@ -29,6 +29,8 @@ pub enum Op {
     Verify(usize),
     /// Opens an ephemeral resource, checks conditions, or settles a root output.
     Evaluate(NodeId),
+    /// Runs the action at this position in the plan's invocations.
+    Invoke(usize),
 }
 
 impl From<ChangeHalf> for Op {
@@ -137,6 +139,7 @@ impl Operations {
         }
         builder.add_changes(config, plan.request.mode, kinds);
         builder.order_by_reference();
+        builder.add_invocations(plan);
         if plan.changes.iter().any(|change| change.action.deletes()) {
             builder.order_deletes(kinds);
         }
@@ -150,6 +153,11 @@ impl<'p> Builder<'p> {
         let id = self.graph.add(lane);
         self.ids.insert(op, id);
         id
+    }
+
+    fn lane(&mut self, provider: &'p ProviderInstanceAddr) -> Lane {
+        let next = Lane(u32::try_from(self.lanes.len() + 1).unwrap_or(u32::MAX));
+        *self.lanes.entry(provider).or_insert(next)
     }
 
     fn between(&mut self, (before, after): (OpId, OpId), op: OpId) {
@@ -221,8 +229,7 @@ impl<'p> Builder<'p> {
     /// Adds the operations of one change, and gives its write.
     fn add_change(&mut self, block: NodeId, index: usize, kinds: &ChangeKinds) -> Option<OpId> {
         let change = &self.changes[index];
-        let next_lane = Lane(u32::try_from(self.lanes.len() + 1).unwrap_or(u32::MAX));
-        let lane = *self.lanes.entry(&change.provider).or_insert(next_lane);
+        let lane = self.lane(&change.provider);
         let kind = match change.action {
             Action::Read => Some(OpKind::Read),
             Action::Update if kinds.releases.contains(&index) => Some(OpKind::Release),
@@ -307,6 +314,51 @@ impl<'p> Builder<'p> {
             for &input in references.inputs(block).iter().filter(|&&input| is_direct(block, input)) {
                 self.graph.order(self.local_spans.get(&(input, module)).unwrap_or(&self.spans[input]).1, before);
             }
+        }
+    }
+
+    /// Each waits for what its action refers to, and for the one before it on the same side of the same change.
+    fn add_invocations(&mut self, plan: &'p Plan) {
+        let mut last: Option<(&InvocationAddr, OpId)> = None;
+        for (index, Invocation { address, provider, .. }) in plan.invocations.iter().enumerate() {
+            let lane = self.lane(provider);
+            let op = self.add(Op::Invoke(index), lane);
+            let action = self.references.block_id(address.action.resource.block()).expect("the graph has every action");
+            self.graph.order(self.spans[action].1, op);
+            let Some(resource) = address.resource() else { continue };
+            if let Some((earlier, earlier_op)) = last.replace((address, op))
+                && earlier.resource() == Some(resource)
+            {
+                self.graph.order(earlier_op, op);
+            }
+            if let Some(change) = plan.position_of(resource) {
+                self.order_around(change, op, address.precedes_a_change());
+            }
+            // What depends on the resource does not wait for this, but what depends on its whole module does.
+            if let Some(module) = self.references.id(&Node::Module(resource.resource.module.path())) {
+                self.graph.order(op, self.spans[module].1);
+            }
+        }
+    }
+
+    /// A replacement's delete lies between its actions too, unless what they refer to must be written on its other side.
+    fn order_around(&mut self, index: usize, invocation: OpId, is_before: bool) {
+        let change = &self.changes[index];
+        let edge = |other| if is_before { (invocation, other) } else { (other, invocation) };
+        let Some(&write) = self.ids.get(&Op::Write(index)) else { return };
+        let (first, then) = edge(write);
+        self.graph.order(first, then);
+        if let Some((first, then)) = self.ids.get(&Op::Delete(index)).map(|&delete| edge(delete)) {
+            self.edges.add(Some(Edge { first, then, strength: Strength::AroundReplacement, yields: false }));
+        }
+        let block = self.references.block_id(change.address.resource.block()).expect("it has an operation");
+        let (may_begin, all_written) = self.local_spans[&(block, &change.address.resource.module)];
+        if !is_before {
+            // As in Terraform, it waits for the other instances of the block too.
+            self.graph.order(all_written, invocation);
+        } else if change.action != Action::DeleteThenCreate {
+            // It prepares for the change, so it waits until that could begin.
+            self.graph.order(may_begin, invocation);
         }
     }
 

@@ -52,6 +52,8 @@ struct Entry {
     /// Sorted, each once.
     inputs: Vec<NodeId>,
     reads: Vec<(NodeId, Path)>,
+    /// The actions that a resource triggers. Those that follow its change may refer to it, and so are no inputs.
+    actions: Vec<NodeId>,
     /// The configured resources that this reaches, by their place in `References::blocks`.
     reaches: FixedBitSet,
     dependencies: OnceCell<Arc<[Str]>>,
@@ -71,12 +73,15 @@ impl References {
         let mut nodes: BTreeSet<Node> = config.modules.values().flat_map(nodes_of).collect();
         nodes.extend(stored.into_iter().map(Node::Resource));
         let mut finder = Inputs::new(config);
-        let inputs = nodes.iter().map(|node| (node, finder.of(node))).collect();
+        let mut inputs = nodes.iter().map(|node| (node, finder.of(node))).collect();
+        drop_circular_actions(&mut inputs);
         let sorted = sort(&inputs)?;
 
         let ids: HashMap<Node, NodeId> = sorted.iter().enumerate().map(|(id, &node)| (node.clone(), id)).collect();
         let named = |(id, node): (NodeId, &&Node)| node.block().map(|block| (Str::from(block.to_string()), id));
-        let mut blocks: Vec<_> = sorted.iter().enumerate().filter_map(named).collect();
+        // An action only passes on what it refers to. The state must not list it as a dependency.
+        let is_resource = |(_, node): &(NodeId, &&Node)| node.block().is_some_and(|it| it.name.mode != Mode::Action);
+        let mut blocks: Vec<_> = sorted.iter().enumerate().filter(is_resource).filter_map(named).collect();
         blocks.sort();
         let mut graph = Self { entries: Vec::with_capacity(sorted.len()), ids, blocks };
         let places: HashMap<NodeId, usize> = graph.blocks.iter().enumerate().map(|(at, (_, id))| (*id, at)).collect();
@@ -100,8 +105,10 @@ impl References {
         }
         let resource = node.block().and_then(|block| config.resource(block));
         let create_before_destroy = resource.is_some_and(|resource| resource.create_before_destroy);
-        let dependencies = OnceCell::new();
-        self.entries.push(Entry { node: node.clone(), inputs, reads, reaches, dependencies, create_before_destroy });
+        let triggered = resource.into_iter().flat_map(|it| &it.action_triggers).flat_map(|trigger| &trigger.actions);
+        let actions = triggered.filter_map(|action| self.block_id(node.module().block(&action.name))).collect();
+        let (node, dependencies) = (node.clone(), OnceCell::new());
+        self.entries.push(Entry { node, inputs, reads, actions, reaches, dependencies, create_before_destroy });
     }
 
     fn spread_create_before_destroy(&mut self) {
@@ -143,6 +150,10 @@ impl References {
 
     pub fn inputs(&self, id: NodeId) -> &[NodeId] {
         &self.entries[id].inputs
+    }
+
+    pub fn actions(&self, id: NodeId) -> &[NodeId] {
+        &self.entries[id].actions
     }
 
     /// The inputs that expressions read, each with the part that is read.
@@ -248,6 +259,25 @@ fn nodes_of(module: &Module) -> Vec<Node> {
     nodes.extend(module.providers.keys().cloned().map(Node::Provider));
     nodes.extend(module.resources.keys().map(|name| Node::Resource(path.block(name))));
     nodes
+}
+
+/// An action cannot run before a resource that it refers to. That is an error only in a plan that triggers it.
+fn drop_circular_actions(inputs: &mut BTreeMap<&Node, Vec<Input>>) {
+    let is_action = |node: &Node| node.block().is_some_and(|block| block.name.mode == Mode::Action);
+    let mut triggers = Vec::new();
+    for (&node, edges) in inputs.iter().filter(|(node, _)| node.block().is_some()) {
+        triggers.extend(edges.iter().filter(|edge| is_action(&edge.node)).map(|edge| (node, edge.node.clone())));
+    }
+    for (resource, action) in triggers {
+        let (mut seen, mut pending) = (BTreeSet::new(), vec![&action]);
+        while let Some(node) = pending.pop() {
+            let edges = inputs.get(node).into_iter().flatten();
+            pending.extend(edges.map(|edge| &edge.node).filter(|&next| seen.insert(next)));
+        }
+        if seen.contains(resource) {
+            inputs.entry(resource).or_default().retain(|edge| edge.node != action);
+        }
+    }
 }
 
 /// Inputs first, by a search that keeps its own stack so that a long chain overflows nothing.

@@ -22,7 +22,9 @@ pub struct Selection {
 
 impl Selection {
     pub fn new(graph: &References, state: &State, request: &Request) -> Self {
-        let (targets, excludes) = (request.targets.clone(), request.excludes.clone());
+        // `-invoke` looks at what the action refers to, and at nothing else.
+        let targets = request.targets.iter().cloned().chain(request.invoke.clone().map(Target::Resource)).collect();
+        let excludes = request.excludes.clone();
         let (swept, swept_objects) = Default::default();
         let mut selection = Self { targets, excludes, nodes: graph.all().collect(), swept, swept_objects };
         if selection.is_everything() {
@@ -36,7 +38,11 @@ impl Selection {
         let targeting = !selection.targets.is_empty();
         // A targeted write needs what it depends on. An exclusion is the reverse.
         let edges = graph.all().flat_map(|id| graph.inputs(id).iter().map(move |&input| (id, input)));
-        let edges: BTreeSet<_> = edges.map(|(id, input)| if targeting { (id, input) } else { (input, id) }).collect();
+        let mut edges: BTreeSet<_> =
+            edges.map(|(id, input)| if targeting { (id, input) } else { (input, id) }).collect();
+        if targeting && request.mode == PlanMode::Normal {
+            edges.extend(graph.all().flat_map(|id| graph.actions(id).iter().map(move |&action| (id, action))));
+        }
         selection.swept = sweep(&edges, &named);
         if targeting {
             selection.nodes = &selection.swept | &named;

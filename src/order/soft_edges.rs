@@ -8,6 +8,8 @@ use crate::scheduler::{Graph, OpId};
 /// Weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Strength {
+    /// Between an action and the delete of the replacement that triggers it.
+    AroundReplacement,
     ReadAfterLateDelete,
     /// Between deletes, from a reference that the old objects did not have.
     NewDependency,

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::dependency::{Evidence, MissingDependency, keep_each_pair_once};
 use crate::Str;
-use crate::address::{BlockAddr, DeposedKey, InstanceAddr, ProviderInstanceAddr, ResourceAddr, Target};
+use crate::address::{BlockAddr, DeposedKey, InstanceAddr, InvocationAddr, ProviderInstanceAddr, ResourceAddr, Target};
 use crate::provider::ImportKey;
 use crate::state::{CheckResult, State};
 use crate::value::{Path, Value};
@@ -42,6 +42,9 @@ pub struct Request {
     /// The blocks that `-generate-config-out` has just written. They are part of the configuration, and here to be shown.
     #[serde(default)]
     pub generated: BTreeMap<InstanceAddr, String>,
+    /// `-invoke`: the action to run, or all instances of it. The mode is then `RefreshOnly`.
+    #[serde(default)]
+    pub invoke: Option<InstanceAddr>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -61,6 +64,12 @@ pub struct Plan {
     pub relevant: Vec<(ResourceAddr, Path)>,
     pub outputs: BTreeMap<Str, OutputChange>,
     pub deferred: Vec<Deferral>,
+    /// By triggering resource, and for each in the order of running.
+    #[serde(default)]
+    pub invocations: Vec<Invocation>,
+    /// Actions that follow a change of this plan, but that only a later round can plan.
+    #[serde(default)]
+    pub deferred_invocations: Vec<InvocationAddr>,
     pub checks: Vec<CheckResult>,
     /// The state after moves, upgrades, refresh, imports and reads, with the lineage and serial of the stored one.
     pub prior_state: State,
@@ -160,6 +169,15 @@ pub struct Change {
     pub global_ids: Vec<Str>,
 }
 
+/// One run of an action.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Invocation {
+    pub address: InvocationAddr,
+    pub provider: ProviderInstanceAddr,
+    /// Marked where it is sensitive, and without its write-only arguments.
+    pub config: Value,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OutputChange {
     /// `NoOp`, `Create`, `Update` or `Delete`.
@@ -220,6 +238,24 @@ impl Deferral {
 }
 
 impl Plan {
+    /// The position of the change to an instance's current object.
+    pub fn position_of(&self, address: &InstanceAddr) -> Option<usize> {
+        let first = self.changes.partition_point(|change| change.address < *address);
+        self.changes.get(first).filter(|change| change.address == *address && change.deposed.is_none()).map(|_| first)
+    }
+
+    /// Such a plan cannot be resumed, since the state does not keep which of its actions have succeeded.
+    pub fn has_actions(&self) -> bool {
+        !self.invocations.is_empty() || !self.deferred_invocations.is_empty()
+    }
+
+    /// The invocations that an instance triggers.
+    pub fn invocations_of(&self, resource: &InstanceAddr) -> &[Invocation] {
+        let first = self.invocations.partition_point(|it| it.address.resource() < Some(resource));
+        let end = self.invocations.partition_point(|it| it.address.resource() <= Some(resource));
+        &self.invocations[first..end]
+    }
+
     /// Whether there is anything to approve: what `-detailed-exitcode` reports as 2.
     pub fn has_changes(&self) -> bool {
         self.acts_now()
@@ -243,6 +279,8 @@ impl Plan {
         let acts = |change: &Change| {
             change.action != Action::NoOp || change.moved_from.is_some() || change.importing.is_some()
         };
-        self.changes.iter().any(acts) || self.outputs.values().any(|output| output.action != Action::NoOp)
+        self.changes.iter().any(acts)
+            || !self.invocations.is_empty()
+            || self.outputs.values().any(|output| output.action != Action::NoOp)
     }
 }

@@ -151,7 +151,7 @@ impl SavedPlan {
 
     /// The plan as it is to be applied to `stored`, which [`Self::check_state`] has accepted.
     pub fn to_apply(&self, stored: State) -> Arc<Plan> {
-        if self.plan.changes.iter().all(|change| change.action == Action::NoOp) {
+        if self.plan.has_actions() || self.plan.changes.iter().all(|change| change.action == Action::NoOp) {
             return self.plan.clone();
         }
         let mut plan = Plan::clone(&self.plan);

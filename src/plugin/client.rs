@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use prost::Message;
+use tokio::sync::mpsc::UnboundedSender;
 
 use super::connection::{CallError, Connection};
 use super::io;
 use super::schemas::PluginSchemas;
-use super::wire::{self, Dynamic, Identity, Method, calls};
+use super::wire::{self, Dynamic, Identity, Method, actions, calls};
 use crate::address::Mode;
 use crate::provider::{
     Applied, Call, FunctionError, ImportKey, Lease, ListRequest, Listed, Moved, Planned, Problem, Provider, Remote,
@@ -74,6 +75,11 @@ impl Client {
     fn list_config(&self, type_name: &str, request: &ListRequest) -> Result<Option<Dynamic>, Failure> {
         let schema = self.schemas.list(type_name).ok_or_else(|| Failure::NoSchema(format!("lists of {type_name}")))?;
         Ok(Dynamic::pack(&request.config, schema.block.ty())?)
+    }
+
+    fn action(&self, call: Call<'_>, config: &Value) -> Result<actions::Request, Failure> {
+        let config = Dynamic::pack(config, self.schema(Mode::Action, call.type_name)?.block.ty())?;
+        Ok(actions::Request { type_name: call.type_name.into(), config, capabilities: capabilities_for(call) })
     }
 
     /// A provider that has a schema for it expects a value, if only a null one.
@@ -141,6 +147,7 @@ impl Provider for Client {
                 Mode::Managed => (Method::ValidateResourceConfig, CAPABILITIES),
                 Mode::Data => (Method::ValidateDataResourceConfig, None),
                 Mode::Ephemeral => (Method::ValidateEphemeralResourceConfig, None),
+                Mode::Action => (Method::ValidateActionConfig, None),
             };
             let config = Dynamic::pack(config, self.schema(mode, type_name)?.block.ty())?;
             self.verdict(method, calls::Validate { type_name: type_name.into(), config, capabilities }).await
@@ -367,6 +374,32 @@ impl Provider for Client {
     async fn release(&self, type_name: &str, lease: &Lease) -> Reply<()> {
         let request = calls::Held { type_name: type_name.into(), private: lease.private.clone() };
         self.attempt(self.verdict(Method::CloseEphemeralResource, request)).await
+    }
+
+    async fn plan_action(&self, call: Call<'_>, config: &Value) -> Reply<()> {
+        self.attempt(async {
+            let got: actions::PlanReply = self.call(Method::PlanAction, self.action(call, config)?).await?;
+            Ok(reply(got.diagnostics, got.deferred, false, || Ok(())))
+        })
+        .await
+    }
+
+    async fn invoke(&self, call: Call<'_>, config: &Value, progress: UnboundedSender<String>) -> Reply<()> {
+        self.attempt(async {
+            let is_last = move |event: &actions::Event| {
+                if let Some(news) = &event.progress {
+                    progress.send(String::from_utf8_lossy(&news.message).into()).ok();
+                }
+                event.completed.is_some()
+            };
+            let request = self.action(call, config)?;
+            let mut events = io::run(self.connection.clone().collect(Method::InvokeAction, request, is_last)).await?;
+            Ok(match events.pop().and_then(|event| event.completed) {
+                Some(verdict) => reply(verdict.diagnostics, None, false, || Ok(())),
+                None => Reply { value: None, ..Reply::ok(()) },
+            })
+        })
+        .await
     }
 
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {

@@ -18,7 +18,7 @@ use crate::address::Mode;
 use crate::schema::{Schema, Schemas, Signature};
 
 /// Starts the file. It must change whenever the messages in `Description` gain a field.
-const MAGIC: &[u8] = b"settle schemas 1, lists\n";
+const MAGIC: &[u8] = b"settle schemas 1, lists, actions\n";
 
 /// What a plugin said of itself.
 #[derive(Message)]
@@ -79,6 +79,7 @@ impl PluginSchemas {
             });
             (mode, each.collect())
         };
+        let actions = schemas.actions.iter().map(|(name, action)| (name.clone(), action.schema.clone())).collect();
         let functions =
             schemas.functions.iter().map(|(name, function)| Ok((name.as_str().into(), read_signature(function)?)));
         Ok(Self {
@@ -89,6 +90,7 @@ impl PluginSchemas {
                 lazily(Mode::Managed, &schemas.resources),
                 lazily(Mode::Data, &schemas.data_sources),
                 lazily(Mode::Ephemeral, &schemas.ephemerals),
+                lazily(Mode::Action, &actions),
             ]),
             lists: schemas.lists.iter().map(|(name, schema)| (name.as_str().into(), schema.clone())).collect(),
             functions: functions.collect::<Result<_, SchemaError>>()?,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc::UnboundedSender;
 
 use crate::Str;
 use crate::address::{InstanceAddr, Mode, ProviderConfigAddr, ProviderSource};
@@ -251,6 +252,15 @@ pub trait Provider: Send + Sync {
 
     async fn release(&self, _type_name: &str, _lease: &Lease) -> Reply<()> {
         Reply::unsupported("ephemeral resources")
+    }
+
+    async fn plan_action(&self, _call: Call<'_>, _config: &Value) -> Reply<()> {
+        Reply::unsupported("actions")
+    }
+
+    /// Runs an action to its end, and sends what it reports on the way to `progress`.
+    async fn invoke(&self, _call: Call<'_>, _config: &Value, _progress: UnboundedSender<String>) -> Reply<()> {
+        Reply::unsupported("actions")
     }
 
     /// Blocks, because the evaluator never waits. The arguments fit the function's signature.

@@ -96,6 +96,7 @@ impl Board {
                 self.parked.insert(task, Parked { reason, code, message, retry_at, gives_up, waits_for });
             }
             Event::Deferred { task } => self.remove(&task),
+            Event::ActionProgress { .. } => {}
             Event::Provisioning { .. } | Event::ProvisionerOutput { .. } | Event::Provisioned { .. } => {}
         }
     }
@@ -159,7 +160,7 @@ mod tests {
     use crate::engine::Verb;
 
     fn task(address: &str) -> Task {
-        Task { address: address.parse().unwrap(), deposed: None, verb: Verb::Create }
+        Task { address: address.parse().unwrap(), deposed: None, verb: Verb::Create, trigger: None }
     }
 
     fn at(seconds: u64) -> Duration {

@@ -18,6 +18,8 @@ pub mod refusals;
 pub mod report;
 mod state;
 pub mod stream;
+mod stream_actions;
+mod stream_address;
 pub mod testing;
 pub mod text;
 mod totals;

@@ -27,6 +27,7 @@ fn words(verb: Verb) -> Words {
         Verb::Update => ("update", "Modifying", "modifying", "Modifications"),
         Verb::Delete => ("delete", "Destroying", "destroying", "Destruction"),
         Verb::Forget => ("forget", "Forgetting", "forgetting", "Forgetting"),
+        Verb::Invoke => ("invoke", "Invoking", "invoking", "Invocation"),
     };
     Words { verb, starting, ongoing, noun }
 }
@@ -43,6 +44,10 @@ pub(super) fn ongoing(task: &Task) -> &'static str {
 pub(super) fn object(task: &Task) -> String {
     match &task.deposed {
         Some(key) => format!("{} (deposed object {key})", task.address),
+        None if task.verb == Verb::Invoke => {
+            let cause = task.trigger.as_ref().map_or("CLI".into(), |trigger| trigger.resource.to_string());
+            format!("{} (triggered by {cause})", task.address)
+        }
         None => task.address.to_string(),
     }
 }
@@ -83,6 +88,19 @@ pub fn line(now: Duration, event: &Event) -> Option<String> {
     let bracketed = |label: &Option<Label>| identified(label.as_ref()).map(|id| format!(" [{id}]")).unwrap_or_default();
     let (task, news) = match event {
         Event::Applying { .. } => return None,
+        Event::Started { task, attempt: 1, .. } if task.verb == Verb::Invoke => {
+            return Some(format!("Action started: {}", object(task)));
+        }
+        Event::ActionProgress { task, message } => {
+            return Some(format!("Action {}: {}", object(task), inert(message.trim_end())));
+        }
+        Event::Done { task, .. } if task.verb == Verb::Invoke => {
+            return Some(format!("Action complete: {}", object(task)));
+        }
+        Event::Failed { task, message, .. } if task.verb == Verb::Invoke => {
+            let dash = if message.is_empty() { "" } else { " - " };
+            return Some(format!("Action failed: {}{dash}{}", object(task), one_line(message, MESSAGE_WIDTH)));
+        }
         Event::Started { task, attempt, label } => {
             let again = if *attempt > 1 { format!(" (attempt {attempt})") } else { String::new() };
             (task, format!("{}...{}{again}", words(task.verb).starting, bracketed(label)))
@@ -90,7 +108,9 @@ pub fn line(now: Duration, event: &Event) -> Option<String> {
         Event::Done { task, label, took } => {
             (task, format!("{} complete after {}{}", words(task.verb).noun, seconds(*took), bracketed(label)))
         }
-        Event::Failed { task, took } => (task, format!("{} errored after {}", words(task.verb).noun, seconds(*took))),
+        Event::Failed { task, took, .. } => {
+            (task, format!("{} errored after {}", words(task.verb).noun, seconds(*took)))
+        }
         Event::Parked { task, reason, code, message, retry_at, gives_up, waits_for } => {
             let code = code.as_ref().map(|code| format!(": {code}")).unwrap_or_default();
             let (left, next) = (time_left(now, *gives_up), next_attempt(now, *retry_at, waits_for.as_ref()));

@@ -83,7 +83,7 @@ mod tests {
         let (mut told, mut reminded) = (Vec::new(), Vec::new());
         for second in 0..1000 {
             let event = Event::Parked {
-                task: Task { address: "a.b".parse().unwrap(), deposed: None, verb: Verb::Create },
+                task: Task { address: "a.b".parse().unwrap(), deposed: None, verb: Verb::Create, trigger: None },
                 reason: None,
                 code: None,
                 message: if second == 5 { "slow down".into() } else { format!("no such role, request r-{second}") },

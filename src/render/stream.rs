@@ -10,10 +10,10 @@ use super::board::Reminder;
 use super::json::{action_reason, deferral_reason};
 use super::plan::{is_sensitive, postponed};
 use super::report::{self, Operation};
+use super::stream_address::resource;
 use super::totals::Totals;
-use super::{dependencies, diagnostics, outputs, progress};
+use super::{dependencies, diagnostics, outputs, progress, stream_actions};
 use crate::COMPATIBLE_VERSION;
-use crate::address::{InstanceAddr, InstanceKey};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Event, GivingUp, Label, Report, Retried, Task, Verb};
 use crate::plan::{Action, Change, MissingDependency, Plan, Why};
@@ -69,23 +69,6 @@ pub fn diagnostic(diagnostic: &Diagnostic, options: &diagnostics::Options) -> St
     message(level, "diagnostic", &format!("{word}: {}", diagnostic.summary), fields)
 }
 
-fn resource(address: &InstanceAddr) -> Json {
-    let name = &address.resource.name;
-    json!({
-        "addr": address,
-        "module": address.resource.module,
-        "resource": format!("{name}{}", address.key),
-        "implied_provider": name.type_name.split('_').next(),
-        "resource_type": name.type_name,
-        "resource_name": name.name,
-        "resource_key": match &address.key {
-            InstanceKey::None => Json::Null,
-            InstanceKey::Int(index) => json!(index),
-            InstanceKey::Str(key) => json!(key),
-        },
-    })
-}
-
 fn subject(task: &Task) -> Json {
     let action = if task.verb == Verb::Forget { "remove" } else { progress::verb(task) };
     json!({"resource": resource(&task.address), "action": action})
@@ -107,13 +90,16 @@ fn hook(kind: &str, text: &str, task: &Task, label: Option<&Label>, more: Json) 
 }
 
 pub fn event(now: Duration, event: &Event) -> Option<String> {
+    if let Some((kind, text, hook)) = stream_actions::hook(event) {
+        return Some(info(kind, &text, json!({"hook": hook})));
+    }
     let by_verb = |task: &Task, [refresh, ephemeral, apply]: [&'static str; 3]| match task.verb {
         Verb::Refresh => refresh,
         Verb::Open | Verb::Close => ephemeral,
         _ => apply,
     };
     let (kind, task, label, more) = match event {
-        Event::Applying { .. } => return None,
+        Event::Applying { .. } | Event::ActionProgress { .. } => return None,
         Event::Started { task, attempt: 1, label } => {
             (by_verb(task, ["refresh_start", "ephemeral_action_started", "apply_start"]), task, label, json!({}))
         }
@@ -122,7 +108,7 @@ pub fn event(now: Duration, event: &Event) -> Option<String> {
             let kind = by_verb(task, ["refresh_complete", "ephemeral_action_complete", "apply_complete"]);
             (kind, task, label, json!({"elapsed_seconds": took.as_secs()}))
         }
-        Event::Failed { task, took } => ("apply_errored", task, &None, json!({"elapsed_seconds": took.as_secs()})),
+        Event::Failed { task, took, .. } => ("apply_errored", task, &None, json!({"elapsed_seconds": took.as_secs()})),
         Event::Parked { task, reason, code, message, retry_at, gives_up, waits_for } => {
             let time_left = match gives_up {
                 Some(GivingUp::At { time, .. }) => Some(time.saturating_sub(now).as_secs_f64()),
@@ -216,6 +202,11 @@ pub fn plan(plan: &Plan) -> String {
             }
             lines += &info("planned_change", &format!("{}: Plan to {action}", each.address), fields);
         }
+    }
+    for each in &plan.invocations {
+        let text = format!("planned action invocation: {}", each.address.action);
+        lines +=
+            &info("planned_action_invocation", &text, json!({"invocation": stream_actions::planned(&each.address)}));
     }
     for each in &plan.deferred {
         let (reason, detail) = (deferral_reason(&each.why), postponed(&each.why));

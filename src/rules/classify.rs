@@ -33,7 +33,7 @@ impl Rules {
         }
         readings.push(Reading { document: packs::general(), failure: nameless, is_trusted: true });
 
-        let marker = Marker::find(nameless.message).filter(|_| failure.activity != Activity::Provision);
+        let marker = Marker::find(nameless.message).filter(|_| !failure.activity.runs_once());
         let mut ruling = match &marker {
             &Some(Marker { reason, retry_after }) => Ruling {
                 class: Class::Retry(reason),

@@ -47,6 +47,7 @@ impl Rules {
             Activity::Update => ("update", ""),
             Activity::Delete => ("delete", ""),
             Activity::Provision => ("provision", ""),
+            Activity::Invoke => ("invoke", ""),
             // While planning, only this class is retried without a suspect.
             Activity::Read => ("read", "\n  class               = \"transient\""),
         };

@@ -71,6 +71,15 @@ pub enum Activity {
     Delete,
     /// A provisioner. Only the user's rules that ask for it apply, and no marker.
     Provision,
+    /// An action that is invoked. The same holds.
+    Invoke,
+}
+
+impl Activity {
+    /// Whether doing it again may repeat what it did, so that only the user can allow that.
+    fn runs_once(self) -> bool {
+        matches!(self, Self::Provision | Self::Invoke)
+    }
 }
 
 /// The call that met an error.

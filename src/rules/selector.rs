@@ -6,12 +6,13 @@ use crate::Str;
 use crate::address::{InstanceAddr, InstanceKey, ModuleAddr, Target};
 use crate::diagnostic::Span;
 
-const ACTIONS: [(&str, Activity); 5] = [
+const ACTIONS: [(&str, Activity); 6] = [
     ("create", Activity::Create),
     ("read", Activity::Read),
     ("update", Activity::Update),
     ("delete", Activity::Delete),
     ("provision", Activity::Provision),
+    ("invoke", Activity::Invoke),
 ];
 
 /// Each list that is not empty must have a match.
@@ -78,9 +79,9 @@ impl CallSelector {
         Self { instances, actions: actions.filter_map(|(word, span)| reader.choose(&word, span, &ACTIONS)).collect() }
     }
 
-    /// Provisioners are selected only by name, since running one twice is rarely safe.
+    /// Provisioners and actions are selected only by name, since running one twice is rarely safe.
     pub fn selects(&self, failure: &Failure<'_>) -> bool {
-        let implied = self.actions.is_empty() && failure.activity != Activity::Provision;
+        let implied = self.actions.is_empty() && !failure.activity.runs_once();
         (implied || self.actions.contains(&failure.activity))
             && self.instances.selects(&failure.provider.name, failure.type_name, failure.address)
     }

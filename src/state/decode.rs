@@ -98,6 +98,7 @@ impl<'a> Reader<'a> {
             checks: document.check_results.into_iter().flatten().filter_map(check).collect(),
             doubts: own.doubts,
             unfinished: own.unfinished,
+            invocations: own.invocations.into_iter().map(|stored| (stored.address, stored.status)).collect(),
             is_from_terraform: document.terraform_version.is_some_and(|Text(version)| is_terraforms(&version)),
             extra: document.extra,
             ..State::default()

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::Deserialize;
 use serde::de::{Deserializer, Error, MapAccess, Visitor};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{CheckStatus, Doubt, Extra, UnfinishedPlan};
-use crate::address::InstanceAddr;
+use super::{CheckStatus, Doubt, Extra, Unfinished, UnfinishedPlan};
+use crate::address::{InstanceAddr, InvocationAddr};
 
 /// A JSON string, copied only if it has escapes.
 #[derive(Default, Deserialize)]
@@ -131,6 +131,14 @@ pub struct Checked {
 pub struct Own {
     pub doubts: BTreeMap<InstanceAddr, Doubt>,
     pub unfinished: Option<UnfinishedPlan>,
+    pub invocations: Vec<Invocation>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Invocation {
+    #[serde(flatten)]
+    pub address: InvocationAddr,
+    pub status: Unfinished,
 }
 
 /// The same JSON without white space between its tokens.

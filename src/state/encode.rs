@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::document::Invocation;
 use super::{CheckResult, Extra, FORMAT, Object, Resource, State};
 use crate::address::{InstanceKey, Mode, ProviderInstanceAddr, ResourceAddr};
 use crate::value::{Marks, Step, Value};
@@ -70,18 +71,25 @@ impl Writer {
             w.key("resources")
                 .list(resources, |w, (module, (address, resource))| w.resource(&module, address, resource));
             w.key("check_results").checks(&state.checks);
-            if !state.doubts.is_empty() || state.unfinished.is_some() {
-                w.key("settle").object(|w| {
-                    if !state.doubts.is_empty() {
-                        w.key("doubts").plain(&state.doubts);
-                    }
-                    if let Some(unfinished) = &state.unfinished {
-                        w.key("unfinished").plain(unfinished);
-                    }
-                });
+            if !state.doubts.is_empty() || !state.invocations.is_empty() || state.unfinished.is_some() {
+                w.key("settle").object(|w| w.own(state));
             }
             w.extra(&state.extra);
         });
+    }
+
+    fn own(&mut self, state: &State) {
+        if !state.doubts.is_empty() {
+            self.key("doubts").plain(&state.doubts);
+        }
+        if let Some(unfinished) = &state.unfinished {
+            self.key("unfinished").plain(unfinished);
+        }
+        if !state.invocations.is_empty() {
+            self.key("invocations").list(&state.invocations, |w, (address, &status)| {
+                w.plain(Invocation { address: address.clone(), status });
+            });
+        }
     }
 
     fn outputs(&mut self, state: &State) {

@@ -16,7 +16,7 @@ pub use decode::DecodeError;
 pub use unfinished_plan::UnfinishedPlan;
 
 use crate::Str;
-use crate::address::{DeposedKey, InstanceAddr, InstanceKey, ProviderInstanceAddr, ResourceAddr};
+use crate::address::{DeposedKey, InstanceAddr, InstanceKey, InvocationAddr, ProviderInstanceAddr, ResourceAddr};
 use crate::value::{Path, Value};
 
 /// The only version of the state's format that is read and written.
@@ -44,6 +44,8 @@ pub struct State {
     pub doubts: BTreeMap<InstanceAddr, Doubt>,
     /// Stored under the same key, while a saved plan can be resumed.
     pub unfinished: Option<UnfinishedPlan>,
+    /// Actions that have not run to a good end. Stored under the same key.
+    pub invocations: BTreeMap<InvocationAddr, Unfinished>,
     pub extra: Extra,
 }
 
@@ -129,6 +131,17 @@ impl Doubt {
     }
 }
 
+/// How far the invocation of an action got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unfinished {
+    /// The change that it follows has been sent, and it has not.
+    Due,
+    /// It was sent, and no answer was recorded.
+    Sent,
+    Failed,
+}
+
 /// The conditions of one resource block, output, variable or `check` block.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CheckResult {
@@ -206,6 +219,11 @@ pub enum Record {
     NameTaken {
         address: InstanceAddr,
     },
+    /// An action has got this far. Without a status, nothing is left to remember of it.
+    Invocation {
+        address: InvocationAddr,
+        status: Option<Unfinished>,
+    },
 }
 
 impl State {
@@ -229,6 +247,10 @@ impl State {
             Record::Updated { address, provider, object: Some(object) } => {
                 self.set_current(address, provider, object, None);
             }
+            Record::Invocation { address, status: Some(status) } => {
+                self.invocations.insert(address.clone(), *status);
+            }
+            Record::Invocation { address, status: None } => _ = self.invocations.remove(address),
             Record::Remove { address, deposed } => {
                 let Some(instance) = self.instance_mut(address) else { return };
                 match deposed {
@@ -303,6 +325,23 @@ impl State {
         }
     }
 
+    /// Lets what is remembered of actions follow the instances that triggered them. `moves` are from old to new.
+    pub fn move_invocations<'a>(&mut self, moves: impl Iterator<Item = (&'a InstanceAddr, &'a InstanceAddr)>) {
+        if self.invocations.is_empty() {
+            return;
+        }
+        let destinations: BTreeMap<_, _> = moves.collect();
+        for (mut address, status) in std::mem::take(&mut self.invocations) {
+            if let Some(trigger) = &mut address.trigger
+                && let Some(&to) = destinations.get(&trigger.resource)
+            {
+                trigger.resource = to.clone();
+                address.action.resource.module = to.resource.module.clone();
+            }
+            self.invocations.insert(address, status);
+        }
+    }
+
     /// Whether the two would be written alike, but for lineage and serial.
     pub fn same_content(&self, other: &Self) -> bool {
         fn hosts(state: &State) -> impl Iterator<Item = &Str> {
@@ -312,6 +351,7 @@ impl State {
         self.resources == other.resources
             && self.doubts == other.doubts
             && self.unfinished == other.unfinished
+            && self.invocations == other.invocations
             && self.extra == other.extra
             && hosts(self).eq(hosts(other))
             && encode::results(self) == encode::results(other)
@@ -340,6 +380,7 @@ impl Record {
             | Self::Updated { address, .. }
             | Self::Put { address, .. }
             | Self::Remove { address, .. } => address,
+            Self::Invocation { address, .. } => &address.action,
         }
     }
 }

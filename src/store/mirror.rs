@@ -25,10 +25,16 @@ pub struct Mirror {
     stubborn: RefCell<Leftovers>,
 }
 
-/// Whether a run that loses this record may lose an object, or doubt a create. A refresh finds out about the others.
+/// Whether a run that loses this record may lose an object, doubt a create, or forget or repeat an action. A refresh
+/// finds out about the others.
 pub fn is_vital(record: &Record) -> bool {
-    matches!(record, Record::BeginCreate { .. } | Record::Put { .. } | Record::Refused { .. })
-        && record.address().mode() == Mode::Managed
+    match record {
+        Record::BeginCreate { .. } | Record::Put { .. } | Record::Refused { .. } => {
+            record.address().mode() == Mode::Managed
+        }
+        Record::Invocation { .. } => true,
+        _ => false,
+    }
 }
 
 impl Mirror {

@@ -9,7 +9,7 @@ use super::codec::Snapshot;
 use super::journal::{Mark, Run, Runs};
 use super::strays::{self, Stray};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::state::{Record, State};
+use crate::state::{Record, State, Unfinished};
 
 /// What the reader of a journal is about to do, which decides how it is spoken of.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -188,6 +188,9 @@ fn describe_work(run: &Run, mark: u64) -> Option<String> {
         match record {
             Record::BeginCreate { address, .. } => in_flight.insert(address, "create, which is now in doubt"),
             Record::Begin { address } => in_flight.insert(address, "update or delete, which the next refresh checks"),
+            Record::Invocation { address, status: Some(Unfinished::Sent) } => {
+                in_flight.insert(&address.action, "action, which may have run in part")
+            }
             finished => in_flight.remove(finished.address()),
         };
     }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use tokio::sync::mpsc::UnboundedSender;
 
 use super::made_up::{self, Fill};
 use crate::Str;
@@ -375,6 +376,20 @@ impl Provider for TestProvider {
         match &self.real {
             Some(real) => real.release(type_name, lease).await,
             None => Reply::ok(()),
+        }
+    }
+
+    async fn plan_action(&self, call: Call<'_>, config: &Value) -> Reply<()> {
+        match self.route(Mode::Action, call) {
+            Route::Real(real) => real.plan_action(call, config).await,
+            Route::StandIn(_) => Reply::ok(()),
+        }
+    }
+
+    async fn invoke(&self, call: Call<'_>, config: &Value, progress: UnboundedSender<String>) -> Reply<()> {
+        match self.route(Mode::Action, call) {
+            Route::Real(real) => real.invoke(call, config, progress).await,
+            Route::StandIn(_) => Reply::ok(()),
         }
     }
 

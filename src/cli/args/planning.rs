@@ -124,6 +124,9 @@ pub struct ModeFlags {
     /// Replace this instance even if nothing asks for that; may be repeated
     #[arg(long, value_name = "ADDRESS")]
     pub replace: Vec<InstanceAddr>,
+    /// Run this action, or all instances of it, and change nothing else
+    #[arg(long, value_name = "ADDRESS")]
+    pub invoke: Vec<InstanceAddr>,
 }
 
 impl ModeFlags {
@@ -133,6 +136,7 @@ impl ModeFlags {
             refresh_only: mode == PlanMode::RefreshOnly,
             refresh: true,
             replace: Vec::new(),
+            invoke: Vec::new(),
         }
     }
 }
@@ -142,6 +146,8 @@ impl RunFlags {
         let excludes = targets(&self.exclude, &self.exclude_file)?;
         let targets = targets(&self.target, &self.target_file)?;
         let replaces = !flags.replace.is_empty();
+        let (invokes, is_narrowed) = (!flags.invoke.is_empty(), !targets.is_empty() || !excludes.is_empty());
+        let is_action = |target: &Target| matches!(target, Target::Resource(it) if it.mode() == Mode::Action);
         let clashes = [
             (flags.destroy && flags.refresh_only, "-destroy and -refresh-only cannot be used together."),
             (flags.refresh_only && !flags.refresh, "-refresh-only and -refresh=false cannot be used together."),
@@ -154,10 +160,24 @@ impl RunFlags {
                 flags.replace.iter().any(|each| each.mode() != Mode::Managed),
                 "-replace can only name a managed resource.",
             ),
+            (flags.invoke.len() > 1, "Only one action can be invoked at a time."),
+            (
+                flags.invoke.iter().any(|each| each.mode() != Mode::Action),
+                "-invoke can only name an action: action.TYPE.NAME.",
+            ),
+            (
+                invokes && (flags.destroy || replaces || is_narrowed),
+                "-invoke cannot be used with -destroy, -replace, -target or -exclude.",
+            ),
+            (
+                targets.iter().chain(&excludes).any(is_action),
+                "-target and -exclude cannot name an action. Use -invoke.",
+            ),
         ];
         let mode = match flags {
             ModeFlags { destroy: true, .. } => PlanMode::Destroy,
             ModeFlags { refresh_only: true, .. } => PlanMode::RefreshOnly,
+            _ if invokes => PlanMode::RefreshOnly,
             _ => PlanMode::Normal,
         };
         let errors =
@@ -168,6 +188,7 @@ impl RunFlags {
             targets,
             excludes,
             replace: flags.replace.clone(),
+            invoke: flags.invoke.first().cloned(),
             skip_relations: self.relations == "off",
             survey: None,
             generated: Default::default(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use clap::{Args, ValueEnum};
 
-use crate::address::BlockAddr;
+use crate::address::{BlockAddr, Mode};
 use crate::cli::args::{StateFile, VariableFlags};
 use crate::cli::context::Context;
 use crate::diagnostic::Result;
@@ -44,7 +44,7 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
     let references = References::new(&project.config, state.resources.keys().map(|address| address.block()))?;
     let relations = stored_relations(&project.rules, &state);
 
-    let blocks: BTreeSet<&BlockAddr> = references.all().filter_map(|id| references.node(id).block()).collect();
+    let blocks: BTreeSet<&BlockAddr> = references.all().filter_map(|id| resource(&references, id)).collect();
     let mut arrows = direct_references(&references);
     arrows.extend(relations.iter().map(|(dependent, kind, target)| (dependent, target, Some(*kind))));
     let lines = match flags.format {
@@ -55,10 +55,15 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
     Ok(())
 }
 
+/// An action is not drawn. It only passes on what it refers to.
+fn resource(references: &References, id: NodeId) -> Option<&BlockAddr> {
+    references.node(id).block().filter(|block| block.name.mode != Mode::Action)
+}
+
 /// From each resource to those that it reaches without passing through another.
 fn direct_references(references: &References) -> BTreeSet<Arrow<'_>> {
     let mut nearest: Vec<BTreeSet<&BlockAddr>> = Vec::new();
-    let block = |id: NodeId| references.node(id).block();
+    let block = |id: NodeId| resource(references, id);
     for id in references.all() {
         let through = |&input: &NodeId| block(input).map_or_else(|| nearest[input].clone(), |block| [block].into());
         nearest.push(references.inputs(id).iter().flat_map(through).collect());

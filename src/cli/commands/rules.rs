@@ -61,6 +61,7 @@ enum Action {
     Update,
     Delete,
     Provision,
+    Invoke,
 }
 
 impl Question {
@@ -79,6 +80,7 @@ impl Question {
             Action::Update => Activity::Update,
             Action::Delete => Activity::Delete,
             Action::Provision => Activity::Provision,
+            Action::Invoke => Activity::Invoke,
         };
         Ok(rules.classify(&Failure {
             provider,

@@ -102,6 +102,11 @@ impl Checker<'_> {
         self.bodies([&resource.body], inside);
         self.exprs(self.declared.resource_providers[&resource.name].key.as_deref(), inside);
         self.exprs(resource.prevent_destroy.as_deref().into_iter().chain(&resource.replace_triggered_by), inside);
+        for trigger in &resource.action_triggers {
+            let keys = trigger.actions.iter().filter_map(|action| action.key.as_ref());
+            self.exprs(keys.chain(trigger.condition.as_deref()), inside);
+            trigger.actions.iter().for_each(|action| self.action_reference(action));
+        }
         self.conditions(&resource.preconditions, Place { subject: Some(&resource.name), ..inside });
         self.conditions(&resource.postconditions, Place { subject: Some(&resource.name), ..with_self });
         self.bodies(resource.provisioners.iter().map(|each| &each.body).chain(&resource.connections), with_self);

@@ -4,7 +4,7 @@ use super::{Checker, Place};
 use crate::Str;
 use crate::address::{InstanceKey, Mode, ResourceName};
 use crate::config::providers::display;
-use crate::config::{Reference, Subject};
+use crate::config::{Reference, Subject, TriggeredAction};
 use crate::diagnostic::Span;
 use crate::value::Step;
 
@@ -43,6 +43,14 @@ impl Checker<'_> {
         self.report.error(span, "Reference not allowed here", misplaced);
     }
 
+    pub(super) fn action_reference(&mut self, TriggeredAction { name, span, .. }: &TriggeredAction) {
+        let resources = &self.module.resources;
+        if !resources.contains_key(name) {
+            let known = resources.keys().filter(|other| other.mode == Mode::Action).map(ToString::to_string);
+            self.undeclared(span, "action", &name.to_string(), known);
+        }
+    }
+
     fn undeclared(&mut self, span: &Span, what: &str, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) {
         let detail = format!("This module declares no {what} named {name:?}.");
         self.report.misspelt(span, format!("Reference to undeclared {what}"), detail, name, known);
@@ -70,6 +78,10 @@ impl Checker<'_> {
 
     fn undeclared_resource(&mut self, name: &ResourceName, span: &Span) {
         let resources = &self.module.resources;
+        if name.mode == Mode::Managed && &*name.type_name == "action" {
+            let detail = "An action has no value, and nothing can depend on it. Only an action_trigger can name one.";
+            return self.report.error(span, "Invalid reference to an action", detail);
+        }
         let in_other_modes =
             [Mode::Managed, Mode::Data, Mode::Ephemeral].map(|mode| ResourceName { mode, ..name.clone() });
         if let Some(meant) = in_other_modes.iter().find(|other| resources.contains_key(other)) {

@@ -113,6 +113,7 @@ fn overlay(kind: &str, base: &mut Body, mut over: Body, report: &mut Report) {
     over.attributes.retain(|attribute| overrides(kind, attribute, report));
     let is_condition = |block: &mut Block| {
         matches!(kind, "variable" | "output" | "lifecycle")
+            && &*block.kind != "action_trigger"
             && shape::nested(kind).iter().any(|(name, _)| **name == *block.kind)
     };
     for condition in over.blocks.extract_if(.., is_condition) {

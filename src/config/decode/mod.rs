@@ -2,6 +2,7 @@
 //!
 //! Invariant: a block with errors is still declared wherever possible, so that references to it give no more errors.
 
+mod action;
 mod call;
 mod content;
 mod encryption;
@@ -109,6 +110,7 @@ pub fn module(
             "resource" => decoder.resource(block, Mode::Managed, None),
             "data" => decoder.resource(block, Mode::Data, None),
             "ephemeral" => decoder.resource(block, Mode::Ephemeral, None),
+            "action" => decoder.resource(block, Mode::Action, None),
             "check" => decoder.check(block),
             "moved" => decoder.moved(block),
             "removed" => decoder.removed(block),

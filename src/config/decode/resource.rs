@@ -1,4 +1,4 @@
-//! Decodes `resource`, `data` and `ephemeral` blocks: their meta-arguments, lifecycle and provisioners.
+//! Decodes `resource`, `data`, `ephemeral` and `action` blocks: their meta-arguments, lifecycle and provisioners.
 
 use std::sync::Arc;
 
@@ -21,14 +21,18 @@ impl Decoder<'_> {
         let provider = self.resource_provider(&mut content, &type_name);
         let source = self.declared.module.provider_source(&provider.name.0);
         let config = ProviderConfigAddr { module: ModulePath::default(), source, alias: provider.name.1.clone() };
-        let mut lifecycle = self.lifecycle(&mut content);
+        // An action has no lifecycle and no `depends_on`, so none is taken, and any is reported.
+        let mut nothing =
+            Content::new(Block { kind: "action".into(), labels: Vec::new(), body: Body::empty(span.clone()) });
+        let is_action = mode == Mode::Action;
+        let mut lifecycle = self.lifecycle(if is_action { &mut nothing } else { &mut content });
         let mut resource = Resource {
             name: ResourceName { mode, type_name, name },
             body: Body::empty(span.clone()),
             repetition: self.repetition(&mut content, &mut lifecycle),
             provider_name: provider.name.clone(),
             provider: ProviderBinding { config, key: None },
-            depends_on: self.depends_on(&mut content),
+            depends_on: self.depends_on(if is_action { &mut nothing } else { &mut content }),
             create_before_destroy: false,
             prevent_destroy: None,
             skip_destroy: false,
@@ -36,6 +40,7 @@ impl Decoder<'_> {
             replace_triggered_by: Vec::new(),
             preconditions: self.conditions(&mut lifecycle, "precondition", None),
             postconditions: self.conditions(&mut lifecycle, "postcondition", None),
+            action_triggers: Vec::new(),
             provisioners: Vec::new(),
             connections: Vec::new(),
             check,
@@ -49,7 +54,7 @@ impl Decoder<'_> {
             self.report.error(&resource.span, "Invalid data source", detail);
         }
         lifecycle.finish(self.report);
-        resource.body = content.rest(self.report);
+        resource.body = if is_action { self.action_config(content) } else { content.rest(self.report) };
         if let Some(first) = self.declared.module.resources.get(&resource.name) {
             return self.report.duplicate(&resource.span, "data block", &resource.name.to_string(), &first.span);
         }
@@ -107,6 +112,8 @@ impl Decoder<'_> {
             let triggers = self.list(&triggers.value, "replace_triggered_by").iter();
             resource.replace_triggered_by = triggers.filter_map(|trigger| self.trigger(trigger)).collect();
         }
+        resource.action_triggers =
+            lifecycle.blocks("action_trigger").into_iter().map(|it| self.action_trigger(it)).collect();
         let shared = self.connection(content);
         for block in content.blocks("provisioner") {
             let (provisioner, connection) = self.provisioner(block);

@@ -27,6 +27,7 @@ pub fn nested(kind: &str) -> &'static [(&'static str, &'static [&'static str])] 
             ("resource", BOTH),
             ("data", BOTH),
             ("ephemeral", BOTH),
+            ("action", BOTH),
             ("check", NAME),
             ("moved", &[]),
             ("removed", &[]),
@@ -55,7 +56,8 @@ pub fn nested(kind: &str) -> &'static [(&'static str, &'static [&'static str])] 
             &[("lifecycle", &[]), ("connection", &[]), ("provisioner", TYPE), ("_", &[]), ("locals", &[])]
         }
         "data" | "provider" | "module" => &[("lifecycle", &[]), ("_", &[]), ("locals", &[])],
-        "lifecycle" => &[("precondition", &[]), ("postcondition", &[])],
+        "action" => &[("config", &[])],
+        "lifecycle" => &[("precondition", &[]), ("postcondition", &[]), ("action_trigger", &[])],
         "provisioner" => &[("connection", &[]), ("_", &[]), ("lifecycle", &[])],
         "removed" => &[("lifecycle", &[]), ("provisioner", TYPE)],
         "check" => &[("data", BOTH), ("assert", &[])],

@@ -12,6 +12,7 @@ use super::awaited::AwaitedNames;
 use super::create::{self, CreateProgress};
 use super::delete::{self, DeleteProgress};
 use super::history::History;
+use super::invoke::{self, Invoking};
 use super::journal::Journal;
 use super::outcome::outcome;
 use super::outdated::{Departures, NextRound};
@@ -60,7 +61,8 @@ pub async fn apply(run: &Run, plan: &Plan, recorder: &dyn Recorder, next_round: 
     let changing = changing_blocks(&walk.references, plan);
     let driver = Driver::new(run, &walk.reporter, graph);
     let finished_earlier = resuming::finished_operations(&walk, plan, &table);
-    let tasks = table.all().filter(|op| matches!(op, Op::Write(_) | Op::Delete(_))).count() - finished_earlier.len();
+    let tasks = table.all().filter(|op| matches!(op, Op::Write(_) | Op::Delete(_) | Op::Invoke(_))).count()
+        - finished_earlier.len();
     let context = ApplyContext {
         walk: &walk,
         plan,
@@ -195,6 +197,13 @@ impl<'a, 'e> Applier<'a, 'e> {
         }
     }
 
+    async fn invoke(&self, op: OpId, index: usize, number: u32) -> Result<()> {
+        let (context, memory) = (self.context, self.take_memory(op));
+        let (invocation, began, impure) = (&context.plan.invocations[index], memory.began, memory.impure);
+        let result = Invoking { context, op, invocation, number, began, impure }.run().await;
+        result.inspect_err(|_| drop(self.memories.borrow_mut().insert(op, memory)))
+    }
+
     fn take_memory(&self, op: OpId) -> Box<Memory> {
         self.memories.borrow_mut().remove(&op).unwrap_or_else(|| {
             Box::new(Memory {
@@ -220,10 +229,14 @@ impl Work for Applier<'_, '_> {
         let index = match kind {
             Op::Write(index) | Op::Delete(index) | Op::Verify(index) => index,
             Op::Evaluate(id) => return Box::pin(evaluate::evaluate(self.context, id)).await,
+            Op::Invoke(index) => return Box::pin(self.invoke(op, index, number)).await,
         };
         let is_first = !self.memories.borrow().contains_key(&op);
         let mut memory = self.take_memory(op);
         let attempt = self.attempt_at(op, index, number, &memory);
+        if is_first && matches!(kind, Op::Write(_)) {
+            invoke::mark_due(self.context, &attempt.change.address);
+        }
         let tried = self.context.history.now();
         let awaited = self.context.waiting.borrow().get(&op).cloned();
         let is_finished = self.context.finished_earlier.contains(&op);

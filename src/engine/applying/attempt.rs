@@ -71,6 +71,7 @@ impl ApplyContext<'_, '_> {
                 let change = &self.plan.changes[index];
                 Some(Task { deposed: self.journal.key_of_doomed(change), ..Task::new(&change.address, Verb::Delete) })
             }
+            Op::Invoke(index) => Some(Task::invoking(&self.plan.invocations[index].address)),
             Op::Evaluate(_) => None,
         }
     }

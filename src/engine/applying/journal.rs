@@ -8,7 +8,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use crate::Str;
-use crate::address::{DeposedKey, InstanceAddr, Mode};
+use crate::address::{DeposedKey, InstanceAddr, InvocationAddr, Mode};
 use crate::engine::destroy::stores_skip_destroy;
 use crate::engine::drive::Driver;
 use crate::engine::error::{Error, Result};
@@ -21,7 +21,7 @@ use crate::lifecycle::Placement;
 use crate::order::References;
 use crate::plan::{Action, Change, Plan};
 use crate::provider::Remote;
-use crate::state::{Doubt, Object, Record, State};
+use crate::state::{Doubt, Object, Record, State, Unfinished};
 use crate::store::Recorder;
 
 /// The instances that have, or once had, an object of each type and id.
@@ -115,6 +115,19 @@ impl<'a> Journal<'a> {
     /// To be awaited before an update or a delete is sent.
     pub async fn begin_mutation(&self, change: &Change) -> Result<()> {
         self.begin(change, Record::Begin { address: change.address.clone() }).await
+    }
+
+    /// To be awaited before an action is sent. It counts as cut short from now until its end is noted.
+    pub async fn begin_invocation(&self, address: &InvocationAddr) -> Result<()> {
+        let before = self.state.borrow().invocations.get(address).copied();
+        self.note_invocation(address, Some(Unfinished::Sent));
+        self.before_side_effect().await.inspect_err(|_| self.note_invocation(address, before))
+    }
+
+    pub fn note_invocation(&self, address: &InvocationAddr, status: Option<Unfinished>) {
+        if self.state.borrow().invocations.get(address).copied() != status {
+            self.record(Record::Invocation { address: address.clone(), status });
+        }
     }
 
     pub fn create_had_no_effect(&self, change: &Change) {

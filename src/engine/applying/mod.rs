@@ -12,6 +12,7 @@ mod delete;
 mod evaluate;
 mod findings;
 mod history;
+mod invoke;
 mod journal;
 mod outcome;
 mod outdated;

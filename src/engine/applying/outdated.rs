@@ -37,12 +37,22 @@ impl<'a> Departures<'a> {
     }
 
     /// Leaves an instance whose plan no longer holds to the next round, or fails it.
-    pub fn defer(&self, walk: &Walk, change: &Change, mut departure: Diagnostic) -> Error {
-        let address = &change.address;
+    pub fn defer(&self, walk: &Walk, change: &Change, departure: Diagnostic) -> Error {
         let done_so_far = match change.action {
             Action::DeleteThenCreate => "Its old object has been deleted, and no new one has been made.",
             _ => "It has been left as it is.",
         };
+        self.defer_address(walk, &change.address, done_so_far, departure)
+    }
+
+    /// The same for a resource or an action.
+    pub fn defer_address(
+        &self,
+        walk: &Walk,
+        address: &InstanceAddr,
+        done_so_far: &str,
+        mut departure: Diagnostic,
+    ) -> Error {
         let (next, is_deferred) = match self.next_round {
             NextRound::Never => ("Plan and apply again.", false),
             NextRound::UnlessAmong(before) if before.contains(address) => (
@@ -100,6 +110,16 @@ impl<'a> Departures<'a> {
             let change = &plan.changes[index];
             if change.action.is_replace() && leftovers.instances.contains(&change.address) {
                 leftovers.half_replaced.insert(change.address.clone());
+            }
+        }
+
+        for (op, fate) in report.fates() {
+            let Some(Op::Invoke(index)) = ops.get(op) else { continue };
+            let address = &plan.invocations[index].address;
+            if fate != Fate::Done {
+                leftovers.blocks.insert(address.action.resource.block());
+            } else if address.resource().is_none_or(|resource| leftovers.instances.contains(resource)) {
+                leftovers.invoked.insert(address.clone());
             }
         }
 

@@ -28,7 +28,7 @@ pub fn finished_operations(walk: &Walk, plan: &Plan, ops: &OpTable) -> HashSet<O
             let is_judged = block.is_some_and(|it| it.check.is_some() || !it.postconditions.is_empty());
             plan.has_written(change) && !(change.action == Action::Read && is_judged)
         }
-        Op::Verify(_) | Op::Evaluate(_) => false,
+        Op::Verify(_) | Op::Evaluate(_) | Op::Invoke(_) => false,
     };
     ops.all().filter(is_finished).filter_map(|op| ops.id(op)).collect()
 }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::attempt::ApplyContext;
 use super::findings;
+use super::invoke;
 use crate::address::{InstanceAddr, Mode, ModulePath};
 use crate::diagnostic::Diagnostic;
 use crate::engine::doubts::DoubtNotice;
@@ -19,6 +20,7 @@ pub fn conclude(context: &ApplyContext, driven: &Driven, remembered: Vec<Missing
     let (walk, plan) = (context.walk, context.plan);
     let is_destroy = plan.request.mode == PlanMode::Destroy;
     settle_outputs(context, driven);
+    invoke::tidy(context, driven.report.converged());
     if driven.report.converged() {
         fail_for_standing_doubts(context);
         if is_destroy {
@@ -112,6 +114,7 @@ fn report(context: &ApplyContext, driven: &Driven, mut findings: HashMap<OpId, V
                 Verb::Create => report.added += 1,
                 Verb::Update => report.changed += 1,
                 Verb::Delete => report.destroyed += 1,
+                Verb::Invoke => report.invoked += 1,
                 _ => {}
             }
             if let Some(Op::Write(index)) = context.ops.get(op) {

@@ -226,7 +226,10 @@ impl<'d> Driver<'d> {
             Verdict::Failed if matches!(failure.error, Error::Deferred) => {
                 return self.run.emit(Event::Deferred { task });
             }
-            Verdict::Failed => return self.run.emit(Event::Failed { task, took: failure.took }),
+            Verdict::Failed => {
+                let message = self.run.secrets.redact(failure.error.message());
+                return self.run.emit(Event::Failed { task, message, took: failure.took });
+            }
             Verdict::Parked { until, on } => (until, on),
             _ => (None, None),
         };

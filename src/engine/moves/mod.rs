@@ -35,6 +35,7 @@ impl Moves {
         wanted.sort();
         let mut moves = Self::default();
         wanted.into_iter().for_each(|(_, from, to)| moves.rebind(state, from, to));
+        state.move_invocations(moves.origins.iter().map(|(to, from)| (from, to)));
         Ok(moves)
     }
 

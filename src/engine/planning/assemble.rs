@@ -50,8 +50,10 @@ fn check_targeting(context: &PlanContext) {
         return;
     }
     let walk = context.walk;
-    let detail = "With -target or -exclude, the plan may leave out changes that the configuration asks for.";
-    walk.reporter.report(Diagnostic::warning("Resource targeting is in effect", detail));
+    if context.inputs.request.invoke.is_none() {
+        let detail = "With -target or -exclude, the plan may leave out changes that the configuration asks for.";
+        walk.reporter.report(Diagnostic::warning("Resource targeting is in effect", detail));
+    }
     for (to, from) in &context.inputs.moves.origins {
         if !context.selection.includes_address(&walk.references, to) {
             let detail = format!(

@@ -142,7 +142,7 @@ impl<'p, 'e> Deferrals<'p, 'e> {
         dropped
     }
 
-    fn first_reached_from(&self, id: NodeId) -> Option<Target> {
+    pub fn first_reached_from(&self, id: NodeId) -> Option<Target> {
         let deferred = self.by_block.borrow();
         if deferred.is_empty() {
             return None;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use crate::address::{BlockAddr, InstanceAddr, InstanceKey, ResourceAddr, Target};
+use crate::address::{BlockAddr, InstanceAddr, InstanceKey, InvocationAddr, ResourceAddr, Target};
 use crate::engine::leftovers::Leftovers;
 use crate::plan::{Action, Change, Plan};
 
@@ -18,6 +18,7 @@ pub struct EarlierRounds {
     planned: HashSet<InstanceAddr>,
     carried_out: HashSet<InstanceAddr>,
     outdated: HashSet<InstanceAddr>,
+    invoked: HashSet<InvocationAddr>,
     /// What they updated or replaced, which may trigger the replacement of something deferred.
     altered: BTreeMap<InstanceAddr, Change>,
 }
@@ -52,6 +53,7 @@ impl EarlierRounds {
         }
         self.left_over = leftovers.blocks;
         self.outdated.extend(leftovers.outdated);
+        self.invoked.extend(leftovers.invoked);
         self.last = Some(plan);
     }
 
@@ -80,6 +82,11 @@ impl EarlierRounds {
     /// Whether a round has done what `-replace` and the earlier triggers ask of this instance.
     pub fn has_carried_out(&self, address: &InstanceAddr) -> bool {
         self.carried_out.contains(address)
+    }
+
+    /// Whether a round has run this action for something that it then left to the next.
+    pub fn has_invoked(&self, address: &InvocationAddr) -> bool {
+        self.invoked.contains(address)
     }
 
     /// The instances whose plans have turned out to be out of date.

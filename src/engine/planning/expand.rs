@@ -15,6 +15,9 @@ use crate::state::CheckKind;
 /// There are none if the block is deferred.
 pub fn jobs<'e>(context: &PlanContext<'_, 'e>, id: NodeId) -> Result<Vec<Job<'e>>> {
     let (walk, block) = (context.walk, context.block(id));
+    if block.name.mode == Mode::Action && !can_expand_action(context, id)? {
+        return Ok(Vec::new());
+    }
     // Outside a normal plan, managed objects come from the state alone.
     let is_expanded = context.mode() == PlanMode::Normal || block.name.mode != Mode::Managed;
     let mut instances = BlockInstances::new();
@@ -55,6 +58,21 @@ fn is_empty(context: &PlanContext, id: NodeId, resource: &Resource) -> Result<bo
         }
     }
     Ok(true)
+}
+
+/// An action is only checked here, so one that is not known yet need not be deferred: it may never be triggered.
+fn can_expand_action(context: &PlanContext, id: NodeId) -> Result<bool> {
+    let (walk, block) = (context.walk, context.block(id));
+    let Some(action) = walk.run.config().resource(block).filter(|_| context.mode() == PlanMode::Normal) else {
+        return Ok(false);
+    };
+    let modules = walk.names.instances_of(&block.module)?;
+    for module in &modules.known {
+        if matches!(*walk.names.expansion(module, action)?, Expansion::Unknown) {
+            return Ok(false);
+        }
+    }
+    Ok(modules.unknown.is_none() && context.deferrals.first_reached_from(id).is_none())
 }
 
 /// Nothing refers to a block that has left the configuration, so no order says when its deletes are known.

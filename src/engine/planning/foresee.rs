@@ -4,14 +4,18 @@ use crate::address::InstanceAddr;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::engine::doubts::DoubtNotice;
 use crate::engine::operations::{limit_warnings, operations};
-use crate::engine::relations;
 use crate::engine::walk::Walk;
+use crate::engine::{relations, unfinished_actions};
 use crate::plan::{Action, Change, Plan};
 use crate::state::Doubt;
 
 pub fn foresee(walk: &Walk, plan: &Plan) -> Diagnostics {
     let doubts = plan.prior_state.doubts.iter().map(|(address, doubt)| standing_doubt(walk, plan, address, doubt));
-    doubts.chain(early_reads(walk, plan)).chain(limit_warnings(walk.run, &walk.references, plan)).collect()
+    doubts
+        .chain(unfinished_actions::warnings(plan))
+        .chain(early_reads(walk, plan))
+        .chain(limit_warnings(walk.run, &walk.references, plan))
+        .collect()
 }
 
 fn standing_doubt(walk: &Walk, plan: &Plan, address: &InstanceAddr, doubt: &Doubt) -> Diagnostic {

@@ -53,6 +53,7 @@ impl Job<'_> {
                     Mode::Managed => Verb::Refresh,
                     Mode::Data => Verb::Read,
                     Mode::Ephemeral => Verb::Open,
+                    Mode::Action => Verb::Invoke,
                 };
                 Some(Task::new(address, verb))
             }

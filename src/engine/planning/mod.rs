@@ -15,6 +15,8 @@ mod foresee;
 mod generate_command;
 mod import_blocks;
 mod import_command;
+mod invocations;
+mod invocations_wanted;
 mod jobs;
 mod managed;
 mod orphans;

@@ -6,8 +6,8 @@ use super::assemble::assemble;
 use super::context::{PlanContext, PlanInputs};
 use super::earlier::EarlierRounds;
 use super::foresee::foresee;
-use super::planner;
 use super::refresher::Observations;
+use super::{invocations, planner};
 use crate::address::InstanceAddr;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::engine::moves::Moves;
@@ -72,9 +72,12 @@ async fn one_pass(
     planner::plan_all(&context).await;
     let mut plan = assemble(context, planned_at);
     walk.run.secrets.learn_what_is_shown(&plan);
-    if walk.reporter.has_errors() || inputs.request.skip_relations {
-        return (plan, BTreeMap::new());
+    let mut more = BTreeMap::new();
+    if !walk.reporter.has_errors() && !inputs.request.skip_relations {
+        more = relations::review(walk, &mut plan).await;
     }
-    let more = relations::review(walk, &mut plan).await;
+    if !walk.reporter.has_errors() && more.keys().all(|address| inputs.forced.contains_key(address)) {
+        Box::pin(invocations::plan(walk, inputs.earlier, &mut plan)).await;
+    }
     (plan, more)
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::context::PlanContext;
 use super::jobs::{Desired, Job};
-use super::{data, expand, managed, orphans};
+use super::{data, expand, invocations, managed, orphans};
 use crate::address::{Mode, ModuleAddr};
 use crate::engine::drive::{self, Driver, Work};
 use crate::engine::ephemeral;
@@ -81,6 +81,7 @@ impl<'c, 'p, 'e> Planner<'c, 'p, 'e> {
                 Mode::Managed => managed::plan(context, desired, attempt).await,
                 Mode::Data => data::plan(context, desired, attempt).await,
                 Mode::Ephemeral => self.open(desired).await,
+                Mode::Action => invocations::check_arguments(context, desired),
             },
         }
     }

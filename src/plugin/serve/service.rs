@@ -120,6 +120,9 @@ impl Service {
             Method::ValidateListResourceConfig | Method::ListResource => {
                 Status::unimplemented("this provider has no list resources").into_http()
             }
+            Method::ValidateActionConfig | Method::PlanAction | Method::InvokeAction => {
+                Status::unimplemented("this provider has no actions").into_http()
+            }
             Method::Health => Status::unimplemented("any answer shows that this provider is alive").into_http(),
             Method::StreamStdio => Status::unimplemented("this provider prints nothing").into_http(),
         }
@@ -150,6 +153,7 @@ impl Service {
             provider_meta: self.schemas.provider_meta().as_deref().map(write_schema),
             capabilities: Some(schema::ServerCapabilities { plan_destroy, schema_optional: true, move_state: true }),
             functions: self.functions(),
+            actions: BTreeMap::new(),
             ephemerals: of(Mode::Ephemeral),
             lists: BTreeMap::new(),
         }

@@ -72,6 +72,9 @@ methods! {
         OpenEphemeralResource,
         RenewEphemeralResource,
         CloseEphemeralResource,
+        ValidateActionConfig,
+        PlanAction,
+        InvokeAction,
         GetFunctions,
         CallFunction,
     }

@@ -13,6 +13,7 @@ macro_rules! messages {
     )*};
 }
 
+pub mod actions;
 pub mod calls;
 mod method;
 pub mod schema;

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 
 use super::Diagnostic;
+use super::actions::ActionSchema;
 
 messages! {
     /// Each `Bytes` is a [`Schema`].
@@ -20,6 +21,7 @@ messages! {
         functions: BTreeMap<String, Function> = (btree_map = "string, message", tag = "7"),
         ephemerals: BTreeMap<String, Bytes> = (btree_map = "string, bytes", tag = "8"),
         lists: BTreeMap<String, Bytes> = (btree_map = "string, bytes", tag = "9"),
+        actions: BTreeMap<String, ActionSchema> = (btree_map = "string, message", tag = "11"),
     }
     ServerCapabilities {
         plan_destroy: bool = (bool, tag = "1"),

@@ -68,6 +68,7 @@ impl Provider for Builtin {
             Mode::Managed => reply(data::validate(config)),
             Mode::Data => reply(remote_state::validate(config)),
             Mode::Ephemeral => Reply::unsupported("ephemeral resources"),
+            Mode::Action => Reply::unsupported("actions"),
         }
     }
 

@@ -29,7 +29,8 @@ struct Tree<'a> {
 
 impl Tree<'_> {
     fn module(&self, module: &Module) -> Result<Json> {
-        let mut resources: Vec<_> = module.resources.values().collect();
+        let (actions, mut resources): (Vec<_>, Vec<_>) =
+            module.resources.values().partition(|it| it.name.mode == Mode::Action);
         resources.sort_by_cached_key(|each| (each.name.mode != Mode::Managed, each.name.to_string()));
         let resources = resources.into_iter().map(|resource| self.resource(module, resource));
         let calls = module.calls.iter().map(|(name, call)| Ok((name, self.call(module, call)?)));
@@ -38,7 +39,17 @@ impl Tree<'_> {
             .with_any("outputs", Json::map(module.outputs.iter().map(|(name, each)| (name, output(each)))))
             .with_any("resources", Json::List(resources.collect::<Result<_>>()?))
             .with_any("module_calls", Json::map(calls.collect::<Result<Vec<_>>>()?))
-            .with_any("variables", Json::map(variables.collect::<Result<Vec<_>>>()?)))
+            .with_any("variables", Json::map(variables.collect::<Result<Vec<_>>>()?))
+            .with_any("actions", Json::list(actions.into_iter().map(|action| self.action(module, action)))))
+    }
+
+    fn action(&self, module: &Module, action: &Resource) -> Json {
+        let json = Json::object()
+            .with("address", Json::text(&action.name))
+            .with("type", &action.name.type_name)
+            .with("name", &action.name.name)
+            .with("provider_config_key", self.providers.key_for(&module.path, &action.provider_name));
+        repeated(json, &action.repetition)
     }
 
     fn resource(&self, module: &Module, resource: &Resource) -> Result<Json> {

@@ -142,6 +142,7 @@ impl From<Mode> for Json {
             Mode::Data => "data",
             Mode::Ephemeral => "ephemeral",
             Mode::Managed => "managed",
+            Mode::Action => "action",
         })
     }
 }

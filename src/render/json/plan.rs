@@ -8,7 +8,7 @@ use crate::COMPATIBLE_VERSION;
 use crate::address::{BlockAddr, InstanceAddr, InstanceKey, ModuleAddr, Target};
 use crate::config::Config;
 use crate::diagnostic::Result;
-use crate::plan::{Action, Change, Deferral, OutputChange, Plan, PlanMode, Postponed, Why};
+use crate::plan::{Action, Change, Deferral, Invocation, OutputChange, Plan, PlanMode, Postponed, Why};
 use crate::provider::ImportKey;
 use crate::render::objects::{AllSchemas, ModuleTree, in_display_order, instance_and_path, schema_of};
 use crate::render::plan::{is_sensitive, postponed};
@@ -24,6 +24,9 @@ pub fn plan_json(plan: &Plan, config: &Config, schemas: &AllSchemas) -> Result<S
     let outputs = plan.outputs.iter().map(|(name, output)| (name, output_change(output)));
     let identified = changes.iter().filter(|change| change.deposed.is_none() && !change.global_ids.is_empty());
     let global_ids = identified.map(|change| (&change.address, Json::list(&change.global_ids)));
+    // As they are written, whichever side of the change they are on.
+    let mut invocations: Vec<_> = plan.invocations.iter().collect();
+    invocations.sort_by_key(|&invocation| &invocation.address.trigger);
     let document = Json::object()
         .with("format_version", FORMAT_VERSION)
         .with("terraform_version", COMPATIBLE_VERSION)
@@ -32,6 +35,7 @@ pub fn plan_json(plan: &Plan, config: &Config, schemas: &AllSchemas) -> Result<S
         .with_any("resource_drift", Json::list(drift.map(|change| resource_change(change, plan))))
         .with_any("resource_changes", Json::list(changes.iter().map(|change| resource_change(change, plan))))
         .with_any("deferred_changes", Json::list(plan.deferred.iter().map(|each| deferral(each, plan, config))))
+        .with_any("action_invocations", Json::list(invocations.into_iter().map(invocation)))
         .with_any("output_changes", Json::map(outputs))
         .with("prior_state", prior_state(plan, schemas)?)
         .with("configuration", configuration(config, schemas)?)
@@ -139,6 +143,25 @@ fn importing(key: &ImportKey) -> Json {
         ImportKey::Id(id) => Json::object().with_any("id", id),
         ImportKey::Identity(identity) => Json::object().with("identity", Json::known(identity)),
     }
+}
+
+fn invocation(Invocation { address, provider, config }: &Invocation) -> Json {
+    let name = &address.action.resource.name;
+    let json = Json::object()
+        .with("address", Json::text(&address.action))
+        .with("type", &name.type_name)
+        .with("name", &name.name)
+        .with("config_values", Json::known(config))
+        .with("config_sensitive", Json::Value(View::Sensitive, config.clone()))
+        .with("config_unknown", Json::Value(View::Unknown, config.clone()))
+        .with("provider_name", Json::text(&provider.config.source));
+    let Some(trigger) = &address.trigger else { return json.with("invoke_action_trigger", Json::object()) };
+    let trigger = Json::object()
+        .with("triggering_resource_address", Json::text(&trigger.resource))
+        .with("action_trigger_event", format!("{:?}", trigger.event))
+        .with("action_trigger_block_index", trigger.block_index as u64)
+        .with("actions_list_index", trigger.list_index as u64);
+    json.with("lifecycle_action_trigger", trigger)
 }
 
 /// The format says that readers must pass over reasons that they do not know.

@@ -1,6 +1,7 @@
 //! Provider schemas as JSON.
 
 use super::document::Json;
+use crate::Str;
 use crate::address::Mode;
 use crate::render::objects::AllSchemas;
 use crate::schema::{Attribute, Block, Description, NestedBlock, Nesting, Parameter, Schema, Schemas, Signature};
@@ -18,12 +19,18 @@ fn provider(schemas: &dyn Schemas) -> Json {
         Json::map(names.filter_map(|name| schemas.resource(mode, &name).map(|each| (name, schema(&each)))))
     };
     let lists = schemas.list_names().into_iter().filter_map(|name| schemas.list(&name).map(|it| (name, schema(&it))));
+    // An action is never stored, so its schema has no version.
+    let action = |name: Str| {
+        let schema = schemas.resource(Mode::Action, &name)?;
+        Some((name, Json::object().with("block", block(&schema.block))))
+    };
     Json::object()
         .with("provider", schema(&schemas.provider()))
         .with_any("resource_schemas", types(Mode::Managed))
         .with_any("data_source_schemas", types(Mode::Data))
         .with_any("ephemeral_resource_schemas", types(Mode::Ephemeral))
         .with_any("list_resource_schemas", Json::map(lists))
+        .with_any("action_schemas", Json::map(schemas.type_names(Mode::Action).into_iter().filter_map(action)))
         .with_any("functions", Json::map(schemas.functions().iter().map(|(name, each)| (name, function(each)))))
 }
 

@@ -2,6 +2,7 @@
 //!
 //! The text has ANSI styles, which the output stream strips when asked.
 
+mod actions;
 mod heading;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ use std::collections::BTreeMap;
 
 pub use heading::postponed;
 
+use self::actions::ActionPrinter;
 use super::diff::{Diff, Pair, Printer, attribute_name, symbol, widest};
 use super::objects::{AllSchemas, in_display_order, instance_and_path, schema_of};
 use super::outputs;
@@ -40,7 +42,7 @@ pub fn plan_text(plan: &Plan, schemas: &AllSchemas, show_sensitive: bool) -> Str
         |change: &&Change| change.action != Action::NoOp || change.moved_from.is_some() || change.importing.is_some();
     let changes: Vec<_> = in_display_order(&plan.changes).into_iter().filter(acts).collect();
     let outputs = page.outputs();
-    let is_empty = changes.is_empty() && outputs.is_empty() && plan.deferred.is_empty();
+    let is_empty = changes.is_empty() && outputs.is_empty() && plan.deferred.is_empty() && plan.invocations.is_empty();
     let refresh_only = plan.request.mode == PlanMode::RefreshOnly;
     let drifted = (refresh_only || !is_empty) && page.drift();
     if drifted && (plan.errored || !is_empty) {
@@ -49,13 +51,15 @@ pub fn plan_text(plan: &Plan, schemas: &AllSchemas, show_sensitive: bool) -> Str
     if is_empty && (plan.errored || !drifted) {
         page.nothing_to_do();
     }
-    if !changes.is_empty() {
+    if !changes.is_empty() || !plan.invocations.is_empty() {
         page.changes(&changes);
     }
     if !outputs.is_empty() {
         page.say("\nChanges to Outputs:");
         page.out.push_str(&outputs);
-        let only_outputs = changes.iter().all(|change| change.action == Action::NoOp) && plan.deferred.is_empty();
+        let only_outputs = changes.iter().all(|change| change.action == Action::NoOp)
+            && plan.deferred.is_empty()
+            && plan.invocations.is_empty();
         if only_outputs && !plan.errored {
             page.say("\nApplying this plan saves these outputs to the state. No real object changes.");
         }
@@ -146,7 +150,9 @@ impl Page<'_> {
             }
             self.object(change, &heading::of(change, true), &diff);
         }
-        if any && refresh_only {
+        if any && plan.request.invoke.is_some() {
+            self.say("\n\nApplying this plan also records these values in the state.");
+        } else if any && refresh_only {
             self.say("\n\nThis is a refresh-only plan. Applying it records these values in the state,");
             self.say("and leaves the real objects as they are.");
         } else if any {
@@ -170,6 +176,7 @@ impl Page<'_> {
         } else {
             "\nsettle will perform the following actions:"
         });
+        let actions = ActionPrinter { plan: self.plan, schemas: self.schemas, printer: self.printer };
         for change in changes {
             let diff = self.diff(change, &Pair::new(&change.before, &change.after).forced_by(&change.replace_paths));
             let mut heading = heading::of(change, false);
@@ -177,8 +184,10 @@ impl Page<'_> {
                 heading += "  # (config will be generated)\n";
             }
             self.object(change, &heading, &diff);
+            self.out += &actions.around(change);
         }
         self.say(&format!("\n{STRONG}Plan:{STRONG:#} {}.", Totals::planned(self.plan).to_do()));
+        self.out += &actions.on_their_own();
     }
 
     fn outputs(&self) -> String {

@@ -46,7 +46,7 @@ pub async fn run(flags: Flags, context: Context) -> Result<Exit> {
             if flags.auto_approve || !plan.has_changes() {
                 return true;
             }
-            ask(context, plan.request.mode).await.map_err(|why| unanswered.set(why)).unwrap_or(false)
+            ask(context, &plan.request).await.map_err(|why| unanswered.set(why)).unwrap_or(false)
         };
         if !review(plan.clone(), warnings).await {
             context.view.say(if request.mode == PlanMode::Destroy { "Destroy cancelled." } else { "Apply cancelled." });
@@ -98,8 +98,11 @@ async fn with_plan<T>(
     .await
 }
 
-async fn ask(context: &Context, mode: PlanMode) -> Result<bool> {
-    let (question, details) = match mode {
+async fn ask(context: &Context, request: &Request) -> Result<bool> {
+    let (question, details) = match request.mode {
+        _ if request.invoke.is_some() => {
+            ("Would you like to invoke the specified actions", "settle will run what is shown above.")
+        }
         PlanMode::Normal => ("Do you want to perform these actions", "settle will do what is shown above."),
         PlanMode::Destroy => ("Do you really want to destroy all resources", "What is shown above cannot be undone."),
         PlanMode::RefreshOnly => ("Would you like to update the state", "No real object will be changed."),

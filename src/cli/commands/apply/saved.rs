@@ -10,7 +10,7 @@ use crate::cli::context::Context;
 use crate::cli::exit::Exit;
 use crate::cli::presenter::Presenter;
 use crate::cli::view::Format;
-use crate::diagnostic::{Diagnostics, Result};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::plan::{Action, PlanMode, Request};
 use crate::render::stream;
 use crate::render::text::counted;
@@ -20,6 +20,10 @@ pub async fn apply(path: &Path, request: &Request, flags: &Flags, context: &Cont
     let saved = plan_file::read(context, path).await?;
     let plan = &saved.plan;
     check_request(request, &plan.request)?;
+    if flags.resume && plan.has_actions() {
+        let detail = "That could run one twice. Make a new plan, which shows the actions that did not finish.";
+        return Err(Diagnostic::error("A plan with actions cannot be resumed", detail).into());
+    }
     let project = context.complete_inputs(context.restore_to_apply(&saved)?).await?;
     let presenter = &Presenter::new(context, &flags.run);
     presenter.check_deferrals(plan, &project.config)?;
@@ -63,6 +67,7 @@ fn check_request(given: &Request, planned: &Request) -> Result<()> {
         ("-target", !given.targets.is_empty() && given.targets != planned.targets),
         ("-exclude", !given.excludes.is_empty() && given.excludes != planned.excludes),
         ("-replace", !given.replace.is_empty() && given.replace != planned.replace),
+        ("-invoke", given.invoke.is_some() && given.invoke != planned.invoke),
         ("-relations", given.skip_relations && !planned.skip_relations),
     ];
     let error = |flag| {

@@ -137,6 +137,13 @@ pub async fn remove(flags: RemoveFlags, context: Context) -> Result<()> {
                     cleared.insert(address);
                     continue;
                 }
+                if let Target::Resource(action) = target
+                    && state.invocations.keys().any(|remembered| target.contains(&remembered.action))
+                {
+                    state.invocations.retain(|remembered, _| !target.contains(&remembered.action));
+                    removed.insert(action.clone());
+                    continue;
+                }
                 let mut found = covered(target, &state);
                 found.extend(in_doubt(target, &state).cloned());
                 if found.is_empty() {

@@ -58,6 +58,7 @@ impl Relocation {
                 }
             }
         };
+        state.move_invocations(leaving.iter().zip(&arriving));
         let instances = leaving.iter().filter_map(|address| state.take(address));
         let relocation = Self { instances: arriving.into_iter().zip(instances).collect(), vacant };
         drop_dependencies_on(&leaving, state);
