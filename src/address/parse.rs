@@ -296,6 +296,8 @@ mod tests {
             ("module.module.data.modules.data", "module.module.data.modules.data"),
             (r#"a.b["\u00e9\n\"$${x}"]"#, r#"a.b["é\n\"$${x}"]"#),
             ("a.b[\"e\u{301}\"]", "a.b[\"é\"]"),
+            ("module.m[0].action.a.b[\"x\"]", "module.m[0].action.a.b[\"x\"]"),
+            ("action.b[\"x.y\"]", "action.b[\"x.y\"]"),
             ("a.b[web]", "!shell removed"),
             ("a.b[-1]", "!whole number"),
             ("a.b[*]", "!one index"),

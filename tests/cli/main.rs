@@ -1,5 +1,6 @@
 //! Black-box tests of the binary that need nothing installed.
 
+mod actions;
 mod architecture;
 mod chaos;
 mod commands;

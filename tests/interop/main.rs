@@ -6,6 +6,7 @@ mod workspace;
 #[path = "../cli/world.rs"]
 mod world;
 
+mod actions;
 mod azure_server;
 mod backend_kills;
 mod backend_logins;
