@@ -31,6 +31,7 @@ mod rules;
 pub mod scheduler;
 mod schema;
 mod sim;
+mod ssh;
 mod state;
 mod store;
 mod testing;

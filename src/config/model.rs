@@ -149,7 +149,7 @@ pub struct Resource {
     pub postconditions: Vec<Condition>,
     pub action_triggers: Vec<ActionTrigger>,
     pub provisioners: Vec<Provisioner>,
-    /// Never used to connect, but their references order this resource, as those of its create-time provisioners do.
+    /// Each `connection` block as written. Their references order this resource, as those of its create-time provisioners do.
     pub connections: Vec<Body>,
     /// The `check` block that holds this data source.
     pub check: Option<Str>,
@@ -177,9 +177,18 @@ pub enum IgnoreChanges {
     Paths(Vec<(Path, Span)>),
 }
 
-/// Only `local-exec` gets this far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProvisionerKind {
+    LocalExec,
+    RemoteExec,
+    File,
+}
+
 #[derive(Clone, Debug)]
 pub struct Provisioner {
+    pub kind: ProvisionerKind,
+    /// Its own `connection` block over that of the resource. `local-exec` has no use for one, and so has none.
+    pub connection: Option<Body>,
     /// Without the meta-arguments.
     pub body: Body,
     pub on_destroy: bool,
@@ -356,6 +365,18 @@ impl Variable {
             deprecated: None,
             validations: Vec::new(),
             span,
+        }
+    }
+}
+
+impl ProvisionerKind {
+    pub const ALL: [Self; 3] = [Self::LocalExec, Self::RemoteExec, Self::File];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::LocalExec => "local-exec",
+            Self::RemoteExec => "remote-exec",
+            Self::File => "file",
         }
     }
 }

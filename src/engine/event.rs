@@ -81,15 +81,17 @@ pub enum Event {
         task: Task,
         message: String,
     },
-    /// A `local-exec` provisioner begins.
     Provisioning {
+        provisioner: &'static str,
         task: Task,
     },
     ProvisionerOutput {
+        provisioner: &'static str,
         task: Task,
         line: String,
     },
     Provisioned {
+        provisioner: &'static str,
         task: Task,
         succeeded: bool,
     },

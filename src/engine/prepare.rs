@@ -13,7 +13,7 @@ use crate::address::{
 use crate::config::{Config, IgnoreChanges, Module, Reference, Resource, Subject};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, did_you_mean};
 use crate::eval::CheckedBody;
-use crate::lifecycle::LocalExec;
+use crate::lifecycle::CheckedProvisioner;
 use crate::provider::{Provider, Providers};
 use crate::schema::{Block, Schema, Schemas};
 use crate::state::State;
@@ -109,7 +109,7 @@ impl Prepared {
         }
         let removed = module.removed.values().flatten().flat_map(|removed| &removed.provisioners);
         for provisioner in module.resources.values().flat_map(|resource| &resource.provisioners).chain(removed) {
-            diagnostics.keep(LocalExec::body(provisioner));
+            diagnostics.keep(CheckedProvisioner::new(provisioner));
         }
         for resource in module.resources.values() {
             let prepared = diagnostics.keep(self.resource(module, resource, providers));

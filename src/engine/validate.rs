@@ -12,7 +12,7 @@ use super::scope::{EvalScope, Hidden, Phase, RepetitionData};
 use super::walk::Walk;
 use crate::address::{BlockAddr, InstanceKey, ModulePath, ProviderConfigAddr, ProviderSource};
 use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
-use crate::lifecycle::LocalExec;
+use crate::lifecycle::CheckedProvisioner;
 use crate::order::Node;
 use crate::provider::Provider;
 use crate::state::State;
@@ -103,8 +103,12 @@ impl<'w, 'e> Validator<'w, 'e> {
             walk.reporter.keep(walk.checks.require(&scope, conditions, &address, Severity::Warning)).ok();
         }
         for provisioner in &resource.provisioners {
-            if let Ok(body) = walk.reporter.keep(LocalExec::body(provisioner)) {
-                walk.reporter.keep(scope.evaluate_body(&body)).ok();
+            let Ok(checked) = walk.reporter.keep(CheckedProvisioner::new(provisioner)) else { continue };
+            if let Ok(config) = walk.reporter.keep(scope.evaluate_body(&checked.body)) {
+                walk.reporter.keep(checked.check(&config)).ok();
+            }
+            if let Some(connection) = &checked.connection {
+                walk.reporter.keep(scope.evaluate_body(connection)).ok();
             }
         }
 

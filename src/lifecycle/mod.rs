@@ -2,10 +2,13 @@
 //!
 //! Values come in and go out with their marks; providers never see any.
 
+mod connection;
 mod diff;
 mod likeness;
-mod provision;
+mod local_exec;
+mod provisioner;
 pub mod remainder;
+mod remote;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -14,9 +17,12 @@ mod write;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
+pub use connection::Connection;
 pub use diff::{Diff, Wanted, same};
 pub use likeness::{is_empty, is_zero};
-pub use provision::LocalExec;
+pub use local_exec::LocalExec;
+pub use provisioner::CheckedProvisioner;
+pub use remote::OverSsh;
 pub use stored::{Placement, decode, encode};
 
 use crate::address::InstanceAddr;

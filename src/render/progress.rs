@@ -118,12 +118,12 @@ pub fn line(now: Duration, event: &Event) -> Option<String> {
             (task, format!("Not ready yet ({}){code}{left}, {next}: {message}", reason_name(*reason)))
         }
         Event::Deferred { task } => (task, "Deferred to the next round, since its plan is out of date".into()),
-        Event::Provisioning { task } => (task, "Provisioning with 'local-exec'...".into()),
-        Event::ProvisionerOutput { task, line } => {
-            return Some(format!("{} (local-exec): {}", object(task), inert(line)));
+        Event::Provisioning { task, provisioner } => (task, format!("Provisioning with '{provisioner}'...")),
+        Event::ProvisionerOutput { task, provisioner, line } => {
+            return Some(format!("{} ({provisioner}): {}", object(task), inert(line)));
         }
-        Event::Provisioned { task, succeeded } => {
-            (task, format!("(local-exec) Provisioning {}", if *succeeded { "complete" } else { "errored" }))
+        Event::Provisioned { task, provisioner, succeeded } => {
+            (task, format!("({provisioner}) Provisioning {}", if *succeeded { "complete" } else { "errored" }))
         }
     };
     Some(format!("{}: {news}", object(task)))

@@ -125,13 +125,15 @@ pub fn event(now: Duration, event: &Event) -> Option<String> {
             ("parked", task, &None, more)
         }
         Event::Deferred { task } => ("apply_deferred", task, &None, json!({})),
-        Event::Provisioning { task } => ("provision_start", task, &None, json!({"provisioner": "local-exec"})),
-        Event::ProvisionerOutput { task, line } => {
-            ("provision_progress", task, &None, json!({"provisioner": "local-exec", "output": line}))
+        Event::Provisioning { task, provisioner } => {
+            ("provision_start", task, &None, json!({"provisioner": provisioner}))
         }
-        Event::Provisioned { task, succeeded } => {
+        Event::ProvisionerOutput { task, provisioner, line } => {
+            ("provision_progress", task, &None, json!({"provisioner": provisioner, "output": line}))
+        }
+        Event::Provisioned { task, provisioner, succeeded } => {
             let kind = if *succeeded { "provision_complete" } else { "provision_errored" };
-            (kind, task, &None, json!({"provisioner": "local-exec"}))
+            (kind, task, &None, json!({"provisioner": provisioner}))
         }
     };
     Some(hook(kind, &progress::line(now, event)?, task, label.as_ref(), more))

@@ -98,7 +98,7 @@ impl Checker<'_> {
             }
             // Which keys the stored instances have is not known here.
             let place = Place { count: true, each: true, has_self: true, ..Place::default() };
-            self.bodies(removed.provisioners.iter().map(|provisioner| &provisioner.body), place);
+            self.bodies(removed.provisioners.iter().flat_map(|it| it.connection.iter().chain([&it.body])), place);
         }
     }
 }

@@ -104,7 +104,9 @@ impl Decoder<'_> {
         let address = self.address(&mut content, "from");
         let mut lifecycle = self.lifecycle(&mut content);
         let destroy = self.flag(&mut lifecycle, "destroy");
-        let provisioners: Vec<_> = content.blocks("provisioner").into_iter().map(|it| self.provisioner(it).0).collect();
+        let shared = self.connection(&mut content);
+        let provisioners = content.blocks("provisioner").into_iter().map(|it| self.provisioner(it, shared.as_ref()).0);
+        let provisioners: Vec<_> = provisioners.collect();
         lifecycle.finish(self.report);
         content.finish(self.report);
         let Some(address) = address else { return };

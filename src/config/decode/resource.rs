@@ -9,7 +9,9 @@ use crate::Str;
 use crate::address::{Mode, ModulePath, ProviderConfigAddr, ResourceName};
 use crate::config::parse::with_templates;
 use crate::config::syntax::{Access, Block, Body, Expr};
-use crate::config::{IgnoreChanges, ProviderBinding, Provisioner, Reference, Repetition, Resource, Subject};
+use crate::config::{
+    IgnoreChanges, ProviderBinding, Provisioner, ProvisionerKind, Reference, Repetition, Resource, Subject,
+};
 use crate::diagnostic::Span;
 use crate::value::{Path, Step};
 
@@ -116,12 +118,8 @@ impl Decoder<'_> {
             lifecycle.blocks("action_trigger").into_iter().map(|it| self.action_trigger(it)).collect();
         let shared = self.connection(content);
         for block in content.blocks("provisioner") {
-            let (provisioner, connection) = self.provisioner(block);
-            if provisioner.on_destroy {
-                shared.iter().for_each(|shared| self.check_destroy_references(shared));
-            } else {
-                resource.connections.extend(connection);
-            }
+            let (provisioner, connection) = self.provisioner(block, shared.as_ref());
+            resource.connections.extend(connection);
             resource.provisioners.push(provisioner);
         }
         resource.connections.extend(shared);
@@ -165,26 +163,37 @@ impl Decoder<'_> {
         }
     }
 
-    fn connection(&mut self, content: &mut Content) -> Option<Body> {
+    pub(super) fn connection(&mut self, content: &mut Content) -> Option<Body> {
         content.block("connection", self.report).map(|block| with_templates(block.body, &mut self.report.found))
     }
 
-    /// With its own `connection` block.
-    pub(super) fn provisioner(&mut self, block: Block) -> (Provisioner, Option<Body>) {
-        let (kind, span) = (&block.labels[0], &block.body.span);
-        if &**kind != "local-exec" {
-            let detail = format!("settle does not run the {kind} provisioner. Only local-exec is supported.");
-            self.report.misspelt(span, "Unsupported provisioner", detail, kind, ["local-exec"]);
-        }
+    /// With its own `connection` block. `shared` is that of the block around it.
+    pub(super) fn provisioner(&mut self, block: Block, shared: Option<&Body>) -> (Provisioner, Option<Body>) {
+        let (name, span) = (&block.labels[0], &block.body.span);
+        let kind = ProvisionerKind::ALL.into_iter().find(|kind| kind.name() == &**name).unwrap_or_else(|| {
+            let detail = format!("settle does not run the {name} provisioner, only local-exec, remote-exec and file.");
+            self.report.misspelt(
+                span,
+                "Unsupported provisioner",
+                detail,
+                name,
+                ProvisionerKind::ALL.map(ProvisionerKind::name),
+            );
+            ProvisionerKind::LocalExec
+        });
         let mut content = Content::new(block);
         let on_destroy = self.choice(&mut content, "when", ["create", "destroy"]);
         let continue_on_failure = self.choice(&mut content, "on_failure", ["fail", "continue"]);
-        let connection = self.connection(&mut content);
+        let own = self.connection(&mut content);
         let body = content.rest(self.report);
         if on_destroy {
-            connection.iter().chain([&body]).for_each(|body| self.check_destroy_references(body));
+            own.iter().chain(shared).chain([&body]).for_each(|body| self.check_destroy_references(body));
         }
-        (Provisioner { body, on_destroy, continue_on_failure }, connection)
+        let mut connection = own.as_ref().or(shared).filter(|_| kind != ProvisionerKind::LocalExec).cloned();
+        if let (Some(merged), Some(own), Some(shared)) = (&mut connection, &own, shared) {
+            merged.attributes.extend(shared.attributes.iter().filter(|it| own.attribute(&it.name).is_none()).cloned());
+        }
+        (Provisioner { kind, connection, body, on_destroy, continue_on_failure }, own)
     }
 
     fn check_destroy_references(&mut self, body: &Body) {

@@ -59,7 +59,7 @@ pub fn nested(kind: &str) -> &'static [(&'static str, &'static [&'static str])] 
         "action" => &[("config", &[])],
         "lifecycle" => &[("precondition", &[]), ("postcondition", &[]), ("action_trigger", &[])],
         "provisioner" => &[("connection", &[]), ("_", &[]), ("lifecycle", &[])],
-        "removed" => &[("lifecycle", &[]), ("provisioner", TYPE)],
+        "removed" => &[("lifecycle", &[]), ("connection", &[]), ("provisioner", TYPE)],
         "check" => &[("data", BOTH), ("assert", &[])],
         TEST_FILE => &[
             ("test", &[]),

@@ -1,7 +1,7 @@
 //! Deletes an object. It leaves the state only once the provider, or a read, says that it is gone.
 
 use super::attempt::Attempt;
-use super::provision::provision;
+use super::provision::{ProvisionProgress, provision};
 use crate::config::Provisioner;
 use crate::engine::destroy::removed_blocks;
 use crate::engine::error::{Cause, Result};
@@ -13,7 +13,7 @@ use crate::scheduler::Reason;
 /// What the attempts at one delete share.
 #[derive(Default)]
 pub struct DeleteProgress {
-    provisioners_done: usize,
+    provisioning: ProvisionProgress,
     /// The object that a delete was sent for, as it was last read. A failed delete may have removed parts of it.
     remains: Option<Remote>,
 }
@@ -26,7 +26,7 @@ pub async fn delete(attempt: Attempt<'_, '_>, progress: &mut DeleteProgress) -> 
     if !provisioners.is_empty() {
         let scope = walk.names.scope_after_removal(&change.address);
         let scope = scope.with_self(change.before.clone()).with_impure(attempt.impure);
-        provision(attempt, &client, &scope, &provisioners, &mut progress.provisioners_done).await?;
+        provision(attempt, &client, &scope, &provisioners, &mut progress.provisioning).await?;
     }
 
     attempt.context.journal.begin_mutation(change).await?;

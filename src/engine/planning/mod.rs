@@ -4,6 +4,7 @@
 //! depend on timing, the seed or the strategy.
 
 mod assemble;
+mod connections;
 mod context;
 mod data;
 mod deferrals;

@@ -7,7 +7,7 @@ use super::context::{PlanContext, PlanInputs};
 use super::earlier::EarlierRounds;
 use super::foresee::foresee;
 use super::refresher::Observations;
-use super::{invocations, planner};
+use super::{connections, invocations, planner};
 use crate::address::InstanceAddr;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::engine::moves::Moves;
@@ -77,6 +77,7 @@ async fn one_pass(
         more = relations::review(walk, &mut plan).await;
     }
     if !walk.reporter.has_errors() && more.keys().all(|address| inputs.forced.contains_key(address)) {
+        connections::refuse_unsupported(walk, &plan);
         Box::pin(invocations::plan(walk, inputs.earlier, &mut plan)).await;
     }
     (plan, more)

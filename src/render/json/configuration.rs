@@ -56,7 +56,9 @@ impl Tree<'_> {
         let name = &resource.name;
         let schema = schema_of(self.schemas, &resource.provider.config.source, name)?;
         let provisioners = resource.provisioners.iter().map(|provisioner| {
-            Json::object().with("type", "local-exec").with_any("expressions", arguments(&provisioner.body.attributes))
+            Json::object()
+                .with("type", provisioner.kind.name())
+                .with_any("expressions", arguments(&provisioner.body.attributes))
         });
         let json = Json::object()
             .with("address", Json::text(name))

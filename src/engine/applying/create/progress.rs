@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::Str;
+use crate::engine::applying::provision::ProvisionProgress;
 use crate::provider::Remote;
 use crate::value::Value;
 
@@ -14,7 +15,7 @@ pub struct CreateProgress {
     pub made: Made,
     /// As it was checked against the plan. A file that it reads may change between attempts.
     pub config: Option<Value>,
-    pub provisioners_done: usize,
+    pub provisioning: ProvisionProgress,
     /// How often a half-made object has been deleted, to be made again.
     pub remakes: u32,
     /// How long the last create that failed took.

@@ -51,7 +51,7 @@ async fn create_and_provision(attempt: Attempt<'_, '_>, progress: &mut CreatePro
         write.put(&object, Status::Tainted)?;
         progress.made = Made::Whole(object.clone());
         let scope = attempt.scope()?.1.with_self(object.value.clone());
-        provision(attempt, &write.client, &scope, &provisioners, &mut progress.provisioners_done).await?;
+        provision(attempt, &write.client, &scope, &provisioners, &mut progress.provisioning).await?;
     }
     write.put(&object, Status::Ready)?;
     write.finish(&object, Severity::Error)

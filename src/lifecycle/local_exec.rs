@@ -9,19 +9,16 @@ use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
-use crate::config::Provisioner;
-use crate::diagnostic::Diagnostics;
-use crate::eval::CheckedBody;
 use crate::schema::{Attribute, Block};
 use crate::value::{Type, Value};
 
 /// How many of a failed command's last lines its error repeats.
-const LINES_KEPT: usize = 50;
+pub const LINES_KEPT: usize = 50;
 
 /// A command may leave a daemon behind that holds its output open, so after it ends we read only this much longer.
 const LAST_OUTPUT: Duration = Duration::from_millis(100);
 
-static SCHEMA: LazyLock<Block> = LazyLock::new(|| {
+pub static SCHEMA: LazyLock<Block> = LazyLock::new(|| {
     Block::of([
         ("command", Attribute::required(Type::String)),
         ("interpreter", Attribute::optional(Type::list(Type::String))),
@@ -31,17 +28,13 @@ static SCHEMA: LazyLock<Block> = LazyLock::new(|| {
     ])
 });
 
-/// One command, from a value of its [`body`](Self::body).
+/// One command, from a value of [`SCHEMA`].
 pub struct LocalExec<'a> {
     pub config: &'a Value,
     pub dir: &'a Path,
 }
 
 impl LocalExec<'_> {
-    pub fn body(provisioner: &Provisioner) -> Result<CheckedBody, Diagnostics> {
-        CheckedBody::new(&provisioner.body, &SCHEMA)
-    }
-
     /// Runs the command, passing on each line that may be shown. The error is a whole sentence.
     pub async fn run(&self, show: &dyn Fn(String)) -> Result<(), String> {
         let text = |name| self.config.get(name).and_then(Value::as_str).filter(|text| !text.is_empty());
