@@ -13,8 +13,13 @@ const UNTANGLED: &[&str] = &["cli", "encryption", "engine", "library", "workdir"
 const MAX_FILES_WITH_METHODS: usize = 3;
 
 /// Crates that only these modules may name.
-const CONFINED: [(&str, &[&str]); 4] =
-    [("hcl", &["config"]), ("prost", &["plugin"]), ("backoff", &["scheduler", "store"]), ("nix", &["os"])];
+const CONFINED: [(&str, &[&str]); 5] = [
+    ("hcl", &["config"]),
+    ("prost", &["plugin"]),
+    ("backoff", &["scheduler", "store"]),
+    ("nix", &["os"]),
+    ("russh", &["ssh"]),
+];
 
 /// Each source file's path from `src`, its top module and its text.
 fn sources() -> Vec<(String, String, String)> {

@@ -29,6 +29,7 @@ mod oci_server;
 mod partial_plans;
 mod plugins;
 mod progress;
+mod provisioners;
 mod readme;
 mod reads;
 mod relations;

@@ -39,6 +39,8 @@ mod relations;
 #[path = "../cli/server.rs"]
 mod server;
 mod shared_process;
+mod ssh;
+mod ssh_server;
 mod state_server;
 mod tool_commands;
 mod validation;
