@@ -1,18 +1,36 @@
 //! Errors and warnings that are the user's to mend, with the place in the source that caused them.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// The text of one file, under the name that messages use for it.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct Source {
     pub name: String,
     pub text: String,
+    /// Found when first asked for, which a file without errors never is.
+    line_starts: OnceLock<Vec<usize>>,
 }
+
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name && self.text == other.text
+    }
+}
+
+impl Eq for Source {}
 
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), text: text.into() })
+        Arc::new(Self { name: name.into(), text: text.into(), line_starts: OnceLock::new() })
+    }
+
+    /// The number of the line that has this byte, from 1, and the text before the byte on that line.
+    pub fn position(&self, byte: usize) -> (usize, &str) {
+        let after_breaks = || self.text.match_indices('\n').map(|(at, _)| at + 1);
+        let starts = self.line_starts.get_or_init(|| std::iter::once(0).chain(after_breaks()).collect());
+        let line = starts.partition_point(|&start| start <= byte);
+        (line, self.text.get(starts[line - 1]..byte).unwrap_or_default())
     }
 }
 
@@ -44,7 +62,7 @@ impl Span {
 
     /// The line on which the span starts, from 1.
     pub fn line(&self) -> usize {
-        self.source.text.bytes().take(self.start as usize).filter(|&byte| byte == b'\n').count() + 1
+        self.source.position(self.start as usize).0
     }
 }
 

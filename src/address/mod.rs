@@ -3,6 +3,7 @@
 mod invocation;
 mod parse;
 mod provider;
+mod targets;
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 pub use invocation::{InvocationAddr, Trigger, TriggerEvent};
 pub use parse::AddressError;
 pub use provider::{ProviderConfigAddr, ProviderInstanceAddr, ProviderSource};
+pub use targets::Targets;
 
 use crate::Str;
 
@@ -122,6 +124,14 @@ impl ModuleAddr {
 
     pub fn resource(&self, name: &ResourceName) -> ResourceAddr {
         ResourceAddr { module: self.clone(), name: name.clone() }
+    }
+}
+
+impl BlockAddr {
+    /// The address that stands for all its instances, in all instances of its module.
+    pub fn without_keys(&self) -> InstanceAddr {
+        let module = ModuleAddr(self.module.0.iter().map(|call| (call.clone(), InstanceKey::None)).collect());
+        module.resource(&self.name).instance(InstanceKey::None)
     }
 }
 

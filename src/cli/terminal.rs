@@ -51,6 +51,18 @@ impl Pending {
     }
 }
 
+/// Standard output, byte for byte. [`Terminal::finish`] tells of any failure.
+impl Write for &Terminal {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.print_exactly(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 impl Terminal {
     pub fn new(no_color: bool) -> Arc<Self> {
         let terminal = Arc::new(Self {

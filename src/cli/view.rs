@@ -104,6 +104,13 @@ impl View {
         }
     }
 
+    /// Writes a document of any size as it is serialised.
+    pub fn json_line(&self, document: &impl serde::Serialize) {
+        let out = std::io::BufWriter::new(&*self.terminal);
+        serde_json::to_writer(out, document).expect("our documents have string keys, and the terminal never fails");
+        self.terminal.print_exactly(b"\n");
+    }
+
     pub fn json(&self, document: &impl serde::Serialize) {
         self.data(&serde_json::to_string_pretty(document).expect("our documents have string keys"));
     }

@@ -63,20 +63,6 @@ impl fmt::Display for Sighting {
     }
 }
 
-/// Whether a managed object has this id. A name is unique only within `type_name`, and a server's id among all types.
-pub fn is_held(state: &State, type_name: Option<&str>, id: &str) -> bool {
-    let mut resources = state.resources.iter().filter(|(address, _)| {
-        address.name.mode == Mode::Managed && type_name.is_none_or(|name| *address.name.type_name == *name)
-    });
-    // The text is searched first, which spares parsing nearly every object.
-    let stored_as = serde_json::Value::from(id).to_string();
-    let is_plain = !stored_as.contains(['\\', '<', '>', '&']) && stored_as.is_ascii();
-    resources.any(|(_, resource)| {
-        let mut objects = resource.instances.values().flat_map(|it| it.current.iter().chain(it.deposed.values()));
-        objects.any(|it| (!is_plain || it.attributes.contains(id)) && it.id().as_deref() == Some(id))
-    })
-}
-
 /// Whether a managed object of this type has this identity.
 pub fn has_identity(state: &State, type_name: &str, identity: &Value) -> bool {
     let of_type =
@@ -123,12 +109,11 @@ pub async fn look_for(walk: &Walk<'_>, client: &ResourceClient<'_>, config: &Val
     }
 
     // This comes after the last wait, since another instance may have taken one meanwhile.
-    let state = walk.state.borrow();
     candidates.retain(|candidate| {
         let id = candidate.object.value.get("id").and_then(Value::as_str);
         let identity = candidate.object.identity.as_ref();
-        id.is_none_or(|id| !is_held(&state, namespace, id))
-            && identity.is_none_or(|identity| !has_identity(&state, client.address().type_name(), identity))
+        id.is_none_or(|id| !walk.holders.is_held(namespace, id))
+            && identity.is_none_or(|identity| !has_identity(&walk.state.borrow(), client.address().type_name(), identity))
     });
     candidates.sort_by_key(|candidate| candidate.objection.is_some());
     Ok(Sighting::Sought(candidates))
@@ -153,7 +138,7 @@ async fn search(walk: &Walk<'_>, client: &ResourceClient<'_>, config: &Value) ->
     let mut ids = search.found(&result.ok_or_else(|| format!("{source} cannot be asked with these arguments"))?);
     ids.sort();
     ids.dedup();
-    ids.retain(|id| !is_held(&walk.state.borrow(), None, id));
+    ids.retain(|id| !walk.holders.is_held(None, id));
     if ids.len() > MOST_CANDIDATES {
         return Err(format!("{source} lists {} objects, which are too many to compare", ids.len()));
     }

@@ -32,8 +32,9 @@ impl<'e> Inspection<'e> {
         for change in plan.changes.iter().filter(|change| change.deposed.is_none() && !change.after.is_null()) {
             walk.names.objects.set(&change.address, change.after.clone());
         }
+        let hidden = plan.hidden();
         for block in walk.references.all().filter_map(|id| walk.references.node(id).block()) {
-            if plan.deferred.iter().any(|deferral| deferral.hides(block)) {
+            if hidden.touches(block) {
                 walk.names.objects.hide(block.clone(), Hidden::Deferred);
             }
         }

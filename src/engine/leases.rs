@@ -1,7 +1,7 @@
 //! Holds the ephemeral resources that a walk has opened: renews them while it runs, and closes them at its end.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::convert::Infallible;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -27,6 +27,8 @@ pub struct Leases<'e> {
     /// In the order of opening.
     held: RefCell<Vec<Held>>,
     addresses: RefCell<HashSet<InstanceAddr>>,
+    /// When each is to be renewed, with its place in `held`.
+    renewals: RefCell<BTreeSet<(SystemTime, usize)>>,
     renewal_added: Notify,
 }
 
@@ -39,7 +41,14 @@ struct Held {
 
 impl<'e> Leases<'e> {
     pub fn new(run: &'e Run, reporter: Rc<Reporter>) -> Self {
-        Self { run, reporter, held: RefCell::default(), addresses: RefCell::default(), renewal_added: Notify::new() }
+        Self {
+            run,
+            reporter,
+            held: RefCell::default(),
+            addresses: RefCell::default(),
+            renewals: RefCell::default(),
+            renewal_added: Notify::new(),
+        }
     }
 
     pub fn holds(&self, address: &InstanceAddr) -> bool {
@@ -47,7 +56,8 @@ impl<'e> Leases<'e> {
     }
 
     pub fn hold(&self, address: &InstanceAddr, provider: Arc<dyn Provider>, lease: Lease) {
-        if lease.renew_at.is_some() {
+        if let Some(at) = lease.renew_at {
+            self.renewals.borrow_mut().insert((at, self.held.borrow().len()));
             self.renewal_added.notify_one();
         }
         self.addresses.borrow_mut().insert(address.clone());
@@ -61,6 +71,7 @@ impl<'e> Leases<'e> {
             result = work => result,
             never = self.keep_renewing() => match never {},
         };
+        self.renewals.take();
         // One may have been opened with what an earlier one gave, so the last goes first.
         for Held { address, provider, lease } in self.held.take().into_iter().rev() {
             let task = Task::new(&address, Verb::Close);
@@ -82,13 +93,14 @@ impl<'e> Leases<'e> {
             // One that is opened meanwhile may be due sooner.
             let wait = at.duration_since(SystemTime::now()).unwrap_or_default();
             if tokio::time::timeout(wait, self.renewal_added.notified()).await.is_err() {
+                self.renewals.borrow_mut().remove(&(at, index));
                 self.renew(index).await;
             }
         }
     }
 
     fn next_due(&self) -> Option<(SystemTime, usize)> {
-        self.held.borrow().iter().enumerate().filter_map(|(index, held)| Some((held.lease.renew_at?, index))).min()
+        self.renewals.borrow().first().copied()
     }
 
     async fn renew(&self, index: usize) {
@@ -100,6 +112,7 @@ impl<'e> Leases<'e> {
         }
         let mut lease = reply.value.unwrap_or(Lease { renew_at: None, ..lease });
         lease.renew_at = lease.renew_at.map(|at| at.max(SystemTime::now() + SHORTEST_LEASE));
+        self.renewals.borrow_mut().extend(lease.renew_at.map(|at| (at, index)));
         self.held.borrow_mut()[index].lease = lease;
     }
 }

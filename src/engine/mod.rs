@@ -13,6 +13,7 @@ mod drive;
 mod ephemeral;
 mod error;
 mod event;
+mod holders;
 mod inspection;
 mod learnt;
 mod leases;

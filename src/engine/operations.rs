@@ -79,7 +79,8 @@ fn ephemeral_blocks(references: &References, plan: &Plan, checked: &BTreeSet<Nod
     }
     let mut opened: BTreeSet<NodeId> =
         users.into_iter().flat_map(|id| references.reached(id)).filter(is_ephemeral).collect();
-    opened.retain(|&id| references.node(id).block().is_some_and(|it| !plan.deferred.iter().any(|each| each.hides(it))));
+    let hidden = plan.hidden();
+    opened.retain(|&id| references.node(id).block().is_some_and(|it| !hidden.touches(it)));
     opened
 }
 

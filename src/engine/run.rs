@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::event::{Event, Label};
@@ -27,7 +28,7 @@ use crate::state::State;
 use crate::value::Value;
 
 /// How many reads are made at once outside the scheduler, unless `-parallelism` says.
-const READS_AT_ONCE: usize = 10;
+const READS_AT_ONCE: usize = 20;
 
 /// Is told each event, with the time since the engine was made.
 pub type Observer = dyn Fn(Duration, Event);
@@ -63,6 +64,8 @@ pub struct Run {
     declared_secrets: Secrets,
     pub recent: Recent,
     pub learnt: Learnt,
+    /// Has a permit for each read that the rules may make at once, outside the scheduler.
+    pub side_reads: Semaphore,
     references: Rc<References>,
 }
 
@@ -84,6 +87,7 @@ impl Run {
             declared_secrets: Secrets::default(),
             learnt: Learnt::new(setup.recent_file.as_ref().map(|it| it.path.with_file_name(learnt::FILE_NAME))),
             recent: Recent::new(setup.recent_file.take()),
+            side_reads: Semaphore::new(reads_at_once(&setup.policy).min(Semaphore::MAX_PERMITS)),
             references: Rc::new(references),
             setup,
         };
@@ -156,8 +160,12 @@ impl Run {
     }
 
     pub fn reads_at_once(&self) -> usize {
-        self.setup.policy.parallelism.map_or(READS_AT_ONCE, NonZeroUsize::get)
+        reads_at_once(&self.setup.policy)
     }
+}
+
+fn reads_at_once(policy: &Policy) -> usize {
+    policy.parallelism.map_or(READS_AT_ONCE, NonZeroUsize::get)
 }
 
 fn deadline(policy: &Policy, began: Instant) -> Option<Instant> {

@@ -6,6 +6,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::checks::CheckLedger;
+use super::holders::Holders;
 use super::leases::Leases;
 use super::providers::ProviderConfigs;
 use super::reporter::Reporter;
@@ -20,6 +21,7 @@ pub struct Walk<'e> {
     pub references: Rc<References>,
     /// A plan refreshes it in place. An apply changes it only through its journal.
     pub state: Rc<RefCell<State>>,
+    pub holders: Holders,
     pub reporter: Rc<Reporter>,
     pub names: Rc<Namespace<'e>>,
     pub checks: CheckLedger,
@@ -36,6 +38,7 @@ impl<'e> Walk<'e> {
         Ok(Self {
             run,
             references,
+            holders: Holders::new(state.clone()),
             state,
             checks: CheckLedger::new(reporter.clone()),
             providers: ProviderConfigs::new(run, names.clone(), reporter.clone()),

@@ -65,6 +65,8 @@ pub struct References {
     ids: HashMap<Node, NodeId>,
     /// Resources, sorted by their addresses as text, which is the order that the state wants.
     blocks: Vec<(Str, NodeId)>,
+    /// The place of each among those.
+    places: HashMap<NodeId, usize>,
 }
 
 impl References {
@@ -83,23 +85,23 @@ impl References {
         let is_resource = |(_, node): &(NodeId, &&Node)| node.block().is_some_and(|it| it.name.mode != Mode::Action);
         let mut blocks: Vec<_> = sorted.iter().enumerate().filter(is_resource).filter_map(named).collect();
         blocks.sort();
-        let mut graph = Self { entries: Vec::with_capacity(sorted.len()), ids, blocks };
-        let places: HashMap<NodeId, usize> = graph.blocks.iter().enumerate().map(|(at, (_, id))| (*id, at)).collect();
+        let places = blocks.iter().enumerate().map(|(at, (_, id))| (*id, at)).collect();
+        let mut graph = Self { entries: Vec::with_capacity(sorted.len()), ids, blocks, places };
         for node in sorted {
-            graph.push(config, node, &inputs[node], &places);
+            graph.push(config, node, &inputs[node]);
         }
         graph.spread_create_before_destroy();
         Ok(graph)
     }
 
-    fn push(&mut self, config: &Config, node: &Node, inputs: &[Input], places: &HashMap<NodeId, usize>) {
+    fn push(&mut self, config: &Config, node: &Node, inputs: &[Input]) {
         let known = || inputs.iter().filter_map(|input| Some((self.id(&input.node)?, input)));
         let reads = known().filter_map(|(id, input)| Some((id, input.read.clone()?))).collect();
         let inputs: Vec<NodeId> = known().map(|(id, _)| id).collect::<BTreeSet<_>>().into_iter().collect();
         let mut reaches = FixedBitSet::new();
         for input in &inputs {
             reaches.union_with(&self.entries[*input].reaches);
-            if let Some(&place) = places.get(input) {
+            if let Some(&place) = self.places.get(input) {
                 reaches.grow_and_insert(place);
             }
         }
@@ -187,6 +189,11 @@ impl References {
             return Standing::Inexpressible;
         }
         self.standing(&dependent.block(), &dependency.block())
+    }
+
+    /// Whether `block` is among the resources that a node reaches.
+    pub fn reaches(&self, id: NodeId, block: NodeId) -> bool {
+        self.places.get(&block).is_some_and(|&place| self.entries[id].reaches.contains(place))
     }
 
     /// The resources that a node reaches, as the state's `dependencies` lists them.

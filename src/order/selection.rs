@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use fixedbitset::FixedBitSet;
 
 use super::references::{Node, NodeId, References};
-use crate::address::{InstanceAddr, InstanceKey, ModuleAddr, Target};
+use crate::address::{InstanceAddr, ModuleAddr, Target, Targets};
 use crate::plan::{PlanMode, Request};
 use crate::state::State;
 
 pub struct Selection {
-    targets: Vec<Target>,
-    excludes: Vec<Target>,
+    targets: Targets,
+    excludes: Targets,
     /// The nodes to evaluate.
     nodes: FixedBitSet,
     /// The blocks that a named one takes along, with all their instances.
@@ -23,8 +23,8 @@ pub struct Selection {
 impl Selection {
     pub fn new(graph: &References, state: &State, request: &Request) -> Self {
         // `-invoke` looks at what the action refers to, and at nothing else.
-        let targets = request.targets.iter().cloned().chain(request.invoke.clone().map(Target::Resource)).collect();
-        let excludes = request.excludes.clone();
+        let invoked = request.invoke.clone().map(Target::Resource);
+        let (targets, excludes) = (request.targets.iter().chain(&invoked).collect(), request.excludes.iter().collect());
         let (swept, swept_objects) = Default::default();
         let mut selection = Self { targets, excludes, nodes: graph.all().collect(), swept, swept_objects };
         if selection.is_everything() {
@@ -67,7 +67,7 @@ impl Selection {
                 instance.current.iter().chain(instance.deposed.values()).flat_map(|object| &*object.dependencies);
             let used = stored.filter_map(|name| graph.named(name)).chain(graph.reached(id));
             edges.extend(used.map(|used| if targeting { (used, id) } else { (id, used) }));
-            if self.targets.iter().chain(&self.excludes).any(|target| covers(target, &address)) {
+            if covers(&self.targets, &address) || covers(&self.excludes, &address) {
                 pending.push((id, Some(address.resource.module.clone())));
             }
         }
@@ -83,7 +83,7 @@ impl Selection {
     }
 
     fn names(&self, node: &Node) -> bool {
-        node.block().is_some_and(|block| self.targets.iter().chain(&self.excludes).any(|target| target.touches(block)))
+        node.block().is_some_and(|block| self.targets.touches(block) || self.excludes.touches(block))
     }
 
     /// Adds each output that depends on some targeted resource and on no other.
@@ -109,9 +109,9 @@ impl Selection {
         let is_swept_in = |scope: Option<ModuleAddr>| self.swept_objects.contains(&(id, scope));
         let swept = self.swept.contains(id) || is_swept_in(None) || is_swept_in(Some(address.resource.module.clone()));
         if self.targets.is_empty() {
-            !swept && !self.excludes.iter().any(|target| covers(target, address))
+            !swept && !covers(&self.excludes, address)
         } else {
-            swept || self.targets.iter().any(|target| covers(target, address))
+            swept || covers(&self.targets, address)
         }
     }
 
@@ -126,12 +126,8 @@ impl Selection {
 }
 
 /// A resource target whose modules have no keys names that resource in every instance of them.
-fn covers(target: &Target, address: &InstanceAddr) -> bool {
-    let keyless = |named: &InstanceAddr| {
-        named.key == InstanceKey::None && named.resource.module.0.iter().all(|(_, key)| *key == InstanceKey::None)
-    };
-    target.contains(address)
-        || matches!(target, Target::Resource(named) if keyless(named) && target.touches(&address.resource.block()))
+fn covers(targets: &Targets, address: &InstanceAddr) -> bool {
+    !targets.is_empty() && (targets.contains(address) || targets.has_whole(&address.resource.block()))
 }
 
 /// All that one or more edges lead to from `start`.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::dependency::{Evidence, MissingDependency, keep_each_pair_once};
 use crate::Str;
-use crate::address::{BlockAddr, DeposedKey, InstanceAddr, InvocationAddr, ProviderInstanceAddr, ResourceAddr, Target};
+use crate::address::{DeposedKey, InstanceAddr, InvocationAddr, ProviderInstanceAddr, ResourceAddr, Target, Targets};
 use crate::provider::ImportKey;
 use crate::state::{CheckResult, State};
 use crate::value::{Path, Value};
@@ -30,6 +30,9 @@ pub enum PlanMode {
 pub struct Request {
     pub mode: PlanMode,
     pub skip_refresh: bool,
+    /// Only the instances that would change, going by the state, are refreshed.
+    #[serde(default)]
+    pub minimal_refresh: bool,
     pub targets: Vec<Target>,
     pub excludes: Vec<Target>,
     pub replace: Vec<InstanceAddr>,
@@ -57,6 +60,7 @@ pub struct Plan {
     /// Root variables as given, or else their defaults, without marks. Ephemeral ones are left out.
     pub variables: BTreeMap<Str, Value>,
     /// By address, then deposed key. No-ops are here; reads that the plan has done are not.
+    #[serde(deserialize_with = "sharing_values")]
     pub changes: Vec<Change>,
     /// What refreshing found changed, as updates and deletes. An object that only moved is a no-op.
     pub drift: Vec<Change>,
@@ -178,6 +182,20 @@ pub struct Invocation {
     pub config: Value,
 }
 
+/// Most changes in a large plan are no-ops, whose two values were one when it was made.
+fn sharing_values<'d, D: serde::Deserializer<'d>>(deserializer: D) -> Result<Vec<Change>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(from = "Change")]
+    struct Sharing(Change);
+
+    impl From<Change> for Sharing {
+        fn from(change: Change) -> Self {
+            Self(if change.after == change.before { Change { after: change.before.clone(), ..change } } else { change })
+        }
+    }
+    Ok(Vec::<Sharing>::deserialize(deserializer)?.into_iter().map(|Sharing(change)| change).collect())
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OutputChange {
     /// `NoOp`, `Create`, `Update` or `Delete`.
@@ -230,13 +248,6 @@ pub enum Postponed {
     InUseBy(Target),
 }
 
-impl Deferral {
-    /// Whether the block's values are unknown in this round.
-    pub fn hides(&self, block: &BlockAddr) -> bool {
-        self.target.touches(block) && !matches!(self.why, Postponed::InUseBy(_))
-    }
-}
-
 impl Plan {
     /// The position of the change to an instance's current object.
     pub fn position_of(&self, address: &InstanceAddr) -> Option<usize> {
@@ -254,6 +265,12 @@ impl Plan {
         let first = self.invocations.partition_point(|it| it.address.resource() < Some(resource));
         let end = self.invocations.partition_point(|it| it.address.resource() <= Some(resource));
         &self.invocations[first..end]
+    }
+
+    /// The blocks whose values are unknown in this round.
+    pub fn hidden(&self) -> Targets {
+        let hiding = self.deferred.iter().filter(|deferral| !matches!(deferral.why, Postponed::InUseBy(_)));
+        hiding.map(|deferral| &deferral.target).collect()
     }
 
     /// Whether there is anything to approve: what `-detailed-exitcode` reports as 2.

@@ -117,12 +117,11 @@ struct Excerpt<'a> {
 impl<'a> Excerpt<'a> {
     fn of(span: &'a Span) -> Self {
         let text = &span.source.text;
-        let before = text.get(..span.range().start).unwrap_or_default().rsplit('\n').next().unwrap_or_default();
-        let before = before.trim_start_matches('\u{feff}');
+        let before = span.source.position(span.range().start).1.trim_start_matches('\u{feff}');
         let whole = span.text().trim_end_matches(['\r', '\n']);
         let culprit = &whole[..whole.floor_char_boundary(MAX_CONTEXT_BYTES * MAX_SOURCE_LINES)];
         let rest = text.get(span.range().start + culprit.len()..).unwrap_or_default();
-        let after = rest.lines().next().unwrap_or_default();
+        let after = rest[..rest.floor_char_boundary(MAX_CONTEXT_BYTES + 2)].lines().next().unwrap_or_default();
         Self {
             before: &before[before.ceil_char_boundary(before.len().saturating_sub(MAX_CONTEXT_BYTES))..],
             culprit,
@@ -157,9 +156,8 @@ pub fn json(diagnostic: &Diagnostic, options: &Options) -> Json {
     }
     let Some(span) = &diagnostic.span else { return object };
     let position = |byte: usize| {
-        let before = span.source.text.get(..byte).unwrap_or_default();
-        let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-        json!({"line": before.matches('\n').count() + 1, "column": column, "byte": byte})
+        let (line, before) = span.source.position(byte);
+        json!({"line": line, "column": before.chars().count() + 1, "byte": byte})
     };
     object["range"] =
         json!({"filename": span.source.name, "start": position(span.range().start), "end": position(span.range().end)});

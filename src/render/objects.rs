@@ -63,33 +63,42 @@ impl<T> ModuleTree<T> {
     }
 }
 
-/// An object in the state, decoded and marked.
-pub struct Stored<'a> {
+/// An object in the state that fits its schema. Its value is not kept, since all of them would take far more than the state.
+pub struct Stored {
     pub address: InstanceAddr,
-    pub provider: &'a ProviderSource,
-    pub deposed: Option<&'a DeposedKey>,
-    pub object: &'a Object,
+    pub provider: ProviderSource,
+    pub deposed: Option<DeposedKey>,
+    pub object: Arc<Object>,
     pub schema: Arc<Schema>,
-    pub value: Value,
+}
+
+impl Stored {
+    /// Decoded and marked.
+    pub fn value(&self) -> Value {
+        let value = decode(&self.object, &self.schema).expect("it was decoded once before");
+        self.schema.block.mark_sensitive(&value.marked_at(&self.object.sensitive_paths, Marks::SENSITIVE))
+    }
 }
 
 /// The objects of the whole state, or of one instance.
-pub fn stored<'a>(
-    state: &'a State,
-    only: Option<&InstanceAddr>,
-    schemas: &AllSchemas,
-) -> Result<ModuleTree<Stored<'a>>> {
+pub fn stored(state: &State, only: Option<&InstanceAddr>, schemas: &AllSchemas) -> Result<ModuleTree<Stored>> {
     let mut tree = ModuleTree::default();
     for (address, instance) in state.instances().filter(|(address, _)| only.is_none_or(|only| only == address)) {
         let provider = &instance.provider.config.source;
         let schema = schema_of(schemas, provider, &address.resource.name)?;
         let current = instance.current.iter().map(|object| (None, object));
         for (deposed, object) in current.chain(instance.deposed.iter().map(|(key, object)| (Some(key), object))) {
-            let value = decode(object, &schema).map_err(|cause| {
+            decode(object, &schema).map_err(|cause| {
                 let detail = format!("{cause}. Run `settle apply -refresh-only` to bring the state up to date.");
                 Diagnostic::error(format!("Cannot show {address}"), detail)
             })?;
-            let stored = Stored { address: address.clone(), provider, deposed, object, schema: schema.clone(), value };
+            let stored = Stored {
+                address: address.clone(),
+                provider: provider.clone(),
+                deposed: deposed.cloned(),
+                object: object.clone(),
+                schema: schema.clone(),
+            };
             tree.add(&address.resource.module, stored);
         }
     }
@@ -101,7 +110,6 @@ fn decode(object: &Object, schema: &Schema) -> Result<Value, String> {
     if stored != current {
         return Err(format!("It is stored in version {stored} of its schema, but the provider has version {current}"));
     }
-    let value = Value::from_json(&object.attributes, schema.block.ty())
-        .map_err(|error| format!("It does not fit the provider's schema: {}", error.cause))?;
-    Ok(schema.block.mark_sensitive(&value.marked_at(&object.sensitive_paths, Marks::SENSITIVE)))
+    Value::from_json(&object.attributes, schema.block.ty())
+        .map_err(|error| format!("It does not fit the provider's schema: {}", error.cause))
 }

@@ -36,7 +36,7 @@ fn module(out: &mut String, tree: &ModuleTree<Stored>, printer: Printer) {
         if !out.is_empty() {
             out.push_str(if at == 0 { "\n\n" } else { "\n" });
         }
-        let status = match each.deposed {
+        let status = match &each.deposed {
             Some(key) => format!(" (deposed object {})", key.escape_debug()),
             None if each.object.tainted => " (tainted)".into(),
             None => String::new(),
@@ -48,7 +48,8 @@ fn module(out: &mut String, tree: &ModuleTree<Stored>, printer: Printer) {
             go::quote(&name.type_name),
             go::quote(&name.name)
         ));
-        printer.print(out, &Pair::new(&each.value, &each.value).as_block(&each.schema.block));
+        let value = each.value();
+        printer.print(out, &Pair::new(&value, &value).as_block(&each.schema.block));
         out.push('\n');
     }
     for child in tree.children.values() {

@@ -3,7 +3,6 @@
 use std::fmt::Write;
 
 use askama::Template;
-use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
 use super::stream::message;
@@ -122,7 +121,6 @@ impl Place<'_> {
             Some(state) => ("state", state_json(Some(state), &shown.schemas)?),
             None => ("plan", plan_json(&shown.plan, &shown.config, &shown.schemas)?),
         };
-        let document = RawValue::from_string(document.trim().into()).expect("our documents are JSON");
         Ok(self.message("info", &format!("test_{what}"), &format!("-verbose flag enabled, printing {what}"), document))
     }
 

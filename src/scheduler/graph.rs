@@ -118,6 +118,15 @@ impl Graph {
         }
     }
 
+    pub(crate) fn node_count(&self) -> usize {
+        self.lanes.len()
+    }
+
+    /// Each edge but the hints.
+    pub(crate) fn ordered_pairs(&self) -> impl Iterator<Item = (OpId, OpId)> {
+        self.edges.iter().filter(|edge| edge.hold > Hold::Hint).map(|edge| (edge.first, edge.then))
+    }
+
     /// By [`OpId::index`], whether a node comes after any of `starts`, by any edges.
     pub(crate) fn after(&self, starts: impl IntoIterator<Item = OpId>) -> Vec<bool> {
         let edges = Edges::forward(self.lanes.len(), self.edges.iter());

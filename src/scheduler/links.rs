@@ -4,6 +4,10 @@
 
 use super::Strategy;
 use super::graph::{Edge, Family, Graph, Hold, Lane, OpId};
+use super::timings::Kind;
+
+/// Urgent operations do other work than the rest of their lane, so their times say nothing of it.
+const URGENT: Family = Family(u32::MAX);
 
 /// An edge as seen from one of its ends.
 #[derive(Clone, Copy, Debug)]
@@ -161,20 +165,20 @@ impl Links {
         self.heights[op.index()]
     }
 
-    pub fn add_before(&mut self, lane: Lane, then: OpId) -> OpId {
-        self.add(lane, self.height(then) + 1, Some(Link { to: then, hold: Hold::Hard }))
+    pub fn add_before(&mut self, kind: Kind, then: OpId) -> OpId {
+        self.add(kind, self.height(then) + 1, Some(Link { to: then, hold: Hold::Hard }))
     }
 
     /// Adds an operation without edges that starts before any other.
     pub fn add_urgent(&mut self, lane: Lane) -> OpId {
-        self.add(lane, u32::MAX, None)
+        self.add((lane, Some(URGENT)), u32::MAX, None)
     }
 
-    fn add(&mut self, lane: Lane, height: u32, after: Option<Link>) -> OpId {
+    fn add(&mut self, (lane, family): Kind, height: u32, after: Option<Link>) -> OpId {
         let op = OpId::at(self.lanes.len());
         self.heights.push(height);
         self.lanes.push(Some(lane));
-        self.families.push(None);
+        self.families.push(family);
         self.after.push_node(after);
         self.before.push_node(None);
         op

@@ -33,8 +33,10 @@
 
 mod backoff;
 mod graph;
+mod limit;
 mod links;
 mod machine;
+mod outage;
 mod outcome;
 mod pace;
 mod patience;
@@ -44,9 +46,12 @@ mod pool;
 mod queue;
 mod reach;
 mod report;
+mod round;
 #[cfg(test)]
 pub(crate) mod tests;
 mod timings;
+mod tuner;
+mod wary;
 mod watch;
 
 pub use graph::{Family, Graph, Lane, OpId};

@@ -25,7 +25,7 @@ const RECOVERY_ROUNDS: f64 = 5.0;
 /// How many busy seconds a meter remembers. A throttle that comes later than that is taken to meet the first guess.
 const METERED_SECONDS: usize = 600;
 /// A late poll may make up this much lost time, so that a coarse timer does not cap the rate.
-const SLACK: Duration = Duration::from_millis(10);
+pub const SLACK: Duration = Duration::from_millis(10);
 
 /// For each recent second, how many of one lane's starts have not turned out to be throttled.
 #[derive(Debug, Default)]

@@ -102,6 +102,13 @@ impl Queues {
             .or_insert_with(|| (Pace::new(now, began, accepted), self.unpaced.split_off(lane)));
     }
 
+    /// Empties the queue of a lane that has been throttled.
+    pub fn drain(&mut self, lane: Lane) -> Vec<OpId> {
+        let Some((_, queue)) = self.paced.get_mut(&lane) else { return Vec::new() };
+        let Queue { fresh, retries, .. } = std::mem::take(queue);
+        retries.into_iter().map(|(_, op, _)| op).chain(fresh.into_iter().map(|(_, op, _)| op)).collect()
+    }
+
     fn queue_of(&mut self, lane: Lane) -> &mut Queue {
         self.paced.get_mut(&lane).map_or(&mut self.unpaced, |(_, queue)| queue)
     }

@@ -2,7 +2,7 @@
 //!
 //! Invariant: a replica's lag can only cause a refusal or an old answer. What is accepted is sound on the primary too.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
@@ -12,6 +12,9 @@ use super::settings::{Setting, Settings};
 use super::weather::hash;
 use super::world::{Key, THROTTLING, View, World, Write};
 use super::{Action, CallKey, FileError, Object};
+
+/// In a search, the id of an object that those sought must refer to.
+pub const REFERS_TO: &str = "refers_to";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
@@ -299,6 +302,11 @@ impl Server<'_> {
         match request.id.or(name.filter(|_| request.kind.id_prefix.is_none())) {
             Some(id) => {
                 self.world.get(self.view, &Key::new(type_name, id)).filter(matches).into_iter().cloned().collect()
+            }
+            None if let Some(id) = request.settings.text(REFERS_TO) => {
+                let targets = request.kind.fields().filter_map(|field| Some(Key::new(field.refers?.0, id)));
+                let users = targets.flat_map(|target| self.members(self.view, target, type_name)).filter(matches);
+                users.map(|user| (&user.id, user)).collect::<BTreeMap<_, _>>().into_values().cloned().collect()
             }
             None => self.world.all(self.view, type_name).filter(matches).cloned().collect(),
         }

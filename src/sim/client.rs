@@ -4,10 +4,10 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::api::{ApiError, Request};
+use super::api::{ApiError, REFERS_TO, Request};
 use super::kinds::{Kind, Written, noun};
 use super::schema::invalid;
-use super::settings::Settings;
+use super::settings::{Setting, Settings};
 use super::world::Key;
 use super::{Action, Bug, Cloud, Object, Weather};
 use crate::provider::Problem;
@@ -171,7 +171,8 @@ impl Client<'_> {
     }
 
     async fn search(&self, config: &Value) -> Result<Vec<Object>, Trouble> {
-        let wanted = settings_of(self.kind, config)?;
+        let mut wanted = settings_of(self.kind, config)?;
+        wanted.set(REFERS_TO, config.get(REFERS_TO).and_then(Value::as_str).map(|id| Setting::Text(id.to_string())));
         self.send(Action::Search, id_of(config), &wanted).await.map_err(|error| self.failed("reading", error))
     }
 

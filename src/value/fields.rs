@@ -24,6 +24,10 @@ impl Fields {
         self.0.iter().map(|(_, value)| value)
     }
 
+    pub(super) fn holders(&self) -> usize {
+        Arc::strong_count(&self.0)
+    }
+
     /// The same names, with these values in their order.
     pub(super) fn with_values(&self, values: Vec<Value>) -> Self {
         Self(self.0.iter().map(|(key, _)| key.clone()).zip(values).collect())

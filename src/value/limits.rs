@@ -3,6 +3,8 @@
 //! Parts of values are shared, so a few lines that each use the one before twice can make a value that no later step
 //! could walk or write. Invariant: a known value is measured in O(1).
 
+use std::sync::Arc;
+
 use super::{Data, Type, Value};
 
 /// How deep a value that is read may nest. Walks over values recurse, and the deepest provider schemas need about 30
@@ -49,6 +51,20 @@ impl Value {
     /// About the bytes that it would take if none of its parts were shared.
     pub fn size(&self) -> usize {
         self.size as usize
+    }
+
+    /// The part of that which it does not share with other values. One other holder may be a cache, so does not count.
+    pub fn unshared_size(&self) -> usize {
+        let holders = match &self.data {
+            Data::String(text) => Arc::strong_count(text),
+            Data::List(_, items) | Data::Set(_, items) | Data::Tuple(items) => Arc::strong_count(items),
+            Data::Map(_, fields) | Data::Object(fields) => fields.holders(),
+            _ => 0,
+        };
+        if holders > 2 {
+            return BYTES_PER_VALUE;
+        }
+        self.data.own_size() as usize + self.children().map(Self::unshared_size).sum::<usize>()
     }
 
     /// The limit on the results of expressions that this is past, if any.

@@ -46,7 +46,7 @@ pub struct PolicyFlags {
     /// Start nothing new after this long
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub deadline: Option<Duration>,
-    /// Never have more calls in flight than this [default: 10, adapting to the cloud]
+    /// Never have more calls in flight than this [default: as many as the cloud takes]
     #[arg(long, value_name = "N")]
     pub parallelism: Option<NonZeroUsize>,
 }
@@ -121,6 +121,9 @@ pub struct ModeFlags {
     /// With =false, trust the state and read no existing object
     #[arg(long, default_value_t = true)]
     pub refresh: bool,
+    /// Read only the objects that would change, and look for no other drift
+    #[arg(long)]
+    pub minimal_refresh: bool,
     /// Replace this instance even if nothing asks for that; may be repeated
     #[arg(long, value_name = "ADDRESS")]
     pub replace: Vec<InstanceAddr>,
@@ -135,6 +138,7 @@ impl ModeFlags {
             destroy: mode == PlanMode::Destroy,
             refresh_only: mode == PlanMode::RefreshOnly,
             refresh: true,
+            minimal_refresh: false,
             replace: Vec::new(),
             invoke: Vec::new(),
         }
@@ -151,6 +155,11 @@ impl RunFlags {
         let clashes = [
             (flags.destroy && flags.refresh_only, "-destroy and -refresh-only cannot be used together."),
             (flags.refresh_only && !flags.refresh, "-refresh-only and -refresh=false cannot be used together."),
+            (
+                flags.minimal_refresh && flags.refresh_only,
+                "-minimal-refresh and -refresh-only cannot be used together.",
+            ),
+            (flags.minimal_refresh && !flags.refresh, "-minimal-refresh and -refresh=false cannot be used together."),
             (
                 replaces && (flags.destroy || flags.refresh_only),
                 "-replace cannot be used to destroy or only to refresh.",
@@ -185,6 +194,8 @@ impl RunFlags {
         errors.collect::<Diagnostics>().or(Request {
             mode,
             skip_refresh: !flags.refresh,
+            // A destroy changes every object, so it reads them all.
+            minimal_refresh: flags.minimal_refresh && mode == PlanMode::Normal,
             targets,
             excludes,
             replace: flags.replace.clone(),

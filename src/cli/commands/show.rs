@@ -89,9 +89,9 @@ async fn show_plan(saved: SavedPlan, flags: &Flags, context: &Context) -> Result
     let mut providers = ProviderSet::new(context);
     providers.add(context, config.provider_requirements())?;
     let schemas = providers.and_those_of(context, &saved.plan.prior_state)?.all_schemas().await?;
-    context.view.copy_document(|| plan_json(&saved.plan, &config, &schemas))?;
+    context.view.copy_document(|| Ok(plan_json(&saved.plan, &config, &schemas)?.to_text()))?;
     if flags.json {
-        context.view.data(&plan_json(&saved.plan, &config, &schemas)?);
+        context.view.json_line(&plan_json(&saved.plan, &config, &schemas)?);
     } else {
         context.view.terminal.print(&plan_text(&saved.plan, &schemas, flags.show_sensitive));
     }
@@ -105,9 +105,9 @@ async fn show_state(state: Option<State>, flags: &Flags, context: &Context) -> R
         Some(state) => schemas_for(state, context).await?,
         None => AllSchemas::new(),
     };
-    context.view.copy_document(|| state_json(state.as_ref(), &schemas))?;
+    context.view.copy_document(|| Ok(state_json(state.as_ref(), &schemas)?.to_text()))?;
     match &state {
-        _ if flags.json => context.view.data(&state_json(state.as_ref(), &schemas)?),
+        _ if flags.json => context.view.json_line(&state_json(state.as_ref(), &schemas)?),
         Some(state) => context.view.terminal.print(&state_text(state, None, &schemas, flags.show_sensitive)?),
         None => context.view.say("No state."),
     }

@@ -17,6 +17,7 @@ use super::journal::Journal;
 use super::outcome::outcome;
 use super::outdated::{Departures, NextRound};
 use super::suspects::SuspectIndex;
+use super::twins::Twins;
 use super::typo::Typos;
 use super::update::{self, UpdateProgress};
 use super::{evaluate, read, resuming, summary, waiting};
@@ -71,6 +72,7 @@ pub async fn apply(run: &Run, plan: &Plan, recorder: &dyn Recorder, next_round: 
         driver: &driver,
         journal: Journal::new(&walk, plan, recorder, &driver),
         suspects: SuspectIndex::new(run, &walk.references, plan, &table, &changing),
+        twins: Twins::new(plan),
         typos: Typos::new(run, plan),
         awaited: AwaitedNames::default(),
         history: History::default(),
@@ -118,8 +120,9 @@ async fn begin<'e>(run: &'e Run, plan: &Plan, recorder: &dyn Recorder) -> Result
             walk.names.objects.set(&change.address, change.after.clone());
         }
     }
+    let hidden = plan.hidden();
     for block in walk.references.all().filter_map(|id| walk.references.node(id).block()) {
-        if plan.deferred.iter().any(|deferral| deferral.hides(block)) {
+        if hidden.touches(block) {
             walk.names.objects.hide(block.clone(), Hidden::Deferred);
         }
     }

@@ -10,6 +10,7 @@ use super::history::History;
 use super::journal::Journal;
 use super::outdated::Departures;
 use super::suspects::SuspectIndex;
+use super::twins::Twins;
 use super::typo::Typos;
 use crate::address::ProviderInstanceAddr;
 use crate::config::Resource;
@@ -38,6 +39,7 @@ pub struct ApplyContext<'a, 'e> {
     pub driver: &'a Driver<'a>,
     pub journal: Journal<'a>,
     pub suspects: SuspectIndex<'a>,
+    pub twins: Twins<'a>,
     pub typos: Typos<'a>,
     pub awaited: AwaitedNames,
     pub history: History,

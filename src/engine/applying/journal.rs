@@ -1,17 +1,17 @@
 //! The only way in which an apply changes the state: each step is a record that the store's journal gets too.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use crate::Str;
 use crate::address::{DeposedKey, InstanceAddr, InvocationAddr, Mode};
 use crate::engine::destroy::stores_skip_destroy;
 use crate::engine::drive::Driver;
 use crate::engine::error::{Error, Result};
+use crate::engine::holders::Holders;
 use crate::engine::providers::ResourceClient;
 use crate::engine::reporter::Reporter;
 use crate::engine::run::Run;
@@ -24,9 +24,6 @@ use crate::provider::Remote;
 use crate::state::{Doubt, Object, Record, State, Unfinished};
 use crate::store::Recorder;
 
-/// The instances that have, or once had, an object of each type and id.
-type IdIndex = HashMap<(Str, String), Vec<InstanceAddr>>;
-
 pub struct Journal<'a> {
     run: &'a Run,
     references: &'a References,
@@ -38,8 +35,7 @@ pub struct Journal<'a> {
     recorded: Notify,
     /// For each replacement that has made its new object first, the key of the old one.
     deposed: RefCell<HashMap<InstanceAddr, DeposedKey>>,
-    /// Built when first asked for, which a run without half-made objects never does.
-    by_id: OnceCell<RefCell<IdIndex>>,
+    holders: &'a Holders,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,7 +57,7 @@ impl<'a> Journal<'a> {
             driver,
             recorded: Notify::new(),
             deposed: RefCell::new(plan.changes.iter().filter_map(deposed_earlier).collect()),
-            by_id: OnceCell::new(),
+            holders: &walk.holders,
         }
     }
 
@@ -143,9 +139,7 @@ impl<'a> Journal<'a> {
             self.deposed.borrow_mut().insert(change.address.clone(), key.clone());
             depose = Some(key);
         }
-        if let Some(index) = self.by_id.get() {
-            add_to_index(&mut index.borrow_mut(), &change.address, &object);
-        }
+        self.holders.note(&change.address, &object);
         let (address, provider) = (change.address.clone(), change.provider.clone());
         self.record(Record::Put { address, provider, object: Arc::new(object), depose });
         Ok(())
@@ -154,6 +148,7 @@ impl<'a> Journal<'a> {
     /// Records the end of an attempt at an update, with the object if there is one.
     pub fn updated(&self, change: &Change, client: &ResourceClient, object: Option<&Remote>) -> Result<()> {
         let object = object.map(|object| self.encode(change, client, object)).transpose()?.map(Arc::new);
+        object.iter().for_each(|object| self.holders.note(&change.address, object));
         self.record(Record::Updated { address: change.address.clone(), provider: change.provider.clone(), object });
         Ok(())
     }
@@ -191,27 +186,10 @@ impl<'a> Journal<'a> {
 
     /// The instance that has an object with the same id as `found`. What this very create left tainted does not count.
     pub fn holder_of(&self, change: &Change, found: &Remote) -> Option<InstanceAddr> {
-        let id = found.value.get("id")?.as_str()?.to_string();
-        let index = self.by_id.get_or_init(|| RefCell::new(self.index_by_id())).borrow();
-        let state = self.state.borrow();
-        for address in index.get(&(change.address.type_name().clone(), id.clone()))? {
-            let Some(instance) = state.instance(address).filter(|it| it.provider == change.provider) else { continue };
-            let current = instance.current.iter().filter(|object| !(object.tainted && *address == change.address));
-            if current.chain(instance.deposed.values()).any(|object| object.id().as_ref() == Some(&id)) {
-                return Some(address.clone());
-            }
-        }
-        None
-    }
-
-    fn index_by_id(&self) -> IdIndex {
-        let mut index = IdIndex::new();
-        for (address, instance) in self.state.borrow().instances().filter(|(it, _)| it.mode() == Mode::Managed) {
-            for object in instance.current.iter().chain(instance.deposed.values()) {
-                add_to_index(&mut index, &address, object);
-            }
-        }
-        index
+        self.holders.find(found.value.get("id")?.as_str()?, |address, held| {
+            let is_own_remains = held.is_tainted_current && *address == change.address;
+            address.type_name() == change.address.type_name() && *held.provider == change.provider && !is_own_remains
+        })
     }
 
     async fn begin(&self, change: &Change, record: Record) -> Result<()> {
@@ -252,11 +230,5 @@ impl<'a> Journal<'a> {
             placement.skip_destroy = stores_skip_destroy(self.run.config(), &change.address.resource.block());
         }
         client.encode(object, placement)
-    }
-}
-
-fn add_to_index(index: &mut IdIndex, address: &InstanceAddr, object: &Object) {
-    if let Some(id) = object.id() {
-        index.entry((address.type_name().clone(), id)).or_default().push(address.clone());
     }
 }

@@ -21,6 +21,7 @@ mod read;
 mod resuming;
 mod summary;
 mod suspects;
+mod twins;
 mod typo;
 mod update;
 mod waiting;

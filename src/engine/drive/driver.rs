@@ -20,7 +20,7 @@ use crate::engine::providers::configure;
 use crate::engine::reporter::Reporter;
 use crate::engine::run::Run;
 use crate::engine::watchdog::{signalled, sleep_until};
-use crate::scheduler::{Fate, Graph, Lane, OpId, Outcome, Report, Scheduler, Step, Verdict};
+use crate::scheduler::{Family, Fate, Graph, Lane, OpId, Outcome, Report, Scheduler, Step, Verdict};
 
 pub struct Driver<'d> {
     run: &'d Run,
@@ -51,8 +51,8 @@ impl<'d> Driver<'d> {
     }
 
     /// Adds work found on the way, which `then` waits for too.
-    pub fn add_before(&self, lane: Lane, then: OpId) -> OpId {
-        self.scheduler.borrow_mut().add_before(lane, then)
+    pub fn add_before(&self, lane: Lane, family: Family, then: OpId) -> OpId {
+        self.scheduler.borrow_mut().add_in_family_before((lane, Some(family)), then)
     }
 
     /// Brings a parked operation back now.
@@ -99,6 +99,9 @@ impl<'d> Driver<'d> {
 
     async fn run_with(&self, work: &impl Work, mut books: Books) -> Driven {
         let began = Instant::now();
+        if work.only_reads() {
+            self.scheduler.borrow_mut().expect_only_reads();
+        }
         let mut stopping = std::pin::pin!(self.stop_when_told(work));
         let mut has_stopped = false;
         let mut running = FuturesUnordered::new();

@@ -53,6 +53,17 @@ pub fn explain(run: &Run, driven: &Driven, work: &impl Work) -> Diagnostics {
     } else if !converged && driven.report.ending() == Ending::Deadline {
         let detail = "The time that -deadline allows has run out, so nothing more was started.";
         diagnostics.push(Diagnostic::error("Deadline passed", detail));
+    } else if driven.report.ending() == Ending::NoProgress {
+        let unstarted = driven.report.fates().filter(|(_, fate)| *fate == Fate::Unstarted);
+        let unstarted: Vec<Task> = unstarted.filter_map(|(op, _)| work.task(op)).collect();
+        if !unstarted.is_empty() {
+            let detail = format!(
+                "Every call was throttled for the whole patience, so these were not tried: {}.\n\
+                 Run it again when the account has room, or allow more with -patience.",
+                name_some(&unstarted)
+            );
+            diagnostics.push(Diagnostic::error("The cloud throttles everything", detail));
+        }
     }
     diagnostics
 }

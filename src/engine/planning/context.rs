@@ -1,12 +1,12 @@
 //! What the steps of one pass of planning share.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::deferrals::Deferrals;
 use super::draft::Draft;
 use super::earlier::EarlierRounds;
 use super::refresher::{Observations, Refresher};
-use crate::address::{BlockAddr, InstanceAddr, ResourceAddr};
+use crate::address::{BlockAddr, InstanceAddr, ModuleAddr, ResourceAddr};
 use crate::diagnostic::Severity;
 use crate::engine::moves::Moves;
 use crate::engine::walk::Walk;
@@ -30,6 +30,8 @@ pub struct PlanContext<'p, 'e> {
     pub selection: Selection,
     /// The resources that the state had, after moves, by block.
     pub stored: HashMap<NodeId, Vec<ResourceAddr>>,
+    /// What `-replace` names.
+    pub replaced: HashSet<&'p InstanceAddr>,
     pub draft: Draft,
     pub deferrals: Deferrals<'p, 'e>,
     pub refresher: Refresher<'p>,
@@ -48,6 +50,7 @@ impl<'p, 'e> PlanContext<'p, 'e> {
             inputs,
             selection: Selection::new(&walk.references, &state, inputs.request),
             stored,
+            replaced: inputs.request.replace.iter().collect(),
             draft: Draft::default(),
             deferrals: Deferrals::new(walk, inputs.request.mode),
             refresher: Refresher::new(walk, inputs.moves, inputs.observations, inputs.request.skip_refresh),
@@ -61,6 +64,15 @@ impl<'p, 'e> PlanContext<'p, 'e> {
     /// A run that changes nothing in the cloud, or only deletes, has no reason to stop for a false condition.
     pub fn severity(&self) -> Severity {
         if self.mode() == PlanMode::Normal { Severity::Error } else { Severity::Warning }
+    }
+
+    /// Whether a block will change, for a reader in `module`. Other instances of the reader's own module do not count.
+    pub fn is_pending_for(&self, id: NodeId, module: &ModuleAddr) -> bool {
+        if self.block(id).module.0.iter().eq(module.0.iter().map(|(call, _)| call)) {
+            self.draft.is_pending_in(id, module)
+        } else {
+            self.draft.is_pending(id)
+        }
     }
 
     pub fn block(&self, id: NodeId) -> &'p BlockAddr {

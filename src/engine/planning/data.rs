@@ -73,6 +73,9 @@ async fn read_or_postpone<'e>(
     attempt: u32,
 ) -> Result<()> {
     let (walk, Desired { resource, address, .. }) = (context.walk, desired);
+    if attempt == 1 {
+        walk.names.budget.store(config, &resource.span)?;
+    }
     client.validate(config).await?;
     let awaited = awaited_blocks(context, desired);
     let why_later = if !config.is_wholly_known() {
@@ -127,18 +130,12 @@ async fn read_or_postpone<'e>(
     Ok(())
 }
 
-/// The watched blocks that have changes pending. Other instances of the reader's own module do not count.
+/// The watched blocks that have changes pending.
 pub fn awaited_blocks(context: &PlanContext, desired: &Desired) -> Vec<NodeId> {
     if context.mode() != PlanMode::Normal || !context.draft.has_pending() {
         return Vec::new();
     }
-    let is_pending = |&id: &NodeId| {
-        if context.block(id).module == desired.module.module.path {
-            context.draft.is_pending_in(id, &desired.module.address)
-        } else {
-            context.draft.is_pending(id)
-        }
-    };
+    let is_pending = |&id: &NodeId| context.is_pending_for(id, &desired.module.address);
     watched_blocks(context, desired).into_iter().filter(is_pending).collect()
 }
 

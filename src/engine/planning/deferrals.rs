@@ -170,9 +170,7 @@ impl<'p, 'e> Deferrals<'p, 'e> {
     }
 
     fn defer_block(&self, id: NodeId, why: Postponed) {
-        let block = self.block(id);
-        let whole = without_keys(&block.module.0).resource(&block.name).instance(InstanceKey::None);
-        self.defer(id, Target::Resource(whole), why);
+        self.defer(id, Target::Resource(self.block(id).without_keys()), why);
     }
 
     fn defer_instance(&self, id: NodeId, address: &InstanceAddr, why: Postponed) {

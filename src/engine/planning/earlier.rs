@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use crate::address::{BlockAddr, InstanceAddr, InstanceKey, InvocationAddr, ResourceAddr, Target};
+use crate::address::{BlockAddr, InstanceAddr, InstanceKey, InvocationAddr, ResourceAddr, Target, Targets};
 use crate::engine::leftovers::Leftovers;
 use crate::plan::{Action, Change, Plan};
 
@@ -12,7 +12,7 @@ pub struct EarlierRounds {
     last: Option<Arc<Plan>>,
     /// What the last round deferred: single instances, and whole blocks or modules.
     deferred_instances: HashSet<InstanceAddr>,
-    deferred_wholes: Vec<Target>,
+    deferred_wholes: Targets,
     /// What its apply left to be planned again.
     left_over: HashSet<BlockAddr>,
     planned: HashSet<InstanceAddr>,
@@ -42,15 +42,16 @@ impl EarlierRounds {
             }
         }
         self.deferred_instances.clear();
-        self.deferred_wholes.clear();
+        let mut wholes = Vec::new();
         for deferral in &plan.deferred {
             match &deferral.target {
                 Target::Resource(instance) if instance.key != InstanceKey::None => {
                     self.deferred_instances.insert(instance.clone());
                 }
-                whole => self.deferred_wholes.push(whole.clone()),
+                whole => wholes.push(whole),
             }
         }
+        self.deferred_wholes = wholes.into_iter().collect();
         self.left_over = leftovers.blocks;
         self.outdated.extend(leftovers.outdated);
         self.invoked.extend(leftovers.invoked);
@@ -66,7 +67,7 @@ impl EarlierRounds {
         self.last.is_none()
             || self.deferred_instances.contains(address)
             || self.left_over.contains(&address.resource.block())
-            || self.deferred_wholes.iter().any(|whole| whole.touches(&address.resource.block()))
+            || self.deferred_wholes.touches(&address.resource.block())
     }
 
     /// A deferral may cover siblings that were planned. Planned again, they would be replaced again.

@@ -34,6 +34,7 @@ pub fn jobs<'e>(context: &PlanContext<'_, 'e>, id: NodeId) -> Result<Vec<Job<'e>
             return Ok(jobs);
         }
         add_desired(context, id, resource, &instances, &mut jobs)?;
+        refuse_oversized(context, id, resource, &jobs)?;
     }
     add_orphans(context, id, &instances, &mut jobs);
     Ok(jobs)
@@ -91,7 +92,7 @@ pub fn note_removed_blocks(context: &PlanContext) {
 }
 
 /// Whether this round of this run looks at the instance.
-fn is_covered(context: &PlanContext, id: NodeId, address: &InstanceAddr) -> bool {
+pub fn is_covered(context: &PlanContext, id: NodeId, address: &InstanceAddr) -> bool {
     // Each round opens its ephemeral resources afresh.
     if address.mode() == Mode::Ephemeral {
         return true;
@@ -130,16 +131,32 @@ fn add_desired<'e>(
     Ok(())
 }
 
+/// Providers would work through a gigabyte before the limit on all values is met, so a block that looks likely to meet
+/// it is added up first. An error in an instance is left for its own job to find.
+fn refuse_oversized<'e>(
+    context: &PlanContext<'_, 'e>,
+    block: NodeId,
+    resource: &Resource,
+    jobs: &[Job<'e>],
+) -> Result<()> {
+    let (names, body) = (&context.walk.names, &context.walk.run.prepared.resources[context.block(block)].body);
+    let size = |job: &Job<'e>| match job {
+        Job::Desired(desired) => desired.scope(names).evaluate_body(body).map_or(0, |config| config.size()),
+        _ => 0,
+    };
+    if jobs.len() < 2
+        || resource.name.mode == Mode::Ephemeral
+        || names.budget.has_room_for(size(&jobs[0]).saturating_mul(jobs.len()))
+    {
+        return Ok(());
+    }
+    names.budget.foresee(jobs.iter().map(size), &resource.span)
+}
+
 /// An instance is planned once, since `timestamp()` alone would have it changed again. But if something that it depends
 /// on was out of date and changes in this round, it has to follow.
 fn follows_a_late_change(context: &PlanContext, block: NodeId, module: &ModuleAddr) -> bool {
-    let is_changing = |id: NodeId| {
-        if context.block(id).module == context.block(block).module {
-            context.draft.is_pending_in(id, module)
-        } else {
-            context.draft.is_pending(id)
-        }
-    };
+    let is_changing = |id| context.is_pending_for(id, module);
     context.inputs.earlier.is_left_over(context.block(block)) && context.walk.references.reached(block).any(is_changing)
 }
 

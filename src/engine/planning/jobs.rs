@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::address::{DeposedKey, InstanceAddr, Mode};
+use crate::address::{DeposedKey, InstanceAddr, Mode, ProviderInstanceAddr};
 use crate::config::Resource;
 use crate::engine::event::{Task, Verb};
 use crate::engine::scope::{EvalScope, ModuleInstance, Namespace, RepetitionData};
@@ -15,6 +15,16 @@ pub enum Job<'e> {
     Node(NodeId),
     Desired(Desired<'e>),
     Orphan(Orphan),
+    /// Refreshes a stored object before its block's turn.
+    Refresh(Ahead),
+    /// Asks where a provider's objects are.
+    Locate(Ahead),
+}
+
+pub struct Ahead {
+    pub block: NodeId,
+    pub address: InstanceAddr,
+    pub provider: ProviderInstanceAddr,
 }
 
 /// An instance that the configuration asks for.
@@ -39,12 +49,14 @@ impl Job<'_> {
     pub fn node(&self) -> NodeId {
         match self {
             Self::Node(id) | Self::Desired(Desired { block: id, .. }) | Self::Orphan(Orphan { block: id, .. }) => *id,
+            Self::Refresh(ahead) | Self::Locate(ahead) => ahead.block,
         }
     }
 
     pub fn task(&self) -> Option<Task> {
         match self {
-            Self::Node(_) => None,
+            Self::Node(_) | Self::Locate(_) => None,
+            Self::Refresh(ahead) => Some(Task::new(&ahead.address, Verb::Refresh)),
             Self::Orphan(Orphan { address, deposed, .. }) => {
                 Some(Task { deposed: deposed.clone(), ..Task::new(address, Verb::Refresh) })
             }

@@ -16,9 +16,9 @@ use crate::engine::error::Result;
 use crate::engine::providers::{ResourceClient, Timing};
 use crate::engine::scope::EvalScope;
 use crate::engine::waits;
-use crate::lifecycle::{Placement, Wanted};
+use crate::lifecycle::{Diff, Placement, Wanted};
 use crate::plan::{Action, Change, PlanMode, Why};
-use crate::provider::ImportKey;
+use crate::provider::{ImportKey, Remote};
 use crate::rules::Activity;
 
 pub async fn plan<'e>(context: &PlanContext<'_, 'e>, desired: &Desired<'e>, attempt: u32) -> Result<()> {
@@ -70,12 +70,26 @@ async fn plan_change<'e>(
     }
     let prepared = &walk.run.prepared.resources[context.block(*block)];
     let config = scope.evaluate_body(&prepared.body)?;
+    if attempt == 1 {
+        walk.names.budget.store(&config, &desired.resource.span)?;
+    }
     client.validate(&config).await?;
 
-    // Find the object. An `import` block counts only while the state has none.
     let stored = refresher.stored(address, None);
+    let is_triggered = is_triggered(context, desired, scope)?;
+    let forced = forced_replacement(context, desired, stored.as_ref(), is_triggered);
+    let create_before_destroy = walk.references.creates_before_destroy(*block);
+    let wanted =
+        Wanted { config: &config, ignore: prepared.ignore.as_deref(), force_replace: false, create_before_destroy };
+    let mut unread = None;
+    if let Some(stored) = stored.as_ref().filter(|_| context.inputs.request.minimal_refresh && forced.is_none()) {
+        unread = Box::pin(agrees_as_stored(context, client, stored, &wanted)).await?;
+    }
+
+    // Find the object. An `import` block counts only while the state has none.
     let mut importing = desired.import_id.clone().filter(|_| stored.is_none());
     let prior = match (&stored, &importing) {
+        _ if let Some((object, _)) = &unread => object.clone(),
         (Some(stored), _) => refresher.refresh(client, stored, attempt).await?,
         (None, Some(id)) => refresher.import(client, id, attempt).await?,
         (None, None) => client.calls.nothing(),
@@ -90,12 +104,10 @@ async fn plan_change<'e>(
     let exists = !prior.value.is_null();
 
     // Ask the provider what the configuration means for it.
-    let is_triggered = is_triggered(context, desired, scope)?;
-    let forced = forced_replacement(context, desired, stored.as_ref(), is_triggered).filter(|_| exists);
-    let create_before_destroy = walk.references.creates_before_destroy(*block);
-    let ignore = prepared.ignore.as_deref();
-    let wanted = Wanted { config: &config, ignore, force_replace: forced.is_some(), create_before_destroy };
+    let forced = forced.filter(|_| exists);
+    let wanted = Wanted { force_replace: forced.is_some(), ..wanted };
     let diff = match forced {
+        _ if let Some((_, diff)) = unread => diff,
         // A tainted object is no guide to what its successor will be.
         Some(Why::Tainted) => client.diff(&client.calls.nothing(), &wanted).await?,
         _ => client.diff(&prior, &wanted).await?,
@@ -142,6 +154,19 @@ async fn plan_change<'e>(
     })
 }
 
+/// The stored object and its diff, if they call for no change, so that `-minimal-refresh` need not read it.
+async fn agrees_as_stored(
+    context: &PlanContext<'_, '_>,
+    client: &ResourceClient<'_>,
+    stored: &StoredObject,
+    wanted: &Wanted<'_>,
+) -> Result<Option<(Remote, Diff)>> {
+    let Some(object) = context.refresher.unread(client, stored).await? else { return Ok(None) };
+    // An error may come from what is out of date in the state. If it does not, it comes again after the refresh.
+    let diff = client.diff(&object, wanted).await.ok();
+    Ok(diff.filter(|diff| diff.action == Action::NoOp).map(|diff| (object, diff)))
+}
+
 fn forced_replacement(
     context: &PlanContext,
     desired: &Desired,
@@ -152,9 +177,7 @@ fn forced_replacement(
         Some(Why::Tainted)
     } else if is_triggered {
         Some(Why::Triggered)
-    } else if context.inputs.request.replace.contains(&desired.address)
-        && !context.inputs.earlier.has_carried_out(&desired.address)
-    {
+    } else if context.replaced.contains(&desired.address) && !context.inputs.earlier.has_carried_out(&desired.address) {
         Some(Why::Requested)
     } else {
         context.inputs.forced.get(&desired.address).cloned()

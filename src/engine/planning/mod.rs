@@ -3,6 +3,7 @@
 //! Invariant: a node is planned only after all of its inputs, and results are kept by address, so the plan does not
 //! depend on timing, the seed or the strategy.
 
+mod ahead;
 mod assemble;
 mod connections;
 mod context;

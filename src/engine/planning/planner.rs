@@ -1,13 +1,14 @@
 //! Orders the jobs of one pass, and runs them through the scheduler.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::context::PlanContext;
 use super::jobs::{Desired, Job};
-use super::{data, expand, invocations, managed, orphans};
-use crate::address::{Mode, ModuleAddr};
+use super::{ahead, data, expand, invocations, managed, orphans};
+use crate::Str;
+use crate::address::{Mode, ModuleAddr, ProviderInstanceAddr};
 use crate::engine::drive::{self, Driver, Work};
 use crate::engine::ephemeral;
 use crate::engine::error::{Cause, ClassifiedError, Error, Result};
@@ -16,7 +17,7 @@ use crate::engine::providers::Timing;
 use crate::engine::scope::Hidden;
 use crate::order::{Node, NodeId};
 use crate::plan::PlanMode;
-use crate::scheduler::{Graph, Lane, OpId, Outcome};
+use crate::scheduler::{Family, Graph, Lane, OpId, Outcome};
 
 struct Planner<'c, 'p, 'e> {
     context: &'c PlanContext<'p, 'e>,
@@ -25,6 +26,25 @@ struct Planner<'c, 'p, 'e> {
     jobs: RefCell<HashMap<OpId, Rc<Job<'e>>>>,
     /// By node: the barrier that its instances hold up.
     finished: Vec<OpId>,
+    stored_providers: BTreeSet<(NodeId, NodeId)>,
+    families: RefCell<Families>,
+    /// The blocks whose objects are refreshed before their turn.
+    read_ahead: HashSet<NodeId>,
+    /// The providers that are being asked where their objects are.
+    located: RefCell<HashSet<ProviderInstanceAddr>>,
+}
+
+/// Jobs take about as long as others of their mode and type, unless only one of the two reads the cloud.
+#[derive(Default)]
+struct Families(HashMap<(Mode, Str, bool), Family>);
+
+impl Families {
+    const LOCATING: Family = Family(0);
+
+    fn of(&mut self, context: &PlanContext, block: NodeId, reads: bool) -> Family {
+        let (name, next) = (&context.block(block).name, Family(u32::try_from(self.0.len() + 1).unwrap_or(0)));
+        *self.0.entry((name.mode, name.type_name.clone(), reads)).or_insert(next)
+    }
 }
 
 /// Fills the context's draft and deferrals. Errors go to the walk's reporter.
@@ -66,16 +86,42 @@ impl<'c, 'p, 'e> Planner<'c, 'p, 'e> {
                 finished.push(start);
             }
         }
-        for (block, provider) in stored_providers(context) {
+        let stored_providers = stored_providers(context);
+        for &(block, provider) in &stored_providers {
             graph.order(finished[provider], starts[block]);
         }
-        Self { context, driver: Driver::new(walk.run, &walk.reporter, graph), jobs: RefCell::new(jobs), finished }
+        let needed = ahead::surely_needed(context);
+        let (mut families, mut read_ahead) = (Families::default(), HashSet::new());
+        for block in references.all() {
+            let Some((provider, refreshes)) = ahead::refreshes(context, block, &needed) else { continue };
+            read_ahead.insert(block);
+            let (lane, family) = (lane_of(context, block), families.of(context, block, true));
+            for job in refreshes {
+                let op = graph.add(lane);
+                graph.set_family(op, family);
+                graph.order(finished[provider], op);
+                graph.order(op, starts[block]);
+                jobs.insert(op, Rc::new(job));
+            }
+        }
+        Self {
+            context,
+            driver: Driver::new(walk.run, &walk.reporter, graph),
+            jobs: RefCell::new(jobs),
+            finished,
+            stored_providers,
+            families: RefCell::new(families),
+            read_ahead,
+            located: RefCell::default(),
+        }
     }
 
     async fn run(&self, job: &Job<'e>, attempt: u32) -> Result<()> {
         let context = self.context;
         match job {
             Job::Node(id) => self.evaluate(*id),
+            Job::Refresh(job) => Box::pin(ahead::refresh(context, job, attempt)).await,
+            Job::Locate(job) => Box::pin(ahead::locate(context, job)).await,
             Job::Orphan(orphan) => orphans::plan(context, orphan, attempt).await,
             Job::Desired(desired) => match desired.address.mode() {
                 Mode::Managed => managed::plan(context, desired, attempt).await,
@@ -110,13 +156,23 @@ impl<'c, 'p, 'e> Planner<'c, 'p, 'e> {
     }
 
     fn spawn(&self, block: NodeId, jobs: Vec<Job<'e>>) {
-        // One lane for each provider, so that one cloud's throttling does not slow another's reads.
-        let references = &self.context.walk.references;
-        let provider = references.inputs(block).iter().find(|&&id| matches!(references.node(id), Node::Provider(_)));
-        let lane = Lane(provider.and_then(|id| u32::try_from(id + 1).ok()).unwrap_or(0));
-        for job in jobs {
-            let op = self.driver.add_before(lane, self.finished[block]);
+        let (context, lane) = (self.context, lane_of(self.context, block));
+        let add = |job, family| {
+            let op = self.driver.add_before(lane, family, self.finished[block]);
             self.jobs.borrow_mut().insert(op, Rc::new(job));
+        };
+        if let Some(first) = jobs.first().and_then(Job::task)
+            && let Some(location) = ahead::location(context, block, &first.address)
+            && self.located.borrow_mut().insert(location.provider.clone())
+        {
+            add(Job::Locate(location), Families::LOCATING);
+        }
+        for job in jobs {
+            let reads = match &job {
+                Job::Desired(desired) => context.walk.state.borrow().instance(&desired.address).is_some(),
+                _ => true,
+            };
+            add(job, self.families.borrow_mut().of(context, block, reads && !self.read_ahead.contains(&block)));
         }
     }
 
@@ -126,15 +182,18 @@ impl<'c, 'p, 'e> Planner<'c, 'p, 'e> {
         if context.mode() != PlanMode::Destroy || references.mode(job.node()) != Some(Mode::Data) {
             return true;
         }
-        let mut providers = stored_providers(context).into_iter();
-        providers.any(|(block, provider)| {
-            references.mode(block) == Some(Mode::Managed) && references.reached(provider).any(|id| id == job.node())
+        self.stored_providers.iter().any(|&(block, provider)| {
+            references.mode(block) == Some(Mode::Managed) && references.reaches(provider, job.node())
         })
     }
 
     /// Deals with an error that no further attempt would change.
     fn accept(&self, job: &Job, error: Error) {
         let (context, walk) = (self.context, self.context.walk);
+        // The block's own turn meets the same error, unless it turns out not to need the object.
+        if matches!(job, Job::Refresh(_) | Job::Locate(_)) {
+            return;
+        }
         if let (Error::Provider(error), Some(task)) = (&error, job.task())
             && let Cause::Deferral(reason) = error.cause
             && task.address.mode() != Mode::Ephemeral
@@ -145,7 +204,7 @@ impl<'c, 'p, 'e> Planner<'c, 'p, 'e> {
             return walk.reporter.report_as_warnings(error);
         }
         walk.reporter.report(error.into_diagnostics());
-        if walk.names.has_too_many_instances() {
+        if walk.names.is_past_a_limit() {
             self.driver.halt();
         }
         if let Some(block) = walk.references.node(job.node()).block() {
@@ -191,6 +250,13 @@ impl Work for Planner<'_, '_, '_> {
     }
 }
 
+/// One lane for each provider, so that one cloud's throttling does not slow another's reads.
+fn lane_of(context: &PlanContext, block: NodeId) -> Lane {
+    let references = &context.walk.references;
+    let provider = references.inputs(block).iter().find(|&&id| matches!(references.node(id), Node::Provider(_)));
+    Lane(provider.and_then(|id| u32::try_from(id + 1).ok()).unwrap_or(0))
+}
+
 /// Each stored block with the provider that made its objects. That one refreshes and deletes them, although the block
 /// may no longer name it.
 fn stored_providers(context: &PlanContext) -> BTreeSet<(NodeId, NodeId)> {
@@ -201,7 +267,7 @@ fn stored_providers(context: &PlanContext) -> BTreeSet<(NodeId, NodeId)> {
         let providers: BTreeSet<_> = firsts.map(|instance| &instance.provider.config).collect();
         for provider in providers.into_iter().filter_map(|it| references.id(&Node::Provider(it.clone()))) {
             // A provider that now depends on the block cannot also come before it.
-            if references.reached(provider).all(|id| id != block) {
+            if !references.reaches(provider, block) {
                 pairs.insert((block, provider));
             }
         }

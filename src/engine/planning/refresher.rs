@@ -82,6 +82,26 @@ impl<'p> Refresher<'p> {
         Ok(found)
     }
 
+    /// Reads the object for a later `refresh` to find.
+    pub async fn read_ahead(&self, client: &ResourceClient<'_>, stored: &StoredObject, attempt: u32) -> Result<()> {
+        let key = (client.address().clone(), None);
+        if !self.observations.objects.borrow().contains_key(&key) {
+            let observed = self.observe(client, stored, attempt).await?;
+            self.observations.objects.borrow_mut().insert(key, observed);
+        }
+        Ok(())
+    }
+
+    /// The object as it is stored, unless it has been read, or needs a read since its schema or its address is new.
+    pub async fn unread(&self, client: &ResourceClient<'_>, stored: &StoredObject) -> Result<Option<Remote>> {
+        let was_read = self.observations.objects.borrow().contains_key(&(client.address().clone(), None));
+        let has_moved = self.moves.origins.contains_key(client.address());
+        if was_read || has_moved || stored.object.schema_version != client.schema().version {
+            return Ok(None);
+        }
+        self.decode(client, stored).await.map(Some)
+    }
+
     pub async fn import(&self, client: &ResourceClient<'_>, by: &ImportKey, attempt: u32) -> Result<Remote> {
         let key = (client.address().clone(), None);
         if let Some((_, found)) = self.observations.objects.borrow().get(&key) {
@@ -176,13 +196,7 @@ impl<'p> Refresher<'p> {
         self.drift.into_inner().into_values().collect()
     }
 
-    /// The object as it was stored, under the present schema, and as it is found.
-    async fn observe(
-        &self,
-        client: &ResourceClient<'_>,
-        stored: &StoredObject,
-        attempt: u32,
-    ) -> Result<(Value, Remote)> {
+    async fn decode(&self, client: &ResourceClient<'_>, stored: &StoredObject) -> Result<Remote> {
         let address = client.address();
         let former_type = self.moves.origins.get(address).filter(|origin| origin.type_name() != address.type_name());
         let decoded = match former_type {
@@ -194,6 +208,17 @@ impl<'p> Refresher<'p> {
         let before = client.classify(Activity::Read, decoded)?;
         self.run.secrets.learn(&before.value);
         client.is_about(&before.value);
+        Ok(before)
+    }
+
+    /// The object as it was stored, under the present schema, and as it is found.
+    async fn observe(
+        &self,
+        client: &ResourceClient<'_>,
+        stored: &StoredObject,
+        attempt: u32,
+    ) -> Result<(Value, Remote)> {
+        let (address, before) = (client.address(), self.decode(client, stored).await?);
         if self.skip_refresh {
             return Ok((before.value.clone(), before));
         }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use futures_util::{StreamExt, stream};
 
 use super::findings::{Findings, listed};
@@ -111,9 +112,12 @@ async fn strangers_in(
     let list = async |lookups: Vec<&Lookup>| {
         // Each name, with the data source that gave it.
         let mut names = BTreeMap::new();
-        for lookup in lookups {
-            let result = read(walk.run, &connection, &lookup.data_source, |block| view.arguments(lookup, block));
-            let found = result.await?.map(|result| view.found(lookup, &result)).unwrap_or_default();
+        let view = &view;
+        let reads = lookups
+            .iter()
+            .map(|&it| read(walk.run, &connection, &it.data_source, move |block| view.arguments(it, block)));
+        for (result, &lookup) in try_join_all(reads).await?.into_iter().zip(&lookups) {
+            let found = result.map(|result| view.found(lookup, &result)).unwrap_or_default();
             let is_stranger = |(name, ids): &(Str, Vec<GlobalId>)| {
                 !ours.accounts_for(container, name, ids) && !walk.run.recent.has_deleted(name)
             };

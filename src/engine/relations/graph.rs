@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::locations::{ProviderLocations, stored_value};
 use crate::Str;
-use crate::address::{DeposedKey, InstanceAddr, Mode, ProviderInstanceAddr};
+use crate::address::{DeposedKey, InstanceAddr, Mode, ProviderInstanceAddr, Targets};
 use crate::diagnostic::Diagnostic;
 use crate::plan::{Action, Plan};
 use crate::rules::{GlobalId, Link, ProviderLocation, RelationKind, TypeEntry};
@@ -207,10 +207,9 @@ impl<'r> RelationGraph<'r> {
             });
         }
         graph.add_stored(state, locations, &seen);
-        let mut deferred = BTreeMap::new();
+        let deferred: Targets = plan.deferred.iter().map(|deferral| &deferral.target).collect();
         for member in graph.members.iter_mut().filter(|member| member.change.is_none()) {
-            let is_deferred = |block: &_| plan.deferred.iter().any(|deferral| deferral.target.touches(block));
-            member.deferred = *deferred.entry(member.address.resource.block()).or_insert_with_key(is_deferred);
+            member.deferred = deferred.touches(&member.address.resource.block());
         }
         graph
     }

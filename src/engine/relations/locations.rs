@@ -130,6 +130,7 @@ pub async fn read(
     let Some((config, running)) = schema.and_then(|schema| configure(&schema.block)).zip(running) else {
         return Ok(None);
     };
+    let _turn = run.side_reads.acquire().await;
     let call = Call { type_name: data_source, address: None, meta: None, may_defer: true };
     let reply =
         tokio::time::timeout(READ_TIMEOUT, running.read_data(call, &config)).await.or(Err(ReadError::TimedOut))?;

@@ -20,7 +20,7 @@ mod ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use late::LateChecks;
-pub use locations::read as read_for_rules;
+pub use locations::{ask_location, read as read_for_rules};
 pub use naming::{Naming, containers, import_suffix, naming, predates};
 
 use self::findings::Findings;

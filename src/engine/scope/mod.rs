@@ -3,6 +3,7 @@
 //! Named values are computed when first asked for, and remembered. The order of the walk guarantees that their inputs
 //! are final by then. An error in one is reported once, and whatever reads it fails with `Error::Reported`.
 
+mod budget;
 mod eval_scope;
 mod expansions;
 mod module_instance;

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use super::budget::Budget;
 use super::eval_scope::{EvalScope, Names};
 use super::expansions::{Expansions, ModuleInstances};
 use super::module_instance::{ModuleInstance, RepetitionData};
@@ -40,6 +41,7 @@ pub struct Namespace<'e> {
     reporter: Rc<Reporter>,
     expansions: Expansions<'e>,
     pub objects: Objects<'e>,
+    pub budget: Budget,
     /// By module instance. `None` stands for a failure, which has been reported.
     values: RefCell<HashMap<(usize, Name), Option<Value>>>,
     last_variables: eval::LastVariables,
@@ -62,6 +64,7 @@ impl<'e> Namespace<'e> {
         };
         Self {
             run,
+            budget: Budget::new(&phase, reporter.clone()),
             phase,
             environment,
             expansions: Expansions::new(run.config(), reporter.clone()),
@@ -105,8 +108,8 @@ impl<'e> Namespace<'e> {
         self.expansions.of_resource(self, within, resource)
     }
 
-    pub fn has_too_many_instances(&self) -> bool {
-        self.expansions.are_too_many()
+    pub fn is_past_a_limit(&self) -> bool {
+        self.expansions.are_too_many() || self.budget.is_spent()
     }
 
     pub fn root_output(&self, name: &Str) -> Result<Value> {
@@ -138,8 +141,11 @@ impl<'e> Namespace<'e> {
                     let detail = "If you mean to export sensitive data, say so by adding `sensitive = true` to this output.";
                     return refuse("Output refers to sensitive values", detail);
                 }
+                self.budget.store(&value, &output.span)?;
                 // The state knows a root output as sensitive or not only as a whole.
                 value = value.unmarked_deep();
+            } else {
+                self.budget.keep(&value, &output.span)?;
             }
             if output.sensitive {
                 value = value.marked(Marks::SENSITIVE);
@@ -185,6 +191,9 @@ impl<'e> Namespace<'e> {
         if let Some(found) = self.values.borrow().get(&key) {
             return found.clone().ok_or(Error::Reported);
         }
+        if self.budget.is_spent() {
+            return Err(Error::Reported);
+        }
         let found = self.reporter.keep(stacker::maybe_grow(STACK_RESERVE_BYTES, STACK_GROWTH_BYTES, find));
         self.values.borrow_mut().insert(key, found.as_ref().ok().cloned());
         found
@@ -195,7 +204,8 @@ impl<'e> Namespace<'e> {
         let name = &variable.name;
         if let (Some(scope), Some((call, _))) = (self.call_scope(within), within.address.0.last()) {
             let Some(argument) = scope.module.module.calls[call].arguments.get(name) else { return Ok((None, None)) };
-            return Ok((Some(scope.evaluate(&argument.value)?), Some(&argument.value.span)));
+            let (value, span) = (scope.evaluate(&argument.value)?, &argument.value.span);
+            return self.budget.keep(&value, span).map(|()| (Some(value), Some(span)));
         }
         let unknown = (Some(Value::unknown(Type::Dynamic)), None);
         Ok(match (&self.phase, self.run.setup.inputs.get(name)) {
@@ -243,7 +253,8 @@ impl<'e> Names<'e> for Namespace<'e> {
     fn local(&self, within: &Rc<ModuleInstance<'e>>, name: &Str) -> Result<Value> {
         self.remember(within, Name::Local(name.clone()), || {
             let local = within.module.locals.get(name).ok_or_else(|| undeclared("local value", name))?;
-            self.scope(within).evaluate(&local.value)
+            let value = self.scope(within).evaluate(&local.value)?;
+            self.budget.keep(&value, &local.value.span).map(|()| value)
         })
     }
 

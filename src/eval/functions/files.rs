@@ -11,9 +11,10 @@ use super::encoding::to_base64;
 use super::signature::*;
 use super::{Arguments, Failure, Function, Result};
 use crate::config::cleaned;
+use crate::eval::MAX_TEXT_BYTES;
 use crate::value::{Type, Value};
 
-/// Above any deployment package that people hash, and low enough to refuse a device that never ends.
+/// Above any deployment package that people hash.
 const MAX_FILE_BYTES: u64 = 2 << 30;
 
 pub static FUNCTIONS: &[Function] = &[
@@ -29,7 +30,7 @@ pub static FUNCTIONS: &[Function] = &[
         Ok(slashed(&cleaned(args.text(0).trim_end_matches(|c| !std::path::is_separator(c)).as_ref())))
     }),
     function("file", &[TEXT], TO_TEXT, |args| read_text(args).map(Value::from)),
-    function("filebase64", &[TEXT], TO_TEXT, |args| read(args).map(to_base64)),
+    function("filebase64", &[TEXT], TO_TEXT, |args| read_up_to(args, MAX_TEXT_BYTES as u64).map(to_base64)),
     function("fileexists", &[TEXT], TO_BOOL, |args| match fs::metadata(located(args)?) {
         Ok(metadata) if metadata.is_file() => Ok(true.into()),
         Ok(_) => Err(Failure::at(0, "this exists, but is not a regular file").quoting(args.text(0))),
@@ -69,15 +70,20 @@ fn failed(args: &Arguments, error: io::Error) -> Failure {
 
 /// The content of the file that the first argument names.
 pub fn read(args: &Arguments) -> Result<Vec<u8>> {
+    read_up_to(args, MAX_FILE_BYTES)
+}
+
+fn read_up_to(args: &Arguments, most: u64) -> Result<Vec<u8>> {
+    let file = File::open(located(args)?).map_err(|error| failed(args, error))?;
+    let metadata = file.metadata().map_err(|error| failed(args, error))?;
+    // A device or a pipe tells no size and may never end, so less of it is read before giving up.
+    let most = if metadata.is_file() { most } else { most.min(MAX_TEXT_BYTES as u64) };
     let mut bytes = Vec::new();
-    let read = File::open(located(args)?).and_then(|file| match file.metadata()?.len() {
-        ..=MAX_FILE_BYTES => file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map(|size| size as u64),
-        size => Ok(size),
-    });
-    if read.map_err(|error| failed(args, error))? > MAX_FILE_BYTES {
-        return Err(
-            Failure::past_limit(format!("the file is larger than {} GiB", MAX_FILE_BYTES >> 30)).quoting(args.text(0))
-        );
+    if metadata.len() <= most {
+        file.take(most + 1).read_to_end(&mut bytes).map_err(|error| failed(args, error))?;
+    }
+    if metadata.len().max(bytes.len() as u64) > most {
+        return Err(Failure::past_limit(format!("the file is larger than {} MiB", most >> 20)).quoting(args.text(0)));
     }
     Ok(bytes)
 }
@@ -85,7 +91,7 @@ pub fn read(args: &Arguments) -> Result<Vec<u8>> {
 pub fn read_text(args: &Arguments) -> Result<String> {
     let not_text =
         |_| Failure::at(0, "the file is not UTF-8 text; filebase64 can read any bytes").quoting(args.text(0));
-    String::from_utf8(read(args)?).map_err(not_text)
+    String::from_utf8(read_up_to(args, MAX_TEXT_BYTES as u64)?).map_err(not_text)
 }
 
 fn fileset(args: &Arguments) -> Result<Value> {

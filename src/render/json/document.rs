@@ -20,6 +20,18 @@ pub(super) enum Json {
     Value(View, Value),
     List(Vec<Json>),
     Object(Vec<(Cow<'static, str>, Json)>),
+    /// Built as it is written, so that of a long list only one item is in memory at a time.
+    Later(Box<dyn Fn() -> Json>),
+}
+
+/// Serde writes it piece by piece.
+#[derive(Serialize)]
+pub struct Document(pub(super) Json);
+
+impl Document {
+    pub fn to_text(&self) -> String {
+        self.0.to_text()
+    }
 }
 
 /// Which side of a value is written.
@@ -45,6 +57,10 @@ impl Json {
 
     pub fn known(value: &Value) -> Self {
         Self::Value(View::Known, value.clone())
+    }
+
+    pub fn later(build: impl Fn() -> Self + 'static) -> Self {
+        Self::Later(Box::new(build))
     }
 
     pub fn text(text: impl ToString) -> Self {
@@ -163,6 +179,7 @@ impl Serialize for Json {
             Self::Type(ty) => ty.serialize(serializer),
             Self::Raw(json) => json.serialize(serializer),
             Self::Value(view, value) => Viewed(*view, value).serialize(serializer),
+            Self::Later(build) => build().serialize(serializer),
             Self::List(items) => items.serialize(serializer),
             Self::Object(properties) => serializer.collect_map(properties.iter().map(|(name, value)| (name, value))),
         }

@@ -1,22 +1,25 @@
 //! A plan as JSON. What only settle knows has top-level keys of its own, so that the rest equals OpenTofu's.
 
+use std::rc::Rc;
+
 use super::checks::checks;
 use super::configuration::configuration;
-use super::document::{Json, View};
+use super::document::{Document, Json, View};
 use super::state;
 use crate::COMPATIBLE_VERSION;
-use crate::address::{BlockAddr, InstanceAddr, InstanceKey, ModuleAddr, Target};
+use crate::address::{InstanceAddr, Target};
 use crate::config::Config;
 use crate::diagnostic::Result;
 use crate::plan::{Action, Change, Deferral, Invocation, OutputChange, Plan, PlanMode, Postponed, Why};
 use crate::provider::ImportKey;
 use crate::render::objects::{AllSchemas, ModuleTree, in_display_order, instance_and_path, schema_of};
 use crate::render::plan::{is_sensitive, postponed};
+use crate::state::State;
 use crate::value::{Step, Value};
 
 const FORMAT_VERSION: &str = "1.2";
 
-pub fn plan_json(plan: &Plan, config: &Config, schemas: &AllSchemas) -> Result<String> {
+pub fn plan_json(plan: &Plan, config: &Config, schemas: &AllSchemas) -> Result<Document> {
     let changes = in_display_order(&plan.changes);
     let is_drift = |change: &&Change| change.action != Action::NoOp || plan.request.mode == PlanMode::RefreshOnly;
     let drift = in_display_order(&plan.drift).into_iter().filter(is_drift);
@@ -27,13 +30,19 @@ pub fn plan_json(plan: &Plan, config: &Config, schemas: &AllSchemas) -> Result<S
     // As they are written, whichever side of the change they are on.
     let mut invocations: Vec<_> = plan.invocations.iter().collect();
     invocations.sort_by_key(|&invocation| &invocation.address.trigger);
+    let prior = Rc::new(plan.prior_state.clone());
+    let later = |change: &Change| {
+        let (change, prior) = (change.clone(), prior.clone());
+        let generated = plan.request.generated.get(&change.address).cloned();
+        Json::later(move || resource_change(&change, &prior, generated.as_deref()))
+    };
     let document = Json::object()
         .with("format_version", FORMAT_VERSION)
         .with("terraform_version", COMPATIBLE_VERSION)
         .with_any("variables", Json::map(variables))
         .with("planned_values", planned_values(plan, &changes, schemas)?)
-        .with_any("resource_drift", Json::list(drift.map(|change| resource_change(change, plan))))
-        .with_any("resource_changes", Json::list(changes.iter().map(|change| resource_change(change, plan))))
+        .with_any("resource_drift", Json::list(drift.map(later)))
+        .with_any("resource_changes", Json::list(changes.iter().copied().map(later)))
         .with_any("deferred_changes", Json::list(plan.deferred.iter().map(|each| deferral(each, plan, config))))
         .with_any("action_invocations", Json::list(invocations.into_iter().map(invocation)))
         .with_any("output_changes", Json::map(outputs))
@@ -43,10 +52,11 @@ pub fn plan_json(plan: &Plan, config: &Config, schemas: &AllSchemas) -> Result<S
         .with_any("checks", checks(&plan.checks))
         .with_any("global_ids", Json::map(global_ids))
         .with("timestamp", jiff::Timestamp::from_second(plan.planned_at).ok().map(Json::text))
+        .with_any("minimal_refresh", plan.request.minimal_refresh)
         .with("applyable", plan.is_applyable())
         .with("complete", plan.is_complete())
         .with("errored", plan.errored);
-    Ok(document.to_text())
+    Ok(Document(document))
 }
 
 /// As in OpenTofu, it has no check results, and its outputs are the planned ones wherever those are known.
@@ -72,8 +82,10 @@ fn planned_values(plan: &Plan, changes: &[&Change], schemas: &AllSchemas) -> Res
         // Here OpenTofu leaves the schema's marks off replacements and reads. We do so only where no secret is shown.
         let is_fresh = action.is_replace() || *action == Action::Read;
         let after = if is_fresh { &schema.block.unmark_vacant(after) } else { after };
-        let instance = state::with_values(state::instance(address, source), schema.version, after);
-        tree.add(&address.resource.module, state::with_identity(instance, identity_after(change, plan)));
+        let (own, source, after) = (address.clone(), source.clone(), after.clone());
+        let identity = identity_after(change, &plan.prior_state).cloned();
+        let instance = move || state::with_values(state::instance(&own, &source), schema.version, &after);
+        tree.add(&address.resource.module, Json::later(move || state::with_identity(instance(), identity.as_ref())));
     }
     let outputs = plan.outputs.iter().filter(|(_, output)| output.action != Action::Delete);
     let outputs = outputs.map(|(name, output)| (name, state::output(&output.after, is_sensitive(output), None)));
@@ -110,24 +122,23 @@ fn output_change(output: &OutputChange) -> Json {
 }
 
 /// The identity of the object that a change starts from, as refreshing left it, with the version of its schema.
-fn identity_before<'p>(change: &Change, plan: &'p Plan) -> Option<&'p (u64, String)> {
-    let instance = plan.prior_state.instance(&change.address)?;
+fn identity_before<'p>(change: &Change, prior: &'p State) -> Option<&'p (u64, String)> {
+    let instance = prior.instance(&change.address)?;
     change.deposed.as_ref().map_or(instance.current.as_ref(), |key| instance.deposed.get(key))?.identity.as_ref()
 }
 
 /// An object keeps its identity. That of a new one is not known yet.
-fn identity_after<'p>(change: &Change, plan: &'p Plan) -> Option<&'p (u64, String)> {
-    identity_before(change, plan).filter(|_| matches!(change.action, Action::NoOp | Action::Update))
+fn identity_after<'p>(change: &Change, prior: &'p State) -> Option<&'p (u64, String)> {
+    identity_before(change, prior).filter(|_| matches!(change.action, Action::NoOp | Action::Update))
 }
 
-fn resource_change(change: &Change, plan: &Plan) -> Json {
-    let generated = plan.request.generated.get(&change.address);
+fn resource_change(change: &Change, prior: &State, generated: Option<&str>) -> Json {
     let details = values(change.action, &change.before, &change.after, Json::object())
         .with("before_sensitive", Json::Value(View::Sensitive, change.before.clone()))
         .with("after_sensitive", Json::Value(View::Sensitive, change.after.clone()))
         .with_any("replace_paths", Json::list(change.replace_paths.iter().map(|path| Json::list(&path.0))))
-        .with("before_identity", identity_before(change, plan).and_then(state::identity))
-        .with("after_identity", identity_after(change, plan).and_then(state::identity))
+        .with("before_identity", identity_before(change, prior).and_then(state::identity))
+        .with("after_identity", identity_after(change, prior).and_then(state::identity))
         .with("importing", change.importing.as_ref().map(importing))
         .with("generated_config", generated.map(|block| Json::text(block.trim_end())));
     state::instance(&change.address, &change.provider.config.source)
@@ -207,7 +218,7 @@ fn deferral(deferral: &Deferral, plan: &Plan, config: &Config) -> Json {
             let blocks =
                 config.modules.iter().flat_map(|(path, module)| module.resources.keys().map(|name| path.block(name)));
             let inside = blocks.filter(|block| deferral.target.touches(block));
-            let resources = inside.map(|block| deferred_resource(&without_keys(&block), plan, config));
+            let resources = inside.map(|block| deferred_resource(&block.without_keys(), plan, config));
             Json::object().with("address", Json::text(&deferral.target)).with("resources", Json::list(resources))
         }
     };
@@ -229,11 +240,6 @@ fn deferred_resource(address: &InstanceAddr, plan: &Plan, config: &Config) -> Js
         Some(provider) => state::instance(address, provider).with_any("module_address", Json::text(module)),
         None => Json::object().with("address", Json::text(address)),
     }
-}
-
-fn without_keys(block: &BlockAddr) -> InstanceAddr {
-    let module = ModuleAddr(block.module.0.iter().map(|call| (call.clone(), InstanceKey::None)).collect());
-    module.resource(&block.name).instance(InstanceKey::None)
 }
 
 fn relevant(plan: &Plan) -> Json {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 
 use super::checks::checks;
-use super::document::{Json, View};
+use super::document::{Document, Json, View};
 use crate::address::{InstanceAddr, ProviderSource};
 use crate::diagnostic::Result;
 use crate::render::objects::{AllSchemas, ModuleTree, Stored, stored};
@@ -16,12 +16,12 @@ use crate::{COMPATIBLE_VERSION, Str};
 
 const FORMAT_VERSION: &str = "1.0";
 
-pub fn state_json(state: Option<&State>, schemas: &AllSchemas) -> Result<String> {
+pub fn state_json(state: Option<&State>, schemas: &AllSchemas) -> Result<Document> {
     let document = match state {
         Some(state) => document(state, &state.outputs, schemas)?.map(|it| it.with_any("checks", checks(&state.checks))),
         None => None,
     };
-    Ok(document.unwrap_or_else(|| Json::object().with("format_version", FORMAT_VERSION)).to_text())
+    Ok(Document(document.unwrap_or_else(|| Json::object().with("format_version", FORMAT_VERSION))))
 }
 
 /// `None` for an empty state.
@@ -33,7 +33,7 @@ pub(super) fn document(state: &State, outputs: &BTreeMap<Str, Value>, schemas: &
         outputs.iter().map(|(name, value)| (name, output(value, is_sensitive(value), state.deprecations.get(name))));
     let values = Json::object()
         .with_any("outputs", Json::map(outputs))
-        .with("root_module", module(None, stored(state, None, schemas)?, &resource));
+        .with("root_module", module(None, stored(state, None, schemas)?, &|each| Json::later(move || resource(&each))));
     let document = Json::object()
         .with("format_version", FORMAT_VERSION)
         .with("terraform_version", COMPATIBLE_VERSION)
@@ -87,10 +87,11 @@ pub(super) fn with_identity(instance: Json, stored: Option<&(u64, String)>) -> J
         .with("identity", stored.and_then(identity))
 }
 
-fn resource(stored: Stored) -> Json {
-    let values = with_values(instance(&stored.address, stored.provider), stored.object.schema_version, &stored.value);
+fn resource(stored: &Stored) -> Json {
+    let values =
+        with_values(instance(&stored.address, &stored.provider), stored.object.schema_version, &stored.value());
     with_identity(values, stored.object.identity.as_ref())
         .with_any("depends_on", Json::list(stored.object.dependencies.iter()))
         .with_any("tainted", stored.object.tainted)
-        .with("deposed_key", stored.deposed)
+        .with("deposed_key", stored.deposed.as_ref())
 }

@@ -65,6 +65,12 @@ pub fn plan_text(plan: &Plan, schemas: &AllSchemas, show_sensitive: bool) -> Str
         }
     }
     page.deferred();
+    if plan.request.minimal_refresh && !plan.errored {
+        page.say(&format!(
+            "\n{CAUTION}Note:{CAUTION:#} with -minimal-refresh, settle read only the objects that would change. \
+             It did not look for other drift."
+        ));
+    }
     page.out
 }
 
@@ -90,6 +96,9 @@ impl Page<'_> {
             return self.say(&format!("\n{BAD}Planning failed.{BAD:#} The errors below say why.\n"));
         }
         let (verdict, detail) = match self.plan.request.mode {
+            PlanMode::Normal if self.plan.request.minimal_refresh => {
+                ("The state matches the configuration.", "settle compared the two, and they agree.")
+            }
             PlanMode::Normal => (
                 "Your infrastructure matches the configuration.",
                 "settle compared the real objects with the configuration, and they agree.",

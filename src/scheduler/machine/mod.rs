@@ -16,12 +16,13 @@ use rand::{RngExt, SeedableRng};
 
 use super::graph::Hold;
 use super::links::Links;
+use super::outage::Outage;
 use super::patience::Retry;
 use super::places::Places;
 use super::pool::{InFlight, Pool};
 use super::queue::{Priority, Queues};
 use super::reach::Reach;
-use super::timings::Timings;
+use super::timings::{Kind, Timings};
 use super::watch::Watches;
 use super::{Ending, Fate, Graph, Lane, OpId, Outcome, Policy, Report, Strategy, Time, Verdict};
 
@@ -111,6 +112,7 @@ pub struct Scheduler {
 
     queues: Queues,
     pool: Pool,
+    outage: Outage,
     timings: Timings,
     timers: BTreeSet<(Time, OpId)>,
     spent: BTreeSet<OpId>,
@@ -142,6 +144,7 @@ impl Scheduler {
             ending: None,
             queues: Queues::default(),
             pool: Pool::new(&policy),
+            outage: Outage::default(),
             timings: Timings::default(),
             timers: BTreeSet::new(),
             spent: BTreeSet::new(),
@@ -179,7 +182,7 @@ impl Scheduler {
                 if self.pool.admits(self.now) {
                     return Step::Start(self.start_next());
                 }
-                next_start = self.pool.next_stall();
+                next_start = self.pool.next_opening();
             }
 
             let until = next_start.into_iter().chain(self.timers.first().map(|&(at, _)| at)).min();
@@ -201,7 +204,8 @@ impl Scheduler {
     /// If `op` is not running: that is a bug in the caller.
     pub fn handle(&mut self, now: Time, op: OpId, outcome: Outcome) -> Verdict {
         self.now = self.now.max(now);
-        let attempt = self.pool.end(self.now, op, outcome == Outcome::Done).expect("only a running operation ends");
+        let attempt = self.pool.end(self.now, op, self.kind(op), outcome == Outcome::Done);
+        let attempt = attempt.expect("only a running operation ends");
         let retries = self.policy.strategy != Strategy::Strict;
         let verdict = match outcome {
             Outcome::Done => {
@@ -211,6 +215,7 @@ impl Scheduler {
                 self.progress += 1;
                 self.last_progress = self.now;
                 self.transition(op, State::Done { progress: self.progress });
+                self.outage.end().into_iter().for_each(|op| self.enqueue(op));
                 Verdict::Done
             }
             Outcome::NotReadyYet(refusal) if retries => self.refused(op, &attempt, refusal),
@@ -230,13 +235,22 @@ impl Scheduler {
     ///
     /// If nothing holds `then` back any more. Add the work before handling the outcome that found it.
     pub fn add_before(&mut self, lane: Lane, then: OpId) -> OpId {
+        self.add_in_family_before((lane, None), then)
+    }
+
+    pub(crate) fn add_in_family_before(&mut self, kind: Kind, then: OpId) -> OpId {
         let follower = &mut self.nodes[then.index()];
         assert!(matches!(follower.state, State::Waiting | State::Skipped { .. }), "{then:?} must still be waiting");
         follower.held_by += 1;
-        let op = self.links.add_before(lane, then);
+        let op = self.links.add_before(kind, then);
         self.nodes.push(Node::new(0));
         self.admit_if_free(op);
         op
+    }
+
+    /// Says that no attempt waits for the cloud to do something, so that slowness is a sign of throttling.
+    pub(crate) fn expect_only_reads(&mut self) {
+        self.pool.expect_only_reads();
     }
 
     /// Starts nothing more. The run stops when the attempts in flight have been handled.
@@ -291,8 +305,16 @@ impl Scheduler {
         self.links.lane(op).expect("a barrier is never ready or running")
     }
 
+    fn kind(&self, op: OpId) -> Kind {
+        (self.lane(op), self.links.family(op))
+    }
+
     fn enqueue(&mut self, op: OpId) {
         let lane = self.lane(op);
+        let has_patience_left = || self.retries.get(&op).is_some_and(|it| self.now < it.deadline(self.last_progress));
+        if self.outage.covers(self.kind(op)) && !has_patience_left() {
+            return self.outage.set_aside(op);
+        }
         if self.nodes[op.index()].attempts > 0 {
             return self.queues.push_retry(op, lane, self.now);
         }
@@ -315,7 +337,8 @@ impl Scheduler {
         let op = self.queues.pop(self.now).expect("the queues said that an operation could start");
         let node = &mut self.nodes[op.index()];
         node.attempts = node.attempts.saturating_add(1);
-        self.pool.start(op, InFlight { number: node.attempts, began: self.now, progress: self.progress });
+        let attempt = InFlight { number: node.attempts, began: self.now, progress: self.progress };
+        self.pool.start(op, self.kind(op), attempt);
         self.watches.cancel(op);
         let timer = self.links.has_hints.then(|| self.now.saturating_add(HINT_PATIENCE));
         self.transition(op, State::Running { timer });

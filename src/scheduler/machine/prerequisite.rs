@@ -13,7 +13,7 @@ impl Scheduler {
 
     /// Ends the running attempt at `op` as if it had never been made. The next comes when `first` has succeeded.
     pub(crate) fn put_behind(&mut self, op: OpId, first: OpId) {
-        self.pool.end(self.now, op, false).expect("only a running operation is put behind another");
+        self.pool.end(self.now, op, self.kind(op), false).expect("only a running operation is put behind another");
         self.nodes[op.index()].attempts -= 1;
         self.transition(op, State::Waiting);
         self.nodes[op.index()].held_by += 1;

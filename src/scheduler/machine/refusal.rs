@@ -35,6 +35,9 @@ impl Scheduler {
             }
         };
         self.transition(op, state);
+        if refusal.reason == Reason::Throttled && self.outage.throttled(self.kind(op), state == State::Spent) {
+            self.queues.drain(self.lane(op)).into_iter().for_each(|op| self.enqueue(op));
+        }
 
         // Hints further down are worth keeping only while time alone looks likely to help.
         let time_will_help =

@@ -73,7 +73,7 @@ fn a_retry_follows_the_end_of_lag_closely_without_hammering() {
 fn the_pool_grows_only_where_that_helps() {
     type Takes = fn(&History) -> u64;
     let cases: [(&str, Strategy, Takes, _); 6] = [
-        ("calls to a nearby cloud", Strategy::Hybrid, |_| 30, 10..=10),
+        ("calls to a nearby cloud", Strategy::Hybrid, |_| 30, 256..=256),
         ("1 ms of work each", Strategy::Hybrid, |history| history.in_flight as u64, 40..=40),
         ("300 ms of work each on two cores", Strategy::Hybrid, |history| 150 * history.in_flight as u64, 10..=20),
         ("calls of a second", Strategy::Hybrid, |_| 1000, 100..=1024),
@@ -101,6 +101,26 @@ fn a_throttled_lane_slows_alone_and_recovers() {
     assert!(ops.iter().step_by(2).all(|op| history.done[op] < Duration::from_secs(2)));
     assert!(history.starts.len() < 2100, "{} attempts", history.starts.len());
     assert!(history.now < outage * 3, "{:?}", history.now);
+}
+
+#[test]
+fn a_cloud_that_throttles_everything_is_given_up_on_with_the_patience() {
+    let (mut graph, ops) = flat(1000, |_| 0);
+    let spared = ops[999];
+    graph.set_family(spared, Family(1));
+    let throttled = || Outcome::NotReadyYet(Refusal::new(Reason::Throttled));
+    let (report, history) = play(graph.clone(), Policy::default(), |_, _| (Duration::from_millis(50), throttled()));
+    assert_eq!(report.ending(), Ending::NoProgress);
+    assert!(history.now < Duration::from_secs(130), "{:?}", history.now);
+    assert!(report.attempts(spared) > 0, "another family may meet another limit");
+
+    // Progress brings back all that was set aside.
+    let (report, _) = play(graph, Policy::default(), |op, history| match op == spared {
+        true => (Duration::from_secs(200), Outcome::Done),
+        false if history.done.contains_key(&spared) => (Duration::from_millis(50), Outcome::Done),
+        false => (Duration::from_millis(50), throttled()),
+    });
+    assert!(report.converged());
 }
 
 #[test]

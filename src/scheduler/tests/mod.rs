@@ -2,6 +2,7 @@
 
 mod bounds;
 mod driver;
+mod far_cloud;
 mod properties;
 mod scripts;
 pub mod shapes;

@@ -54,6 +54,9 @@ pub struct DestroyFlags {
     /// With =false, trust the state and read no existing object
     #[arg(long, default_value_t = true)]
     refresh: bool,
+    /// Has no effect, since a destroy changes every object
+    #[arg(long, hide = true)]
+    minimal_refresh: bool,
     /// Exit with 0 even if objects that have destroy = false are only forgotten
     #[arg(long)]
     suppress_forget_errors: bool,
@@ -73,7 +76,9 @@ pub struct RefreshFlags {
 }
 
 impl From<DestroyFlags> for Flags {
-    fn from(DestroyFlags { auto_approve, html, refresh, suppress_forget_errors, run, state }: DestroyFlags) -> Self {
+    fn from(
+        DestroyFlags { auto_approve, html, refresh, minimal_refresh, suppress_forget_errors, run, state }: DestroyFlags,
+    ) -> Self {
         Self {
             plan: None,
             resume: false,
@@ -81,7 +86,7 @@ impl From<DestroyFlags> for Flags {
             html,
             detailed_exitcode: false,
             suppress_forget_errors,
-            mode: ModeFlags { refresh, ..ModeFlags::only(PlanMode::Destroy) },
+            mode: ModeFlags { refresh, minimal_refresh, ..ModeFlags::only(PlanMode::Destroy) },
             run,
             state,
             operation: Operation::Destroy,

@@ -22,7 +22,7 @@ pub async fn own_object(write: &Write<'_, '_>, doubt: &Doubt) -> Result<Result<R
         Some(search) => Vec::from_iter(search.container(config)),
         None => relations::containers(walk.run, client, config).await,
     };
-    let reservation = if !containers.iter().any(|id| candidates::is_held(&walk.state.borrow(), None, id)) {
+    let reservation = if !containers.iter().any(|id| walk.holders.is_held(None, id)) {
         "nothing shows that it is not somebody else's"
     } else if has_twin(write) {
         "this apply has another create with the same arguments"
@@ -37,25 +37,7 @@ pub async fn own_object(write: &Write<'_, '_>, doubt: &Doubt) -> Result<Result<R
 
 /// Such a create may have made the candidate a moment ago, and not have had its answer yet.
 fn has_twin(write: &Write) -> bool {
-    let own = write.change;
     let arguments = write.config.fields().into_iter().flat_map(|fields| fields.iter());
     let names: Vec<_> = arguments.filter(|(_, value)| !value.is_null()).map(|(name, _)| name).collect();
-    for other in &write.attempt.context.plan.changes {
-        if !other.action.creates()
-            || other.address == own.address
-            || other.address.type_name() != own.address.type_name()
-        {
-            continue;
-        }
-        let is_known_to_differ = |name: &str| match (own.after.get(name), other.after.get(name)) {
-            (Some(ours), Some(theirs)) if ours.is_wholly_known() && theirs.is_wholly_known() => {
-                ours.unmarked_deep() != theirs.unmarked_deep()
-            }
-            _ => false,
-        };
-        if !names.iter().any(|name| is_known_to_differ(name)) {
-            return true;
-        }
-    }
-    false
+    write.attempt.context.twins.has_twin(write.change, &names)
 }
