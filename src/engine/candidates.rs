@@ -8,10 +8,9 @@ use super::error::{Cause, Error, Result};
 use super::providers::ResourceClient;
 use super::relations;
 use super::walk::Walk;
-use crate::address::Mode;
 use crate::provider::{ImportKey, ListRequest, Remote};
 use crate::rules::Activity;
-use crate::state::{Doubt, State};
+use crate::state::Doubt;
 use crate::value::Value;
 
 /// Each takes a few calls to compare, and a longer list would help nobody.
@@ -63,18 +62,6 @@ impl fmt::Display for Sighting {
     }
 }
 
-/// Whether a managed object of this type has this identity.
-pub fn has_identity(state: &State, type_name: &str, identity: &Value) -> bool {
-    let of_type =
-        state.resources.iter().filter(|(it, _)| it.name.mode == Mode::Managed && *it.name.type_name == *type_name);
-    let instances = of_type.flat_map(|(_, resource)| resource.instances.values());
-    let objects = instances.flat_map(|it| it.current.iter().chain(it.deposed.values()));
-    let ty = identity.ty();
-    objects
-        .filter_map(|it| it.identity.as_ref())
-        .any(|(_, json)| Value::from_json(json, &ty).is_ok_and(|it| it == *identity))
-}
-
 /// Whether there is a way to look for an object of this type whose id the server picks.
 pub fn can_search(walk: &Walk<'_>, client: &ResourceClient<'_>) -> bool {
     let (source, type_name) = (client.source(), client.address().type_name());
@@ -113,7 +100,7 @@ pub async fn look_for(walk: &Walk<'_>, client: &ResourceClient<'_>, config: &Val
         let id = candidate.object.value.get("id").and_then(Value::as_str);
         let identity = candidate.object.identity.as_ref();
         id.is_none_or(|id| !walk.holders.is_held(namespace, id))
-            && identity.is_none_or(|identity| !has_identity(&walk.state.borrow(), client.address().type_name(), identity))
+            && identity.is_none_or(|identity| !walk.holders.has_identity(client.address().type_name(), identity))
     });
     candidates.sort_by_key(|candidate| candidate.objection.is_some());
     Ok(Sighting::Sought(candidates))
@@ -166,7 +153,7 @@ async fn list(walk: &Walk<'_>, client: &ResourceClient<'_>, config: &Value) -> R
     let is_cut_short = listed.len() as u64 >= MOST_LISTED;
     let mut identities: Vec<Value> = Vec::new();
     for identity in listed.into_iter().map(|it| it.identity) {
-        if !identities.contains(&identity) && !has_identity(&walk.state.borrow(), type_name, &identity) {
+        if !identities.contains(&identity) && !walk.holders.has_identity(type_name, &identity) {
             identities.push(identity);
         }
     }

@@ -113,7 +113,7 @@ impl<'a> Proposer<'a> {
             names.iter().filter(|name| literal.as_text() == Some(name.text)).partition(|name| name.written.is_some());
         // Under other variables such a name would differ from the literal, and that plan cannot be checked here.
         let is_constant = |expr: &Expr| self.is_constant(&missing.dependency.module, expr, MOST_STEPS);
-        if !written.iter().filter_map(|name| name.written).all(is_constant) {
+        if !names.iter().filter_map(|name| name.written).all(is_constant) {
             return None;
         }
         let reference = written.iter().chain(&picked).find_map(|name| {

@@ -211,9 +211,15 @@ pub fn junit(suite: &Suite, outcomes: &[FileOutcome], options: &diagnostics::Opt
             text: text(&outcome.diagnostics),
         });
         let left = file.left.iter().filter(|left| left.is_failure());
-        let left = left.map(|left| text(&left.diagnostics) + &left_text(&case.file.name, left)).collect();
+        let left: String = left.map(|left| text(&left.diagnostics) + &left_text(&case.file.name, left)).collect();
+        let (mut cases, mut totals): (Vec<_>, _) = (cases.collect(), Totals::of([file]));
+        if !left.is_empty() {
+            let mark = Some(("error", "Objects were left behind".into()));
+            cases.push(JunitCase { name: "clean-up", began: None, seconds: 0.0, mark, text: String::new() });
+            totals.errored += 1;
+        }
         let name = inert(&case.file.name).into_owned();
-        suites.push(JunitSuite { name, totals: Totals::of([file]), cases: cases.collect(), left });
+        suites.push(JunitSuite { name, totals, cases, left });
     }
     Junit { suites }.render().expect("writing to a string cannot fail")
 }

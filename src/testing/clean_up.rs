@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::stand_ins::REAL_OBJECT_DROPPED;
 use crate::address::{InstanceAddr, Mode, Target};
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -56,7 +55,7 @@ impl Job<'_> {
         engine.close().await;
 
         // The runs have given the module's warnings.
-        diagnostics.retain(|it| (it.is_error() || it.summary == REAL_OBJECT_DROPPED) && !is_about_a_doubt(&state, it));
+        diagnostics.retain(|it| it.is_error() && !is_about_a_doubt(&state, it));
         diagnostics.extend(state.doubts.keys().map(|address| self.doubt(address, sightings.get(address))));
         (state, diagnostics)
     }

@@ -99,6 +99,13 @@ impl<'a> FileRun<'a> {
         self.states.borrow_mut().insert(key.clone(), held);
 
         let setup = self.stage.setup();
+        if setup.workspace != note.workspace {
+            let detail = format!(
+                "It ran in the workspace {:?}, which may decide where its objects are. Select that one.",
+                note.workspace
+            );
+            return Err(Diagnostic::error("Cannot destroy what an earlier test left", detail).into());
+        }
         let scope = TestScope::new(&self.case.file, &self.case.subjects[at], &self.memory, &setup.dir);
         let prepared = self.prepare(at, &scope, self.case.dialect()).await?;
         let last = LastApply { number: 0, run: note.run, prepared };
@@ -199,8 +206,17 @@ impl<'a> FileRun<'a> {
     fn note(&self, run: &TestRun, scope: &TestScope<'_>) -> Note {
         let is_secret = |name: &Str| scope.module.variables.get(name).is_some_and(|it| it.sensitive || it.ephemeral);
         let mut variables = scope.used.borrow().clone();
-        variables.retain(|name, value| !is_secret(name) && value.marks_deep().is_empty());
-        Note::new(&self.case.file.name, &run.name, variables, self.memory.outputs.borrow().clone())
+        // What comes from outside for no variable of the module is often a provider's credential.
+        let is_undeclared =
+            |name: &Str| !scope.module.variables.contains_key(name) && !self.case.file.values.contains_key(name);
+        variables.retain(|name, value| !is_secret(name) && !is_undeclared(name) && value.marks_deep().is_empty());
+        Note::new(
+            &self.case.file.name,
+            &run.name,
+            self.stage.setup().workspace,
+            variables,
+            self.memory.outputs.borrow().clone(),
+        )
     }
 
     /// Applies the plan if the run asks for that, and checks its expectations.

@@ -29,18 +29,25 @@ pub struct Note {
     version: u32,
     pub file: String,
     pub run: Str,
+    pub(super) workspace: Str,
     /// Microseconds since the Unix epoch. States are destroyed from the latest to the earliest.
     pub applied_at: i64,
-    /// Without those that are sensitive or ephemeral, which have to be given again.
+    /// Without those that may be secret, which have to be given again.
     pub(super) variables: BTreeMap<Str, Value>,
     /// By run.
     pub(super) outputs: BTreeMap<Str, Value>,
 }
 
 impl Note {
-    pub(super) fn new(file: &str, run: &Str, variables: BTreeMap<Str, Value>, outputs: BTreeMap<Str, Value>) -> Self {
+    pub(super) fn new(
+        file: &str,
+        run: &Str,
+        workspace: Str,
+        variables: BTreeMap<Str, Value>,
+        outputs: BTreeMap<Str, Value>,
+    ) -> Self {
         let applied_at = jiff::Timestamp::now().as_microsecond();
-        Self { version: VERSION, file: file.into(), run: run.clone(), applied_at, variables, outputs }
+        Self { version: VERSION, file: file.into(), run: run.clone(), workspace, applied_at, variables, outputs }
     }
 
     pub(super) fn add_to(&self, state: &mut State) -> Result<()> {

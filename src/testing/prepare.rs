@@ -71,12 +71,28 @@ impl Preparation<'_> {
         }
 
         let root = config.modules.get_mut(&ModulePath::default()).expect("a configuration has a root");
+        let mut unused_mocks = Vec::new();
         for (address, provider) in self.providers() {
             // One that the module does not use may refer to a later run, or not be installed.
-            let Some(block) = root.providers.get_mut(&address) else { continue };
+            let Some(block) = root.providers.get_mut(&address) else {
+                unused_mocks.extend(provider.mock.as_ref().map(|_| provider));
+                continue;
+            };
             *block = self.configured(provider, &address, providers).await?;
             if let Some(mock) = &provider.mock {
                 stand_ins.mocks.insert(address, self.mock(mock, &provider.block.body.span)?);
+            }
+        }
+        // A mock that a slip in `providers` has left unused must not leave its work to the real provider.
+        for mock in unused_mocks.into_iter().filter(|_| !self.run.providers.is_empty()) {
+            let is_left_real = |(address, block): &(&ProviderConfigAddr, &ProviderBlock)| {
+                let is_given = self.providers().iter().any(|(given, _)| given == *address);
+                block.local_name == mock.block.local_name && !is_given
+            };
+            if let Some((address, _)) = root.providers.iter().find(is_left_real) {
+                let detail =
+                    format!("This run gives a mock to a provider that the module lacks, and none to {address}.");
+                return Err(Diagnostic::error("Unused mock provider", detail).at(&self.run.span).into());
             }
         }
         // A provider whose functions are called must be running.
@@ -126,10 +142,16 @@ impl Preparation<'_> {
 
     /// The file's providers that the run gets, by their addresses in the module.
     fn providers(&self) -> Vec<(ProviderConfigAddr, &TestProvider)> {
-        let address = |(name, alias): &(Str, Option<Str>)| ProviderConfigAddr {
-            module: ModulePath::default(),
-            source: self.config.root().provider_source(name),
-            alias: alias.clone(),
+        let root = self.config.root();
+        let address = |(name, alias): &(Str, Option<Str>)| {
+            let named = ProviderConfigAddr {
+                module: ModulePath::default(),
+                source: root.provider_source(name),
+                alias: alias.clone(),
+            };
+            // Only a child module may say which provider goes by this name.
+            let inherited = root.providers.keys().find(|it| it.source.name == *name && it.alias == *alias);
+            inherited.filter(|_| !root.providers.contains_key(&named)).cloned().unwrap_or(named)
         };
         if self.run.providers.is_empty() {
             return self.file.providers.iter().map(|(name, provider)| (address(name), provider)).collect();

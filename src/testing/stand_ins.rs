@@ -23,7 +23,6 @@ use crate::value::Value;
 
 /// The private data of an object that was made up.
 const MADE_UP: &[u8] = b"settle: made up by a test";
-pub const REAL_OBJECT_DROPPED: &str = "A mock cannot destroy a real object";
 
 pub fn is_real(object: &Object) -> bool {
     object.private != MADE_UP
@@ -216,16 +215,15 @@ impl TestProvider {
     }
 
     fn delete_without_provider(&self, call: Call<'_>, planned: &Remote) -> Reply<Applied> {
-        let mut reply = Reply::ok(Applied { object: planned.value.clone().into(), legacy: true });
         if planned.private != MADE_UP {
             let detail = format!(
-                "This {} was made by the real provider in an earlier run, and its provider is now a mock. It has left \
-                 the state, but still exists. Give the runs different values of state_key.",
+                "This {} was made by the real provider in an earlier run, and its provider is now a mock. It still \
+                 exists. Give the runs different values of state_key.",
                 call.type_name
             );
-            reply.problems.push(warning(REAL_OBJECT_DROPPED, detail));
+            return Reply::error(Problem::error("A mock cannot destroy a real object", detail));
         }
-        reply
+        Reply::ok(Applied { object: planned.value.clone().into(), legacy: true })
     }
 
     /// The provider that is to delete an object with this private data. An override does not keep a real one alive.

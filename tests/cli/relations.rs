@@ -303,3 +303,14 @@ fn a_held_object_is_replaced_new_one_first_or_the_plan_says_why_not() {
     workspace.ok("apply -no-color saved.plan").says("1 added, 1 changed, 1 destroyed");
     workspace.expect_no_changes("-var=name=front");
 }
+
+#[test]
+fn a_container_cannot_take_along_what_is_not_to_be_destroyed() {
+    let stack = "resource \"sim_bucket\" \"b\" {\n name = \"b\"\n force_destroy = true\n}\n\
+        resource \"sim_bucket_object\" \"o\" {\n bucket = sim_bucket.b.name\n key = \"k\"\n lifecycle { destroy = false }\n}";
+    let workspace = crate::retries::sim("lag_seconds = 0", stack);
+    workspace.apply("");
+    workspace.fails("plan -destroy").says("They have destroy = false");
+    workspace.fails("plan -replace=sim_bucket.b").says("destroy = false");
+    workspace.ok("plan -replace=sim_bucket_object.o").says("Replacement has the same name");
+}

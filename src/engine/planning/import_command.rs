@@ -4,6 +4,7 @@ use super::refresher::Refresher;
 use super::single_instances;
 use crate::address::{InstanceAddr, ProviderInstanceAddr};
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::engine::destroy::stores_skip_destroy;
 use crate::engine::drive::Work;
 use crate::engine::error::{ClassifiedError, Result};
 use crate::engine::event::Task;
@@ -71,7 +72,8 @@ impl Work for Importer<'_, '_> {
         let provider = self.provider()?;
         let client = self.walk.providers.client(self.address, &provider, Timing::AsPlanned, Activity::Read)?;
         let found = self.refresher.import(&client, self.key, number).await?;
-        self.refresher.keep(&client, &found, Placement::default(), None)
+        let skip_destroy = stores_skip_destroy(self.walk.run.config(), &self.address.resource.block());
+        self.refresher.keep(&client, &found, Placement { skip_destroy, ..Placement::default() }, None)
     }
 
     fn outcome(&self, _: OpId, _: &ClassifiedError) -> Outcome {

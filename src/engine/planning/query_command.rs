@@ -7,7 +7,6 @@ use super::single_instances::{after_pass, read_each};
 use crate::address::{InstanceAddr, InstanceKey, ModuleAddr, ProviderInstanceAddr, ResourceName, Target};
 use crate::config::{List, QueryStep};
 use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
-use crate::engine::candidates::{has_identity, is_held};
 use crate::engine::error::{Error, Result};
 use crate::engine::lists::{self, QueryValues};
 use crate::engine::moves::Moves;
@@ -264,10 +263,7 @@ async fn add_blocks(walk: &Walk<'_>, askings: &[Asking<'_>], listings: &mut [Lis
 }
 
 fn is_held_without_identity(walk: &Walk<'_>, address: &InstanceAddr, id: &str) -> bool {
-    let state = walk.state.borrow();
-    let of_type = state.instances().filter(|(held, _)| held.type_name() == address.type_name());
-    let mut objects = of_type.filter_map(|(_, instance)| instance.current.as_ref());
-    objects.any(|object| object.identity.is_none()) && is_held(&state, Some(address.type_name()), id)
+    walk.holders.find(id, |holder, held| holder.type_name() == address.type_name() && !held.has_identity).is_some()
 }
 
 /// Named as Terraform names them: after the block, the position of its instance if it repeats, and their own.
@@ -284,7 +280,7 @@ fn newcomers<'a>(walk: &Walk<'_>, askings: &'a [Asking<'a>], listings: &[Listing
             ..listing.name.clone()
         });
         for (inner, Found { listed: Listed { identity, .. }, .. }) in listing.found.iter().enumerate() {
-            if seen.insert((type_name, identity)) && !has_identity(&state, type_name, identity) {
+            if seen.insert((type_name, identity)) && !walk.holders.has_identity(type_name, identity) {
                 let name = names.find(|name| taken.insert(name.clone())).expect("the numbers do not end");
                 newcomers.push(Newcomer {
                     asking,

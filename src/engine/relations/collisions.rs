@@ -33,6 +33,16 @@ pub fn check(graph: &RelationGraph<'_>, changes: &[Change], findings: &mut Findi
         let is_tainted = member.change.is_some_and(|change| changes[change].why == Some(Why::Tainted));
         check_successor(member, &member.after, is_tainted, findings);
     }
+    for member in graph.members.iter().filter(|member| member.action == Action::ForgetThenCreate) {
+        if member.after.ids.iter().any(|id| member.before.has(&id.text)) && findings.is_on(Check::Collision, &[member])
+        {
+            let detail = format!(
+                "{member} must be replaced, and destroy = false keeps the old object. The new one has its name, so the \
+                 create will fail, or overwrite the old one."
+            );
+            findings.push(Diagnostic::warning("Replacement has the same name", detail), &[member]);
+        }
+    }
     check_lists(graph, findings);
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::findings::{Findings, listed};
 use super::graph::{ManagedObject, Relation, RelationGraph};
-use crate::plan::{Action, Why};
+use crate::plan::{Action, Change, Why};
 use crate::rules::{Check, RelationKind};
 
 /// What must happen to a dependent when the object that it is tied to goes.
@@ -86,11 +86,17 @@ pub fn replacements(graph: &RelationGraph<'_>, findings: &Findings<'_>) -> BTree
 enum Obstacle {
     StaysConfigured,
     OutsideThePlan,
+    NotToBeDestroyed,
 }
 
 /// Refuses each delete that would take along, or be blocked by, something that the plan keeps.
-pub fn check(graph: &RelationGraph<'_>, findings: &mut Findings<'_>) {
+pub fn check(graph: &RelationGraph<'_>, changes: &[Change], findings: &mut Findings<'_>) {
+    let is_spared = |dependent: &ManagedObject<'_>| {
+        let why = dependent.change.and_then(|change| changes[change].why.as_ref());
+        dependent.action == Action::ForgetThenCreate || matches!(why, Some(Why::DestroyIsOff | Why::DestroyWasOff))
+    };
     let is_left_behind = |&relation: &Relation<'_>| match consequence(graph, relation) {
+        Consequence::Untold if relation.kind == RelationKind::Cascades => is_spared(&graph.members[relation.dependent]),
         Consequence::Stranded => true,
         Consequence::Replaced => graph.members[relation.dependent].change.is_none(),
         Consequence::Goes | Consequence::LetsGo | Consequence::Untold => false,
@@ -105,7 +111,11 @@ pub fn check(graph: &RelationGraph<'_>, findings: &mut Findings<'_>) {
     let mut obstacles: BTreeMap<(usize, RelationKind, Obstacle), Vec<&ManagedObject<'_>>> = BTreeMap::new();
     for relation in kept.chain(made).filter(|&relation| is_checked(graph, relation, findings)) {
         let dependent = &graph.members[relation.dependent];
-        let obstacle = if dependent.change.is_some() { Obstacle::StaysConfigured } else { Obstacle::OutsideThePlan };
+        let obstacle = match dependent.change {
+            Some(_) if is_spared(dependent) => Obstacle::NotToBeDestroyed,
+            Some(_) => Obstacle::StaysConfigured,
+            None => Obstacle::OutsideThePlan,
+        };
         obstacles.entry((relation.target, relation.kind, obstacle)).or_default().push(dependent);
     }
     for ((target, kind, obstacle), dependents) in obstacles {
@@ -128,6 +138,7 @@ fn report(
     let mut detail = format!("{}, {consequence}:\n{}", target.removal(), listed(dependents.iter()));
     detail += match obstacle {
         Obstacle::StaysConfigured => "\nThe configuration keeps them there. Remove them too, or point them elsewhere.",
+        Obstacle::NotToBeDestroyed => "\nThey have destroy = false, which cannot keep them. Keep the container too.",
         Obstacle::OutsideThePlan => "\n-target or -exclude leaves them out of this plan. Include them.",
     };
     findings.report(check, &[dependents, &[target]].concat(), summary, detail);

@@ -71,7 +71,7 @@ pub async fn review(walk: &Walk<'_>, plan: &mut Plan) -> BTreeMap<InstanceAddr, 
             graph = RelationGraph::of_plan(plan, &walk.state.borrow(), &locations);
         }
         collisions::check(&graph, &plan.changes, &mut findings);
-        containment::check(&graph, &mut findings);
+        containment::check(&graph, &plan.changes, &mut findings);
         if !findings.diagnostics.has_errors() {
             foreign::check(walk, &graph, &plan.changes, &locations, &mut findings).await;
         }

@@ -65,7 +65,7 @@ fn order_refills(graph: &RelationGraph<'_>, findings: &Findings<'_>, inferred: &
         let (dependent, target) = graph.ends(relation);
         let is_refill = relation.kind == RelationKind::Cascades
             && target.action == Action::DeleteThenCreate
-            && matches!(dependent.action, Action::Create | Action::DeleteThenCreate);
+            && matches!(dependent.action, Action::Create | Action::DeleteThenCreate | Action::ForgetThenCreate);
         if is_refill
             && relation.id.is_some()
             && comes_back(graph, relation)

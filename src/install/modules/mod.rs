@@ -110,7 +110,7 @@ impl Modules<'_> {
     /// The source of a call in its normal form, and the version that is installed if it comes from a registry.
     pub fn describe(&self, path: &ModulePath, call: &ModuleCall) -> (String, Option<String>) {
         match (local_source(&call.source), self.records.get(&key(path))) {
-            (None, Some(record)) => (record.source.clone(), record.version.clone()),
+            (None, Some(record)) => (without_credentials(&record.source), record.version.clone()),
             (local, _) => (local.unwrap_or_else(|| call.source.to_string()), None),
         }
     }
@@ -211,6 +211,11 @@ impl Modules<'_> {
         let json = serde_json::to_string(&Manifest { records: Some(self.records.values().cloned().collect()) });
         files::write(&path, &json.map_err(|cause| Error::File { path: path.clone(), cause: cause.into() })?)
     }
+}
+
+fn without_credentials(source: &str) -> String {
+    let secret = regex::Regex::new(r"(://[^/:@]*:)[^/@]*(@)|([?&](?:sshkey|aws_access_(?:key_secret|token))=)[^&]*");
+    secret.expect("the pattern is valid").replace_all(source, "${1}${3}REDACTED${2}").into_owned()
 }
 
 fn key(path: &ModulePath) -> String {

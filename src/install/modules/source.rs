@@ -172,7 +172,8 @@ fn bucket_short_form(address: &str, query: &str) -> Result<Option<Package>> {
     if host.ends_with(".googleapis.com") {
         return Ok(Some(Package::Gcs(web_url(&format!("https://www.googleapis.com/{path}{query}"))?)));
     }
-    if !host.ends_with(".amazonaws.com") {
+    // Other hosts of AWS, such as an API gateway's, may serve a registry.
+    if !host.ends_with(".amazonaws.com") || !host.split('.').any(|label| label == "s3" || label.starts_with("s3-")) {
         return Ok(None);
     }
     let service = ["s3.", "s3-"].iter().filter_map(|label| host.rfind(&format!(".{label}"))).max();
@@ -256,6 +257,7 @@ mod tests {
             ("https://example.com/net//*?archive=tgz", "https://example.com/net//*?archive=tgz"),
             ("b.s3-eu-west-1.amazonaws.com/a/b/c", "s3::https://s3-eu-west-1.amazonaws.com/b/a/b/c"),
             ("b.s3.eu-west-1.amazonaws.com/n.zip//a", "s3::https://s3.eu-west-1.amazonaws.com/b/n.zip//a"),
+            ("a.execute-api.us-east-1.amazonaws.com/b/c/aws", "a.execute-api.us-east-1.amazonaws.com/b/c/aws"),
             ("s3::s3.amazonaws.com/b/n.zip?version=1", "s3::https://s3.amazonaws.com/b/n.zip?version=1"),
             ("www.googleapis.com/storage/v1/b/n.zip", "gcs::https://www.googleapis.com/storage/v1/b/n.zip"),
             ("oci://example.com/net//a?tag=v1", "oci://example.com/net//a?tag=v1"),

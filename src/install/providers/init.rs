@@ -190,7 +190,19 @@ impl Installer<'_> {
 
         // Both registries have the same packages of most providers. One that differs needs an entry of its own.
         let is_the_locked_one = !chosen.hashes.is_empty() && chosen.accepts(&checksums.all());
-        let mut locked = if is_the_locked_one { chosen } else { self.lock.entry_like(&chosen, &found.source) };
+        // A mirror that has one package for both hosts should have had the locked one.
+        let is_for_both = matches!(package.place, Place::Blob(..))
+            && self
+                .settings
+                .methods
+                .iter()
+                .flatten()
+                .any(|method| !method.tells_hosts_apart() && method.covers(&chosen.source));
+        let mut locked = if is_the_locked_one || (is_for_both && !chosen.hashes.is_empty()) {
+            chosen
+        } else {
+            self.lock.entry_like(&chosen, &found.source)
+        };
         if self.readonly_lock && self.lock.exactly(&locked.source).is_none() {
             return Err(Error::Unverified(format!(
                 "{} has only Terraform's checksums for {found}, which do not cover the package from {}. Run `settle \
