@@ -14,7 +14,7 @@ use super::journal::{Journal, Note};
 use super::outcome::{Left, Outcome, Shown, Status};
 use super::prepare::{Preparation, Prepared};
 use super::scope::{Memory, TestScope};
-use super::stand_ins::{Hosts, TestProviders};
+use super::stand_ins::{Hosts, TestProviders, has_made_up_objects};
 use super::suite::Case;
 use crate::Str;
 use crate::config::{Dialect, Module, TestCommand, TestRun};
@@ -167,10 +167,12 @@ impl<'a> FileRun<'a> {
         prepared.inspect(|prepared| prepared.values.values().for_each(|value| self.secrets.learn(value)))
     }
 
-    fn setup(&self, prepared: &Prepared) -> Setup {
+    fn setup(&self, prepared: &Prepared, state: &State) -> Setup {
         let mut setup = self.stage.setup();
-        let (hosts, stand_ins) = (self.hosts.clone(), prepared.stand_ins.clone());
-        setup.providers = Arc::new(TestProviders { real: setup.providers, hosts, stand_ins });
+        if prepared.has_stand_ins() || has_made_up_objects(state) {
+            let (hosts, stand_ins) = (self.hosts.clone(), prepared.stand_ins.clone());
+            setup.providers = Arc::new(TestProviders { real: setup.providers, hosts, stand_ins });
+        }
         (setup.config, setup.inputs) = (prepared.config.clone(), prepared.inputs.clone());
         setup.policy.seed = self.seed;
         if !prepared.may_make_real_objects() {
@@ -195,7 +197,7 @@ impl<'a> FileRun<'a> {
             skip_relations: prepared.has_stand_ins(),
             ..Request::default()
         };
-        let engine = Engine::new(self.setup(&prepared), &state).await?;
+        let engine = Engine::new(self.setup(&prepared, &state), &state).await?;
         let (plan, mut diagnostics) = engine.plan(state, &request).await;
         if self.stage.is_interrupted() && !diagnostics.has_errors() {
             diagnostics.push(Diagnostic::error("Interrupted", "A signal stopped this run."));
@@ -285,7 +287,7 @@ impl<'a> FileRun<'a> {
         for (key, mut held) in all {
             if let Some(last) = held.last.as_ref().filter(|_| clean_up::has_objects(&held.state)) {
                 let path = held.journal.as_ref().map(|journal| journal.path.clone());
-                let mut setup = self.setup(&last.prepared);
+                let mut setup = self.setup(&last.prepared, &held.state);
                 // The first signal asks for just this. The second ends the process, and leaves the journal.
                 setup.interrupt = tokio::sync::watch::channel(false).1;
                 setup.policy.deadline = None;

@@ -18,7 +18,7 @@ use crate::provider::{
     Applied, Call, FunctionError, ImportKey, Lease, Moved, Planned, Problem, Provider, Providers, Remote, Reply,
 };
 use crate::schema::{Schema, Schemas};
-use crate::state::Object;
+use crate::state::{Object, State};
 use crate::value::Value;
 
 /// The private data of an object that was made up.
@@ -26,6 +26,11 @@ const MADE_UP: &[u8] = b"settle: made up by a test";
 
 pub fn is_real(object: &Object) -> bool {
     object.private != MADE_UP
+}
+
+pub fn has_made_up_objects(state: &State) -> bool {
+    let instances = state.resources.values().flat_map(|resource| resource.instances.values());
+    instances.flat_map(|each| each.current.iter().chain(each.deposed.values())).any(|object| !is_real(object))
 }
 
 /// The evaluated values of a mock or an override.

@@ -258,6 +258,18 @@ fn an_overridden_resource_never_reaches_the_real_provider() {
 }
 
 #[test]
+fn an_object_that_an_override_names_is_never_deleted() {
+    let workspace = Workspace::with(&format!(
+        "{SIM}provider \"sim\" {{ lag_seconds = 0 }}\nresource \"sim_role\" \"a\" {{ name = \"theirs\" }}"
+    ));
+    workspace.apply("");
+    let overridden = "run \"a\" {\noverride_resource {\ntarget = sim_role.a\nvalues = { id = \"theirs\" }\n}\n}\n";
+    workspace.write("tests/a.tftest.hcl", format!("{overridden}run \"b\" {{}}"));
+    expect(&workspace, "pass pass");
+    assert_eq!(crate::world::live(&workspace).len(), 1);
+}
+
+#[test]
 fn the_dialect_decides_where_the_peers_conflict() {
     let planned = run("a", "command = plan", "length(sim_network.main.id) > 0");
     for (during, dialect, wanted) in [
