@@ -84,7 +84,16 @@ fn a_kill_at_any_call_leaks_nothing() {
         }
         child.kill().unwrap();
         let has_ended = child.wait().unwrap().code().is_some();
-        let cleaned = workspace.run("test -cleanup -adopt-matches");
+        let mut cleaned = workspace.run("test -cleanup -adopt-matches");
+        // The object of a create that was in flight may not show yet. Until it does, the create must be named.
+        for _ in 0..100 {
+            if live(&workspace).is_empty() {
+                break;
+            }
+            cleaned.exits(1).says("in doubt");
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            cleaned = workspace.run("test -cleanup -adopt-matches");
+        }
         assert!(live(&workspace).is_empty(), "after call {count}: {cleaned:?}");
         assert!(cleaned.code == Some(0) || cleaned.text().contains("in doubt"), "after call {count}: {cleaned:?}");
         if has_ended {
