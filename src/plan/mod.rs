@@ -248,6 +248,13 @@ pub enum Postponed {
     InUseBy(Target),
 }
 
+impl Deferral {
+    /// Whether its target's values are unknown in this round.
+    pub fn hides_values(&self) -> bool {
+        !matches!(self.why, Postponed::InUseBy(_))
+    }
+}
+
 impl Plan {
     /// The position of the change to an instance's current object.
     pub fn position_of(&self, address: &InstanceAddr) -> Option<usize> {
@@ -269,7 +276,7 @@ impl Plan {
 
     /// The blocks whose values are unknown in this round.
     pub fn hidden(&self) -> Targets {
-        let hiding = self.deferred.iter().filter(|deferral| !matches!(deferral.why, Postponed::InUseBy(_)));
+        let hiding = self.deferred.iter().filter(|deferral| deferral.hides_values());
         hiding.map(|deferral| &deferral.target).collect()
     }
 

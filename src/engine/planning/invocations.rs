@@ -88,7 +88,8 @@ impl ActionPlanner<'_, '_> {
         let (walk, references) = (self.walk, &self.walk.references);
         let node = references.block_id(address.resource.block()).expect("the graph has every action");
         let mut reached = references.reached(node).filter_map(|id| references.node(id).block());
-        if let Some(ahead) = reached.find_map(|block| self.plan.deferred.iter().find(|it| it.hides(block))) {
+        let hiding = |block| self.plan.deferred.iter().find(|it| it.hides_values() && it.target.touches(block));
+        if let Some(ahead) = reached.find_map(hiding) {
             return Ok(Planned::Later(Postponed::Behind(ahead.target.clone())));
         }
         let Some(action) = ActionInstance::find(walk, address)? else {
