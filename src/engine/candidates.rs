@@ -8,6 +8,7 @@ use super::error::{Cause, Error, Result};
 use super::providers::ResourceClient;
 use super::relations;
 use super::walk::Walk;
+use crate::lifecycle::FoundBy;
 use crate::provider::{ImportKey, ListRequest, Remote};
 use crate::rules::Activity;
 use crate::state::Doubt;
@@ -178,7 +179,8 @@ async fn compare(
     let objection = if relations::predates(walk.run, client, &found.value, doubt.sent_at) {
         Some("it is older than the request".into())
     } else {
-        let mismatches = client.classify(Activity::Read, client.calls.mismatches(&found, config).await)?;
+        let by = if doubt.import_id.is_some() { FoundBy::Name } else { FoundBy::Search };
+        let mismatches = client.classify(Activity::Read, client.calls.mismatches(&found, config, by).await)?;
         (!mismatches.is_empty()).then(|| format!("it differs from the configuration in {}", mismatches.join(", ")))
     };
     let own_id = found.value.get("id").filter(|id| id.marks().is_empty() && matches!(key, ImportKey::Identity(_)));

@@ -119,6 +119,13 @@ impl CheckLedger {
         self.check(scope, conditions, address.resource.block().to_string(), address.to_string(), severity)
     }
 
+    /// Takes back what [`Self::require`] found: it is not known yet.
+    pub fn leave_to_the_apply(&self, conditions: Conditions, address: &InstanceAddr) {
+        let mut findings = self.findings.borrow_mut();
+        let objects = findings.entry((conditions.kind.stored_as(), address.resource.block().to_string())).or_default();
+        objects.entry(address.to_string()).or_default().insert(conditions.kind, (CheckStatus::Unknown, Vec::new()));
+    }
+
     /// Evaluates a variable, local, output or `check` block in every instance of its module. Errors are reported.
     pub fn evaluate_node(&self, names: &Namespace, config: &Config, node: &Node, severity: Severity) -> Result<()> {
         let conditions = Conditions::of_node(config, node);

@@ -46,6 +46,8 @@ pub struct ClassifiedError {
     pub missing: Vec<Str>,
     /// An earlier attempt at the same operation wrote something, which may explain this error.
     pub follows_own_write: bool,
+    /// The operation has finished a step since its last refusal, so its patience begins anew.
+    pub got_further: bool,
     /// A `retry` block for an error that no rule knows.
     pub rule_to_paste: Option<String>,
 }
@@ -126,6 +128,7 @@ impl ClassifiedError {
             arguments: None,
             missing: Vec::new(),
             follows_own_write: false,
+            got_further: false,
             rule_to_paste: None,
         })
     }
@@ -147,6 +150,7 @@ impl ClassifiedError {
         let mut refusal = Refusal::new(reason);
         refusal.needs_suspect = self.ruling.needs_suspect;
         refusal.pacing = self.ruling.pacing.clone();
+        refusal.got_further = self.got_further;
         Some(refusal)
     }
 
@@ -154,7 +158,6 @@ impl ClassifiedError {
     pub fn wait(&self) -> Option<Refusal> {
         let mut refusal = self.refusal().filter(|_| self.cause == Cause::Unmet)?;
         refusal.outside_suspect = true;
-        refusal.got_further = self.follows_own_write;
         Some(refusal)
     }
 

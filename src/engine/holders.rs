@@ -58,11 +58,8 @@ impl Holders {
             let Some(instance) = state.instance(address) else { continue };
             let current = instance.current.iter().map(|object| (object, true));
             for (object, is_current) in current.chain(instance.deposed.values().map(|object| (object, false))) {
-                let held = Held {
-                    provider: &instance.provider,
-                    is_tainted_current: is_current && object.tainted,
-                    has_identity: object.identity.is_some(),
-                };
+                let held =
+                    Held { provider: &instance.provider, is_tainted_current: is_current && object.tainted, object };
                 if object.id().as_deref() == Some(id) && counts(address, held) {
                     return Some(address.clone());
                 }
@@ -86,7 +83,7 @@ impl Identities {
 pub struct Held<'s> {
     pub provider: &'s ProviderInstanceAddr,
     pub is_tainted_current: bool,
-    pub has_identity: bool,
+    pub object: &'s Object,
 }
 
 fn index_of(state: &State) -> Index {

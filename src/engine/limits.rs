@@ -1,6 +1,6 @@
 //! Puts the `limit` blocks of `settle.hcl` on the operations of a plan.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::diagnostic::Diagnostic;
 use crate::order::{Op, Operations};
@@ -41,22 +41,27 @@ pub fn impose(rules: &Rules, plan: &Plan, limited: &Limited, operations: &mut Op
     if limited.is_empty() {
         return Vec::new();
     }
+    let replaced = limited.keys().map(|&index| &plan.changes[index]).filter(|change| change.action.is_replace());
+    let replaced_types: BTreeSet<_> = replaced.map(|change| change.address.type_name()).collect();
     let mut claims = Vec::new();
     for (&index, limits) in limited {
+        let change = &plan.changes[index];
+        // A parked replacement may lack this change. Its peers must wait, or a second of them would be down.
+        let may_borrow = change.action == Action::Create || !replaced_types.contains(change.address.type_name());
         let mut ops: Vec<OpId> =
             [Op::Delete(index), Op::Write(index)].into_iter().filter_map(|op| operations.table.id(op)).collect();
-        if plan.changes[index].action == Action::CreateThenDelete {
+        if change.action == Action::CreateThenDelete {
             ops.reverse();
         }
         if let (Some(&first), Some(&last)) = (ops.first(), ops.last()) {
-            claims.push((&plan.changes[index], Claim { limits: limits.clone(), first, last }));
+            claims.push((change, Claim { limits: limits.clone(), first, last, may_borrow }));
         }
     }
     fill_gaps_first(&claims, operations);
 
     let at_once: Vec<usize> = rules.limits().iter().map(|limit| limit.at_once as usize).collect();
     let mut warnings = Vec::new();
-    for claim in operations.graph.limit(&at_once, claims.into_iter().map(|(_, claim)| claim).collect()) {
+    for claim in operations.graph.limit(&at_once, claims.iter().map(|(_, claim)| claim.clone()).collect()) {
         let Some(Op::Write(index) | Op::Delete(index)) = operations.table.get(claim.first) else { continue };
         let (change, limit) = (&plan.changes[index], &rules.limits()[claim.limits[0]]);
         let outcome = match change.action {
@@ -72,8 +77,24 @@ pub fn impose(rules: &Rules, plan: &Plan, limited: &Limited, operations: &mut Op
         );
         warnings.push(Diagnostic::warning("A replacement cannot count as one change", detail).at(&limit.span));
     }
+    if plan.resumed.is_some() {
+        finish_the_begun_first(plan, &claims, operations);
+    }
     warnings.dedup();
     warnings
+}
+
+/// A change that an earlier apply left half done takes its place again before any other can.
+fn finish_the_begun_first(plan: &Plan, claims: &[(&Change, Claim)], operations: &mut Operations) {
+    let graph = &mut operations.graph;
+    let seated = graph.barrier();
+    for (change, claim) in claims {
+        if plan.has_written(change) || (change.action.deletes() && plan.has_deleted(change)) {
+            graph.hint(claim.first, seated);
+        } else {
+            graph.hint(seated, claim.first);
+        }
+    }
 }
 
 /// An instance that is missing, as after a rolling replacement that failed, is made before its siblings are taken away.

@@ -53,7 +53,7 @@ pub fn forget_void(state: &mut State, config: &Config) {
     remembered.retain(|address, _| {
         let has_trigger = address.trigger.as_ref().is_none_or(|trigger| match trigger.event {
             TriggerEvent::BeforeCreate => config.resource(&trigger.resource.resource.block()).is_some(),
-            _ => state.instance(&trigger.resource).is_some(),
+            _ => state.instance(&trigger.resource).is_some() || state.doubts.contains_key(&trigger.resource),
         });
         has_trigger && config.resource(&address.action.resource.block()).is_some()
     });

@@ -37,10 +37,20 @@ pub fn for_presence(
         error.cause = Cause::Unmet;
         error.ruling = wait.ruling();
         error.rule_to_paste = None;
-    } else if error.ruling.pacing.patience.is_none() {
-        // A service that is not up yet refuses connections, which must not end the wait early.
-        error.ruling.pacing.patience = wait.ruling().pacing.patience;
     }
+    with_its_patience(run, provider, address, Err(error.into()))
+}
+
+/// A read that is throttled, or a service that is not up yet, must not end a long wait early.
+pub fn with_its_patience<T>(
+    run: &Run,
+    provider: &ProviderSource,
+    address: &InstanceAddr,
+    read: Result<T>,
+) -> Result<T> {
+    let Err(Error::Provider(mut error)) = read else { return read };
+    let patience = run.rules().wait_for(provider, address).and_then(|wait| wait.ruling().pacing.patience);
+    error.ruling.pacing.patience = error.ruling.pacing.patience.or(patience);
     Err(error.into())
 }
 

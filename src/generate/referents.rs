@@ -2,7 +2,7 @@
 //!
 //! Invariant: a reference has the very value that it replaces, and closes no cycle.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::Str;
@@ -28,25 +28,29 @@ pub struct Known {
 
 pub struct Referents<'k> {
     by_text: HashMap<&'k str, Vec<&'k Known>>,
+    /// The parts of those texts, such as the account and the region in an ARN.
+    parts: HashSet<&'k str>,
     /// By block, with the references that have been handed out.
     dependencies: HashMap<Str, BTreeSet<Str>>,
 }
 
 impl<'k> Referents<'k> {
     pub fn new(objects: impl IntoIterator<Item = &'k Known>) -> Self {
-        let mut referents = Self { by_text: HashMap::new(), dependencies: HashMap::new() };
+        let mut referents = Self { by_text: HashMap::new(), parts: HashSet::new(), dependencies: HashMap::new() };
         for known in objects {
             let texts: BTreeSet<&str> = NAMING.iter().filter_map(|name| known.text(name)).collect();
             for text in texts {
                 referents.by_text.entry(text).or_default().push(known);
+                referents.parts.extend(text.split([':', '/']));
             }
             referents.dependencies.entry(known.block()).or_insert_with(|| known.dependencies.iter().cloned().collect());
         }
         referents
     }
 
-    pub fn has(&self, text: &str) -> bool {
-        self.by_text.contains_key(text)
+    /// Whether an object has the text in clear in one of its names.
+    pub fn shows(&self, text: &str) -> bool {
+        self.by_text.contains_key(text) || self.parts.contains(text)
     }
 
     /// The expression for `text`, which `from` has in `argument`. `None` unless it names exactly one other object.
@@ -95,7 +99,13 @@ impl Known {
     fn is_assigned(&self, text: &str) -> bool {
         let mut arguments =
             self.schema.block.attributes.iter().filter(|(name, it)| !it.is_read_only() && &***name != "id");
+        // A Kubernetes object has its name in a block.
+        let mut is_in_a_block = false;
+        for block in self.schema.block.blocks.keys().filter_map(|name| self.value.get(name)) {
+            block.each_string(&mut |inner| is_in_a_block |= inner == text);
+        }
         text.len() >= SHORTEST_ASSIGNED
+            && !is_in_a_block
             && !text.bytes().all(|byte| byte.is_ascii_digit())
             && !arguments.any(|(name, _)| self.text(name) == Some(text))
     }

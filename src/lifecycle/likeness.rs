@@ -6,9 +6,23 @@ use crate::Str;
 use crate::provider::Remote;
 use crate::value::{Data, Value};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FoundBy {
+    /// The name that the create asked for.
+    Name,
+    /// Only its arguments speak for it, so it must have each that a read can show.
+    Search,
+}
+
 impl Client<'_> {
     /// The arguments in which `found` differs, as far as the provider can tell.
-    pub async fn mismatches(&self, found: &Remote, config: &Value) -> Result<Vec<Str>, CallError> {
+    pub async fn mismatches(&self, found: &Remote, config: &Value, by: FoundBy) -> Result<Vec<Str>, CallError> {
+        let is_secret = |name: &str| self.schema.block.attributes.get(name).is_some_and(|it| it.sensitive);
+        let differs = |name: &Str, found: &Value, planned: &Value, config: &Value| {
+            let has = |object: &Value| object.get(name).is_some_and(is_telling);
+            let lacks = || !has(found) && has(config) && has(planned);
+            differs(name, found, planned, config) || (by == FoundBy::Search && !is_secret(name) && lacks())
+        };
         let diff = self.diff(found, &Wanted::exactly(config)).await?;
         if diff.action.is_replace() {
             // Even if the cause is only that a read cannot see the argument: the next apply would delete the object.
@@ -40,9 +54,13 @@ pub(super) fn differs(name: &str, found: &Value, planned: &Value, config: &Value
     let says_something = match config.get(name).filter(|value| !is_empty(value)).map(Value::data) {
         Some(Data::List(..) | Data::Set(..) | Data::Map(..)) => true,
         Some(_) => !is_empty(found),
-        None => !is_empty(found) && !is_zero(found),
+        None => is_telling(found),
     };
     says_something && planned.is_wholly_known() && !same(found, planned)
+}
+
+fn is_telling(value: &Value) -> bool {
+    !is_empty(value) && !is_zero(value)
 }
 
 pub fn is_empty(value: &Value) -> bool {

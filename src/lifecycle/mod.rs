@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub use connection::Connection;
 pub use diff::{Diff, Wanted, same};
-pub use likeness::{is_empty, is_zero};
+pub use likeness::{FoundBy, is_empty, is_zero};
 pub use local_exec::LocalExec;
 pub use provisioner::CheckedProvisioner;
 pub use remote::OverSsh;

@@ -52,7 +52,7 @@ struct Entry {
     /// Sorted, each once.
     inputs: Vec<NodeId>,
     reads: Vec<(NodeId, Path)>,
-    /// The actions that a resource triggers. Those that follow its change may refer to it, and so are no inputs.
+    /// The actions that a resource triggers, and what its triggers refer to. These may refer to it, and so are no inputs.
     actions: Vec<NodeId>,
     /// The configured resources that this reaches, by their place in `References::blocks`.
     reaches: FixedBitSet,
@@ -107,8 +107,14 @@ impl References {
         }
         let resource = node.block().and_then(|block| config.resource(block));
         let create_before_destroy = resource.is_some_and(|resource| resource.create_before_destroy);
-        let triggered = resource.into_iter().flat_map(|it| &it.action_triggers).flat_map(|trigger| &trigger.actions);
-        let actions = triggered.filter_map(|action| self.block_id(node.module().block(&action.name))).collect();
+        let mut actions = Vec::new();
+        for trigger in resource.into_iter().flat_map(|it| &it.action_triggers) {
+            actions.extend(trigger.actions.iter().filter_map(|it| self.block_id(node.module().block(&it.name))));
+            let keys = trigger.actions.iter().filter_map(|action| action.key.as_ref());
+            for reference in keys.chain(trigger.condition.as_deref()).flat_map(|expr| expr.references()) {
+                actions.extend(self.referent(config, &config.modules[node.module()], &reference.subject));
+            }
+        }
         let (node, dependencies) = (node.clone(), OnceCell::new());
         self.entries.push(Entry { node, inputs, reads, actions, reaches, dependencies, create_before_destroy });
     }

@@ -37,6 +37,10 @@ impl Plan {
         self.unfinished().is_some_and(|unfinished| unfinished.names_taken.contains(&change.address))
     }
 
+    pub fn has_fallen_short(&self, change: &Change) -> bool {
+        self.unfinished().is_some_and(|unfinished| unfinished.fell_short.contains(&change.address))
+    }
+
     pub fn has_deleted(&self, change: &Change) -> bool {
         match change.action {
             _ if self.resumed.is_none() => false,

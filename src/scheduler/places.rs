@@ -16,6 +16,8 @@ pub struct Claim {
     pub first: OpId,
     /// Is ordered after `first`, or is `first`.
     pub last: OpId,
+    /// It may use the place of a pair that is parked between its operations.
+    pub may_borrow: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,14 +27,27 @@ enum Standing {
     Held(OpId),
     /// A part of the change has been made, so it keeps its place until all of it has.
     Kept,
+    /// Its present operation has written, and still has to provision or to wait.
+    Finishing,
+    /// Its last operation is parked, perhaps for lack of another change under the same limit.
+    Lent,
     Over,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 struct Limit {
     free: usize,
-    /// Operations that are ready, and found this limit full.
-    queue: VecDeque<OpId>,
+    /// How many places are only for borrowers, and for the pairs that have lent them.
+    lent: usize,
+    /// Operations that are ready, and found this limit full: those that may use a lent place, and the others.
+    borrowers: VecDeque<OpId>,
+    others: VecDeque<OpId>,
+}
+
+impl Limit {
+    fn has_room(&self, may_borrow: bool) -> bool {
+        self.free > if may_borrow { 0 } else { self.lent }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -47,27 +62,47 @@ impl Places {
     pub(super) fn take(&mut self, op: OpId) -> bool {
         let Some(&index) = self.by_op.get(&op) else { return true };
         let (claim, standing) = &mut self.claims[index];
-        if *standing != Standing::Without {
+        let has_lent = *standing == Standing::Lent;
+        if *standing != Standing::Without && !has_lent {
             return true;
         }
-        if let Some(&full) = claim.limits.iter().find(|&&limit| self.limits[limit].free == 0) {
-            self.limits[full].queue.push_back(op);
+        if let Some(&full) = claim.limits.iter().find(|&&it| !self.limits[it].has_room(claim.may_borrow || has_lent)) {
+            let full = &mut self.limits[full];
+            match (has_lent, claim.may_borrow) {
+                (true, _) => full.borrowers.push_front(op),
+                (false, true) => full.borrowers.push_back(op),
+                (false, false) => full.others.push_back(op),
+            }
             return false;
         }
         for &limit in &claim.limits {
             self.limits[limit].free -= 1;
+            self.limits[limit].lent -= usize::from(has_lent);
         }
-        *standing = Standing::Held(op);
+        *standing = if has_lent { Standing::Kept } else { Standing::Held(op) };
         true
     }
 
-    /// A part of the change of `op` has been made.
+    /// `op`, which is running, has written something.
     pub(super) fn keep(&mut self, op: OpId) {
         if let Some(&index) = self.by_op.get(&op)
-            && self.claims[index].1 == Standing::Held(op)
+            && (self.claims[index].1 == Standing::Held(op) || self.claims[index].1 == Standing::Kept)
         {
-            self.claims[index].1 = Standing::Kept;
+            self.claims[index].1 = Standing::Finishing;
         }
+    }
+
+    /// `op` has been refused. Gives the limits in which borrowers may use its place meanwhile.
+    pub(super) fn lend(&mut self, op: OpId) -> Vec<usize> {
+        let Some((claim, standing @ Standing::Kept)) = self.by_op.get(&op).map(|&index| &mut self.claims[index]) else {
+            return Vec::new();
+        };
+        *standing = Standing::Lent;
+        for &limit in &claim.limits {
+            self.limits[limit].free += 1;
+            self.limits[limit].lent += 1;
+        }
+        claim.limits.clone()
     }
 
     /// `op` is not running, and not about to. Gives the limits in which that frees a place.
@@ -75,8 +110,8 @@ impl Places {
         let Some(&index) = self.by_op.get(&op) else { return Vec::new() };
         let (claim, standing) = &mut self.claims[index];
         *standing = match *standing {
-            Standing::Held(_) | Standing::Kept if is_done && op == claim.last => Standing::Over,
-            Standing::Held(_) if is_done => {
+            Standing::Held(_) | Standing::Kept | Standing::Finishing if is_done && op == claim.last => Standing::Over,
+            Standing::Held(_) | Standing::Finishing if is_done => {
                 *standing = Standing::Kept;
                 return Vec::new();
             }
@@ -93,20 +128,23 @@ impl Places {
     /// The operation that has waited longest for `limit`, if that has room.
     pub(super) fn next_for(&mut self, limit: usize) -> Option<OpId> {
         let limit = &mut self.limits[limit];
-        if limit.free > 0 { limit.queue.pop_front() } else { None }
+        if limit.has_room(true) && !limit.borrowers.is_empty() {
+            return limit.borrowers.pop_front();
+        }
+        if limit.has_room(false) { limit.others.pop_front() } else { None }
     }
 
     pub(super) fn queued(&self) -> Vec<OpId> {
-        self.limits.iter().flat_map(|limit| &limit.queue).copied().collect()
+        self.limits.iter().flat_map(|limit| limit.borrowers.iter().chain(&limit.others)).copied().collect()
     }
 
     /// Empties the queues. Gives each operation with the last one of a change that has kept its place.
     pub(super) fn take_queued(&mut self) -> Vec<(OpId, OpId)> {
         let mut queued = Vec::new();
         for (index, limit) in self.limits.iter_mut().enumerate() {
-            let keeper =
-                self.claims.iter().find(|(it, standing)| *standing == Standing::Kept && it.limits.contains(&index));
-            for op in std::mem::take(&mut limit.queue) {
+            let keeps = |standing| matches!(standing, Standing::Kept | Standing::Finishing | Standing::Lent);
+            let keeper = self.claims.iter().find(|(it, standing)| keeps(*standing) && it.limits.contains(&index));
+            for op in limit.borrowers.drain(..).chain(limit.others.drain(..)) {
                 queued.extend(keeper.map(|(claim, _)| (op, claim.last)));
             }
         }
@@ -128,7 +166,7 @@ impl Graph {
             }
         }
 
-        let limits = at_once.iter().map(|&free| Limit { free, queue: VecDeque::new() }).collect();
+        let limits = at_once.iter().map(|&free| Limit { free, ..Limit::default() }).collect();
         let mut places = Places { limits, ..Places::default() };
         let mut add = |claim: Claim| {
             places.by_op.extend([(claim.first, places.claims.len()), (claim.last, places.claims.len())]);

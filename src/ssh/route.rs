@@ -1,5 +1,6 @@
 //! Where to connect, as whom and by which way, and how that can fail.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -80,7 +81,12 @@ impl Platform {
     /// The command line that gives a program exactly these words.
     pub(super) fn command_line(self, words: &[&str]) -> Result<String, SshError> {
         if self == Self::Unix {
-            return Ok(shell_words::join(words));
+            // `shell_words` leaves braces bare, and bash expands them.
+            let quote = |word: &&str| match shell_words::quote(word) {
+                Cow::Borrowed(bare) if bare.contains('{') => format!("'{bare}'"),
+                quoted => quoted.into_owned(),
+            };
+            return Ok(words.iter().map(quote).collect::<Vec<_>>().join(" "));
         }
         let mut quoted = Vec::new();
         for word in words {

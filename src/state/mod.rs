@@ -211,8 +211,12 @@ pub enum Record {
         address: InstanceAddr,
         deposed: Option<DeposedKey>,
     },
-    /// An update got to its end. Like the next, it is written only while the state has [`UnfinishedPlan`].
+    /// An update got to its end. Like the next two, it is written only while the state has [`UnfinishedPlan`].
     UpdateFinished {
+        address: InstanceAddr,
+    },
+    /// A step of an update was refused or skipped, which a read may not show.
+    UpdateFellShort {
         address: InstanceAddr,
     },
     /// The name that a create asks for is taken.
@@ -238,7 +242,7 @@ impl State {
         match record {
             Record::BeginCreate { address, doubt } => drop(self.doubts.insert(address.clone(), doubt.clone())),
             Record::Begin { .. } | Record::Updated { object: None, .. } => {}
-            Record::UpdateFinished { .. } | Record::NameTaken { .. } => {}
+            Record::UpdateFinished { .. } | Record::UpdateFellShort { .. } | Record::NameTaken { .. } => {}
             Record::Refused { address } => drop(self.doubts.remove(address)),
             Record::Put { address, provider, object, depose } => {
                 self.doubts.remove(address);
@@ -376,6 +380,7 @@ impl Record {
             | Self::Begin { address }
             | Self::Refused { address }
             | Self::UpdateFinished { address }
+            | Self::UpdateFellShort { address }
             | Self::NameTaken { address }
             | Self::Updated { address, .. }
             | Self::Put { address, .. }

@@ -22,6 +22,9 @@ pub struct UnfinishedPlan {
     /// Those whose create found its name taken.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub names_taken: BTreeSet<InstanceAddr>,
+    /// Those of whose update a step was refused or skipped.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub fell_short: BTreeSet<InstanceAddr>,
 }
 
 impl State {
@@ -55,6 +58,7 @@ impl State {
         match record {
             Record::Put { .. } | Record::UpdateFinished { .. } => drop(unfinished.written.insert(address.clone())),
             Record::NameTaken { .. } => drop(unfinished.names_taken.insert(address.clone())),
+            Record::UpdateFellShort { .. } => drop(unfinished.fell_short.insert(address.clone())),
             _ => {}
         }
         self.unfinished = Some(unfinished);

@@ -34,6 +34,14 @@ impl GeneratedFile {
         if path.extension().is_some_and(|ending| ending == "json") {
             return refuse("Blocks are generated in the native syntax, so choose a name that ends in .tf");
         }
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        if stem == "override" || stem.ends_with("_override") {
+            return refuse("A file of that name can only override blocks. Choose another");
+        }
+        let namesakes = [path.with_extension("tf"), path.with_extension("tofu")];
+        if namesakes.contains(&path) && namesakes.iter().any(|namesake| namesake.exists()) {
+            return refuse(&format!("Only one of {stem}.tf and {stem}.tofu would be read. Choose another name"));
+        }
         Ok(Self { path, shown: given.to_owned() })
     }
 

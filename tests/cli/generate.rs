@@ -96,6 +96,15 @@ fn a_sensitive_variable_is_not_written_wherever_it_turns_up() {
 }
 
 #[test]
+fn nor_is_a_secret_that_a_data_source_has_read() {
+    let w = unmanaged();
+    let import = "import {\n to = sim_bucket_object.copy\n id = \"logs/copy\"\n}";
+    w.write("main.tf", format!("{import}\ndata \"sim_parameter\" \"t\" {{ name = \"token\" }}"));
+    w.ok("plan -no-color -generate-config-out=generated.tf").says("0 to change");
+    assert!(!w.read("generated.tf").contains("a-long-secret-value"));
+}
+
+#[test]
 fn a_file_that_settle_would_not_read_is_still_planned() {
     let w = unmanaged();
     w.write("drafts/main.tf", "");
@@ -111,6 +120,9 @@ fn nothing_is_written_unless_all_can_be() {
         ("-generate-config-out=taken.tf", "exists already"),
         ("-generate-config-out=absent/new.tf", "directory does not exist"),
         ("-generate-config-out=new.tf.json", "native syntax"),
+        ("-generate-config-out=main.tofu", "Only one of main.tf and main.tofu"),
+        ("-generate-config-out=new_override.tf", "can only override"),
+        ("-generate-config-out=new.tf -exclude=sim_role.web", "with -exclude"),
         ("-generate-config-out=new.tf -destroy", "cannot be used to destroy"),
     ] {
         w.fails(&format!("plan {args}")).says(words);

@@ -2,7 +2,7 @@
 
 use crate::retries::sim;
 use crate::strategies::{take_log, under_each};
-use crate::workspace::{Run, Workspace};
+use crate::workspace::{Run, Workspace, read_until};
 
 const ONE_NODE: &str = "limit \"rolling\" {\n address = \"terraform_data.node\"\n at_once = 1\n}";
 
@@ -123,4 +123,70 @@ fn a_parked_change_gives_up_its_place_to_what_it_lacks() {
     let w = sim("lag_seconds = 0", stack);
     w.write("settle.hcl", "limit \"api\" {\n provider = \"sim\"\n at_once = 1\n}");
     w.apply("-relations=off").says("Not ready yet").says("3 added");
+}
+
+#[test]
+fn a_parked_replacement_lends_its_place_to_what_it_lacks_but_not_to_a_peer() {
+    let stack = r#"variable "to" { default = "a" }
+resource "sim_bucket" "a" { name = "a" }
+resource "sim_bucket_object" "o" {
+  count      = 2
+  bucket     = var.to
+  key        = "k${count.index}"
+  depends_on = [sim_bucket.a]
+}
+resource "terraform_data" "name" {
+  triggers_replace = var.to
+  input            = var.to
+  provisioner "local-exec" { command = "until test ${var.to} = a -o -e go; do sleep 0.01; done" }
+}
+resource "sim_bucket" "b" {
+  count = var.to == "a" ? 0 : 1
+  name  = terraform_data.name.output
+}"#;
+    let w = sim("lag_seconds = 0", stack);
+    w.write("settle.hcl", "limit \"api\" {\n provider = \"sim\"\n at_once = 1\n}").apply("");
+    let mut apply = w.start("apply -auto-approve -no-color -relations=off -var to=b");
+    read_until(&mut apply, "Not ready yet");
+    w.write("go", "");
+    let after = Run::finish(apply).exits(0).says("4 added").stdout;
+    assert!(
+        after.find("sim_bucket.b[0]: Creation complete").unwrap() < after.find("]: Destroying").unwrap(),
+        "{after}"
+    );
+}
+
+#[test]
+fn a_failed_postcondition_stops_a_rollout_in_place() {
+    let stack = r#"variable "v" { default = 1 }
+resource "terraform_data" "node" {
+  count = 3
+  input = var.v
+  lifecycle {
+    postcondition {
+      condition     = tostring(self.output) == "1"
+      error_message = "It is broken."
+    }
+  }
+}"#;
+    for (wait, flags) in [("", ""), ("\nwait \"w\" { type = \"terraform_data\" }", "-strategy=strict")] {
+        let w = Workspace::with(stack);
+        w.write("settle.hcl", ONE_NODE.to_owned() + wait).apply("");
+        w.fails(&format!("apply -auto-approve -var v=2 {flags}")).says("1 changed").says("A limit held changes back");
+    }
+}
+
+#[test]
+fn a_resumed_rollout_finishes_the_node_that_is_down_before_it_takes_another() {
+    let w = Workspace::with(
+        &nodes("triggers_replace = var.v").replace("\"echo -", "\"test ! -e keep${count.index} && echo -"),
+    );
+    w.write("settle.hcl", ONE_NODE).apply("");
+    take_log(&w);
+    w.write("keep0", "").write("fail1", "").ok("plan -out=saved -var v=2");
+    w.fails("apply saved");
+    assert_eq!(take_log(&w), "-1");
+    std::fs::remove_file(w.path("keep0")).unwrap();
+    w.fails("apply -resume saved");
+    assert_eq!(take_log(&w), "");
 }

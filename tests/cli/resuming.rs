@@ -2,6 +2,7 @@
 
 use crate::retries::sim;
 use crate::strategies::take_log;
+use crate::waits::tag_bucket;
 use crate::workspace::{Run, Workspace};
 use crate::world::{calls, unheld};
 
@@ -187,4 +188,16 @@ fn a_stored_plan_and_state_are_still_resumed() {
     w.write("terraform.tfstate", include_bytes!("fixtures/unfinished-state.json"));
     w.write("open", "").ok("apply -resume saved");
     assert_eq!(take_log(&w), "gate");
+}
+
+#[test]
+fn a_refused_update_is_not_taken_for_done_because_its_arguments_look_right() {
+    let bucket = "variable \"v\" { default = \"no\" }\n\
+        resource \"sim_bucket\" \"b\" {\n name = \"b\"\n tags = { ready = var.v }\n}";
+    let w = sim("lag_seconds = 0\nfaults = { \"sim_bucket.update\" = \"throttle\" }", bucket);
+    w.apply("");
+    w.ok("plan -out=saved -var v=yes");
+    w.fails("apply -strategy=strict saved");
+    tag_bucket(&w, "yes", true);
+    w.fails("apply -resume saved").says("The update may be incomplete");
 }

@@ -19,7 +19,7 @@ fn wait_for(address: &str, more: &str) -> String {
 }
 
 /// Another stack on the same cloud gives the bucket `b` this tag, and makes it if need be.
-fn tag_bucket(w: &Workspace, ready: &str, exists: bool) {
+pub fn tag_bucket(w: &Workspace, ready: &str, exists: bool) {
     let import = if exists { "import {\n to = sim_bucket.b\n id = \"b\"\n}" } else { "" };
     let bucket = format!("resource \"sim_bucket\" \"b\" {{\n name = \"b\"\n tags = {{ ready = \"{ready}\" }}\n}}");
     w.write(
@@ -109,4 +109,45 @@ fn a_wait_is_bounded_and_covers_only_what_it_selects() {
     w.write("settle.hcl", wait_for("data.sim_bucket.b", "") + "\n" + never).fails("plan").never_says("Not ready yet");
     let misspelt = w.write("settle.hcl", wait_for("data.sim_bucket.bb", "")).fails("plan").never_says("Not ready yet");
     misspelt.says("may be wrong").says("Did you mean \"data.sim_bucket.b\"?");
+}
+
+#[test]
+fn a_condition_that_the_plan_finds_false_is_waited_for_after_the_create() {
+    let lifecycle = READY.replace("self.tags[\"ready\"] == \"yes\"", "fileexists(\"${path.module}/ready\")");
+    let made = "provisioner \"local-exec\" { command = \"echo made >> log\" }";
+    let w = Workspace::with(&format!("resource \"terraform_data\" \"a\" {{\n{made}\n{lifecycle}\n}}"));
+    w.fails("plan").says("It is not ready");
+    w.write("settle.hcl", wait_for("terraform_data.a", "")).fails("plan -strategy=strict");
+    assert_eq!(w.plan_json("")["checks"][0]["status"], "unknown");
+    waiting(&w, "apply -auto-approve", || drop(w.write("ready", ""))).says("1 added");
+    assert_eq!(take_log(&w), "made");
+}
+
+#[test]
+fn a_resumed_plan_reads_the_object_whose_postcondition_stopped_it() {
+    let w = bucket_with_user();
+    w.ok("plan -out=saved");
+    w.fails("apply saved").says("It is not ready");
+    w.fails("apply -resume saved").says("It is not ready");
+    tag_bucket(&w, "yes", true);
+    w.ok("apply -resume saved").says("1 added");
+    assert_eq!(take_log(&w), "made, used");
+}
+
+#[test]
+fn a_throttled_read_has_the_patience_of_the_wait_and_only_the_last_read_is_announced() {
+    let w = bucket_with_user();
+    let faults = "lag_seconds = 0\nfaults = { \"sim_bucket.read#3\" = \"unavailable\" }";
+    w.write("main.tf", w.read("main.tf").replace("lag_seconds = 0", faults));
+    w.write("settle.hcl", wait_for("sim_bucket.b", "patience_seconds = 600"));
+    let mut apply = w.start("apply -auto-approve -patience=0");
+    read_until(&mut apply, "ServiceUnavailable");
+    tag_bucket(&w, "yes", true);
+    Run::finish(apply).exits(0);
+
+    let w = sim("lag_seconds = 0", &format!("data \"sim_bucket\" \"b\" {{\n name = \"b\"\n{READY}\n}}"));
+    tag_bucket(&w, "no", false);
+    w.write("settle.hcl", wait_for("data.sim_bucket.b", "max_attempts = 3")).fails("plan").never_says("Read complete");
+    tag_bucket(&w, "yes", true);
+    w.ok("plan").says("Read complete");
 }

@@ -262,6 +262,36 @@ fn an_action_that_reads_something_deferred_runs_in_the_next_round() {
     ]);
     w.apply("").says("action.local_command.a is deferred").says("Actions: 2 invoked");
     assert_eq!(take_log(&w), "+r +late a1 b");
+
+    // So does one that has failed before, and is triggered anew.
+    let again = format!("{APPLY} -replace=terraform_data.r");
+    w.write("a.fails", "").fails(&again);
+    std::fs::remove_file(w.path("a.fails")).unwrap();
+    take_log(&w);
+    w.ok(&again).says("Actions: 2 invoked");
+    assert!(take_log(&w).ends_with("a1 b"));
+}
+
+#[test]
+fn a_target_takes_along_what_a_condition_reads() {
+    let flag = r#"data "local_file" "flag" { filename = "flag" }"#;
+    let when = trigger("after_create", &["a"], r#"condition = data.local_file.flag.content == "yes""#);
+    let w = workspace(&[named("a"), resource("r", "", &when), flag.into()]);
+    w.write("flag", "yes").apply("-target=terraform_data.r");
+    assert_eq!(take_log(&w), "+r a");
+}
+
+#[test]
+fn an_action_stays_due_while_its_failed_change_may_stand_and_its_trigger_does() {
+    let after = trigger("after_create", &["a"], "");
+    let w = workspace(&[named("a"), resource("r", r#"provisioner "local-exec" { command = "false" }"#, &after)]);
+    w.fails(APPLY);
+    w.ok("untaint terraform_data.r");
+    let config = w.read("main.tf");
+    w.write("main.tf", config.replace(&after, "")).apply("").says("is still due, and this plan leaves it out");
+    assert_eq!(take_log(&w), "");
+    w.write("main.tf", config).apply("");
+    assert_eq!(take_log(&w), "a");
 }
 
 #[test]

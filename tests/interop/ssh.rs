@@ -195,6 +195,20 @@ fn a_rule_retries_only_the_script_that_failed() {
 }
 
 #[test]
+fn tries_at_a_host_do_not_count_against_a_rule_for_its_script() {
+    let site = Site::new();
+    let w = site.configure(KEY, r#"provisioner "remote-exec" { script = "run" }"#);
+    let log = w.path("log").display().to_string();
+    w.write("run", format!("echo ran >> {log}\necho dpkg is locked\nexit 1"));
+    let rule = "action = \"provision\"\n error_message_regex = \"dpkg is locked\"\n max_attempts = 2";
+    let mut apply = w.write("settle.hcl", format!("retry \"again\" {{\n{rule}\n}}")).start(APPLY);
+    read_until(&mut apply, "Not ready yet");
+    let _server = site.serve();
+    Run::finish(apply).exits(1);
+    assert_eq!(w.read("log"), "ran\nran\n");
+}
+
+#[test]
 fn a_signal_hangs_up_on_the_script() {
     let site = Site::new();
     let _server = site.serve();
@@ -351,6 +365,9 @@ fn secrets_stay_out_of_the_output_and_off_the_host() {
         .never_says("A-SECRET")
         .never_says(key.lines().nth(3).unwrap());
     w.expect_nowhere("a-secret");
+
+    let copy = "provisioner \"file\" {\n content = \"x\"\n destination = sensitive(strrev(\"f/ecalp-neddih/\"))\n}";
+    site.configure(KEY, copy).fails(APPLY).says("Upload failed").never_says("hidden-place");
 }
 
 #[test]

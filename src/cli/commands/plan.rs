@@ -83,8 +83,8 @@ async fn generate(
     path: &Path,
     request: &mut Request,
 ) -> Result<Project> {
-    if request.mode != PlanMode::Normal {
-        let detail = "-generate-config-out cannot be used to destroy or only to refresh.";
+    if request.mode != PlanMode::Normal || !request.excludes.is_empty() {
+        let detail = "-generate-config-out cannot be used to destroy, only to refresh, or with -exclude.";
         return Err(Diagnostic::error("Invalid flags", detail).into());
     }
     let file = GeneratedFile::new(context, path)?;

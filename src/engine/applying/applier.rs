@@ -246,7 +246,7 @@ impl Work for Applier<'_, '_> {
         let result = match (kind, attempt.change.action) {
             _ if let Some(object) = awaited => Box::pin(waiting::read_again(attempt, object)).await,
             (Op::Delete(_), _) if is_finished => Ok(()),
-            _ if is_finished => resuming::pass_write(attempt),
+            _ if is_finished => Box::pin(resuming::pass_write(attempt)).await,
             (Op::Delete(_), _) => Box::pin(delete::delete(attempt, &mut memory.delete)).await,
             (Op::Verify(_), _) => evaluate::verify(attempt),
             (_, Action::Read) => Box::pin(read::read(attempt)).await,

@@ -18,7 +18,7 @@ use crate::order::Op;
 use crate::plan::{Invocation, Plan, PlanMode};
 use crate::rules::{Activity, Class};
 use crate::scheduler::OpId;
-use crate::state::Unfinished;
+use crate::state::{State, Unfinished};
 
 /// One attempt at one invocation.
 pub struct Invoking<'a, 'e> {
@@ -105,10 +105,7 @@ impl Invoking<'_, '_> {
 /// To be called before a change is first sent: after a crash, no plan could tell that its actions are still to run.
 pub fn mark_due(context: &ApplyContext, resource: &InstanceAddr) {
     for address in following(context.plan, resource) {
-        // What failed before stays so until it has been tried again.
-        if !context.plan.prior_state.invocations.contains_key(address) {
-            context.journal.note_invocation(address, Some(Unfinished::Due));
-        }
+        context.journal.note_invocation(address, Some(Unfinished::Due));
     }
 }
 
@@ -125,17 +122,29 @@ pub fn tidy(context: &ApplyContext, converged: bool) {
     let is_made_anew = |resource: &InstanceAddr| {
         is_written(resource) && plan.position_of(resource).is_some_and(|at| plan.changes[at].action.creates())
     };
+    // A change that failed may still have had its effect, and then no plan has it again.
+    let has_changed = |resource: &InstanceAddr| {
+        let attributes = |state: &State| Some(state.instance(resource)?.current.as_ref()?.attributes.clone());
+        is_written(resource)
+            || state.doubts.contains_key(resource)
+            || attributes(&state) != attributes(&plan.prior_state)
+    };
+    let due = state.invocations.iter().filter(|(_, status)| **status == Unfinished::Due).map(|(address, _)| address);
+    let needless: Vec<_> = due.filter(|it| it.resource().is_some_and(|it| !has_changed(it))).cloned().collect();
+    for address in needless {
+        match plan.prior_state.invocations.get(&address) {
+            Some(&earlier) => state.invocations.insert(address, earlier),
+            None => state.invocations.remove(&address),
+        };
+    }
+
     let planned: HashSet<_> = plan.invocations.iter().map(|it| &it.address).chain(&plan.deferred_invocations).collect();
     let is_whole = converged && plan.is_complete();
-    state.invocations.retain(|address, status| match address.resource() {
+    state.invocations.retain(|address, _| match address.resource() {
         _ if is_whole && plan.request.mode == PlanMode::Destroy => false,
         None => true,
         // Its change has been made, or is no longer wanted.
         Some(_) if address.precedes_a_change() => !(is_whole && plan.request.mode == PlanMode::Normal),
-        // The next plan has the change again, and with it the action.
-        Some(resource) if !plan.prior_state.invocations.contains_key(address) => {
-            *status != Unfinished::Due || is_written(resource)
-        }
         Some(resource) => planned.contains(address) || !is_made_anew(resource),
     });
     unfinished_actions::forget_void(&mut state, context.walk.run.config());

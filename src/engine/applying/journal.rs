@@ -160,6 +160,13 @@ impl<'a> Journal<'a> {
         }
     }
 
+    /// Keeps an apply that resumes the plan from taking the update for done because its arguments look right.
+    pub fn update_fell_short(&self, change: &Change) {
+        if self.can_be_resumed() {
+            self.record(Record::UpdateFellShort { address: change.address.clone() });
+        }
+    }
+
     /// Keeps an apply that resumes the plan from deleting the object, should it be left tainted.
     pub fn protect(&self, change: &Change) {
         if self.can_be_resumed() {

@@ -32,6 +32,8 @@ pub struct ProvisionProgress {
     scripts_done: usize,
     /// When its host was first tried for the next script.
     waiting_since: Option<Instant>,
+    /// The attempts that came before its first failure, and that a rule for that failure must not count.
+    attempts_before_failure: Option<u32>,
 }
 
 enum Failure {
@@ -53,6 +55,7 @@ pub async fn provision(
         let config = scope.evaluate_body(&checked.body)?;
         checked.check(&config)?;
         let connection = checked.connection.as_ref().map(|body| scope.evaluate_body(body)).transpose()?;
+        connection.iter().chain([&config]).for_each(|value| run.secrets.learn(value));
         let describe = |message: &str| {
             Diagnostic::error(format!("{provisioner} provisioner error"), message)
                 .at(&block.body.span)
@@ -67,7 +70,8 @@ pub async fn provision(
         };
 
         attempt.context.journal.before_side_effect().await?;
-        let is_first_try = progress.waiting_since.is_none();
+        let waited_since = progress.waiting_since;
+        let is_first_try = waited_since.is_none();
         if is_first_try {
             run.emit(Event::Provisioning { task: task.clone(), provisioner });
         }
@@ -94,6 +98,7 @@ pub async fn provision(
             Err(Failure::Other(message)) => Some(message),
             Err(Failure::HostNotUp(message, time_left)) => {
                 let mut error = client.provisioner_error(message.clone(), describe(&message).into());
+                error.got_further = progress.waiting_since != waited_since;
                 // A rule of the user's comes first.
                 if error.ruling.class == Class::Unrecognised {
                     error.ruling.class = Class::Retry(Reason::Propagating);
@@ -113,7 +118,11 @@ pub async fn provision(
             let failure = describe(&message);
             // Ctrl-C reaches the command too, and that is not a failure to go on from.
             if !block.continue_on_failure || run.is_interrupted() {
-                let error = client.provisioner_error(message, failure.into());
+                let mut error = client.provisioner_error(message, failure.into());
+                error.got_further = progress.attempts_before_failure.is_none();
+                let earlier = *progress.attempts_before_failure.get_or_insert(attempt.number - 1);
+                error.ruling.pacing.max_attempts =
+                    error.ruling.pacing.max_attempts.map(|it| it.saturating_add(earlier));
                 // Unlike a provider's error, one that no rule knows gets no second try.
                 return Err(if error.refusal().is_some() { error.into() } else { Error::Failed(error.diagnostics) });
             }
@@ -121,6 +130,7 @@ pub async fn provision(
         }
         progress.provisioners_done += 1;
         progress.scripts_done = 0;
+        progress.attempts_before_failure = None;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use super::attempt::Attempt;
 use super::waiting;
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::engine::error::Result;
+use crate::engine::error::{Error, Result};
 use crate::engine::walk::Walk;
 use crate::lifecycle;
 use crate::order::{Op, OpTable};
@@ -41,7 +41,7 @@ pub fn stored(attempt: Attempt) -> Option<Remote> {
 }
 
 /// Lets expressions see the object of a finished write. Its postconditions may be what stopped the earlier apply.
-pub fn pass_write(attempt: Attempt) -> Result<()> {
+pub async fn pass_write(attempt: Attempt<'_, '_>) -> Result<()> {
     let (resource, scope) = attempt.scope()?;
     let address = &attempt.change.address;
     let Some(object) = stored(attempt) else {
@@ -49,5 +49,12 @@ pub fn pass_write(attempt: Attempt) -> Result<()> {
         return Err(Diagnostic::error(format!("Cannot resume {address}"), detail).into());
     };
     attempt.context.walk.names.objects.set(address, object.value.clone());
-    waiting::check(attempt, resource, scope, &object, Severity::Error)
+    match waiting::check(attempt, resource, scope, &object, Severity::Error) {
+        // The cause may have been mended in the cloud since.
+        Err(Error::Failed(_)) => {
+            attempt.context.waiting.borrow_mut().insert(attempt.op, object.clone());
+            waiting::read_again(attempt, object).await
+        }
+        checked => checked,
+    }
 }

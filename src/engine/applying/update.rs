@@ -45,6 +45,8 @@ pub async fn update(attempt: Attempt<'_, '_>, progress: &mut Option<UpdateProgre
         // An earlier apply of this plan may have sent a part of the update.
         if let Some(stored) = resuming::stored(attempt) {
             progress.latest = stored;
+            let fell_short = attempt.context.plan.has_fallen_short(write.change);
+            progress.refused_write = fell_short.then(|| "  (see the output of the earlier apply)".into());
             Box::pin(go_on(&write, &wanted, progress)).await?
         } else {
             attempt.started(&before.value);
@@ -113,6 +115,9 @@ async fn send(write: &Write<'_, '_>, prior: &Remote, diff: &Diff, progress: &mut
     }
     let is_refused_write = !error.ruling.in_read && !error.ruling.leaves_doubt;
     progress.refused_write = is_refused_write.then(|| error.quoted());
+    if is_refused_write {
+        journal.update_fell_short(change);
+    }
 
     // This attempt may be the last, so the state is put right now, for the next apply to go on from.
     if error.cause == Cause::Answer && !observe(write, progress).await.unwrap_or(false) {
@@ -141,6 +146,7 @@ async fn observe(write: &Write<'_, '_>, progress: &mut UpdateProgress) -> Result
 }
 
 fn incomplete(write: &Write, evidence: &str) -> Error {
+    write.journal.update_fell_short(write.change);
     let detail = format!(
         "An attempt at this update failed partway, and settle cannot show that the provider has made up for it. \
          {evidence}\n\n\

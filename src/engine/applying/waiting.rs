@@ -33,7 +33,7 @@ pub fn check(
     if let Err(Error::Provider(error)) = &mut checked
         && address.mode() == Mode::Managed
     {
-        error.follows_own_write = context.waiting.borrow_mut().insert(op, object.clone()).is_none();
+        error.got_further = context.waiting.borrow_mut().insert(op, object.clone()).is_none();
     }
     checked
 }
@@ -46,10 +46,13 @@ pub async fn read_again(attempt: Attempt<'_, '_>, known: Remote) -> Result<()> {
     let client = walk.providers.client(address, &change.provider, context.timing(&change.provider), Activity::Read)?;
     client.is_about(&known.value);
     attempt.started(&known.value);
-    let found = client.refresh(&known).await?;
-    if found.value.is_null() {
-        return Err(client.not_visible("the object whose postcondition is waited for cannot be read"));
-    }
+    let found = match client.refresh(&known).await {
+        Ok(found) if found.value.is_null() => {
+            Err(client.not_visible("the object whose postcondition is waited for cannot be read"))
+        }
+        read => read,
+    };
+    let found = waits::with_its_patience(walk.run, client.source(), address, found)?;
     context.journal.updated(change, &client, Some(&found))?;
     walk.names.objects.set(address, found.value.clone());
     check(attempt, resource, scope, &found, Severity::Error)?;

@@ -186,6 +186,9 @@ impl<'d> Driver<'d> {
             Err(Error::Provider(error)) => work.outcome(op, error),
             Err(_) => Outcome::Failed,
         };
+        if result.is_err() && work.has_completed(op) {
+            self.scheduler.borrow_mut().keep_place(op);
+        }
         let verdict = self.scheduler.borrow_mut().handle(began.elapsed(), op, outcome.clone());
 
         let error = match result {

@@ -115,6 +115,7 @@ async fn read_or_postpone<'e>(
         context.refresher.forget_read(address);
         return waits::for_conditions(walk.run, client.source(), address, checked);
     }
+    context.refresher.announce_end_of_wait(address);
     checked?;
 
     if why_later.is_some() {

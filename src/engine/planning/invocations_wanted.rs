@@ -186,11 +186,19 @@ fn add_due(walk: &Walk, plan: &Plan, wanted: &mut Vec<InvocationAddr>) -> Result
             let change = &plan.changes[at];
             change.action.creates() || change.after.is_null()
         });
-        let waits = held.contains(resource) || !selection.includes_address(&walk.references, resource);
+        let is_in_doubt = state.instance(resource).is_none();
+        let waits = held.contains(resource) || is_in_doubt || !selection.includes_address(&walk.references, resource);
         let is_triggered = entry(address).is_some_and(|entry| triggered.contains(&entry));
-        if !object_goes && !waits && !is_triggered && ActionInstance::find(walk, &address.action)?.is_some() {
+        let is_wanted = !object_goes && !waits && !is_triggered && still_names(walk, resource, &address.action);
+        if is_wanted && ActionInstance::find(walk, &address.action)?.is_some() {
             wanted.push(address.clone());
         }
     }
     Ok(())
+}
+
+fn still_names(walk: &Walk, resource: &InstanceAddr, action: &InstanceAddr) -> bool {
+    let triggers =
+        walk.run.config().resource(&resource.resource.block()).into_iter().flat_map(|it| &it.action_triggers);
+    triggers.flat_map(|trigger| &trigger.actions).any(|named| named.name == action.resource.name)
 }

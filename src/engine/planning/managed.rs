@@ -12,7 +12,7 @@ use crate::Str;
 use crate::diagnostic::Diagnostic;
 use crate::engine::checks::Conditions;
 use crate::engine::destroy::{allow_destroy, stores_skip_destroy};
-use crate::engine::error::Result;
+use crate::engine::error::{Error, Result};
 use crate::engine::providers::{ResourceClient, Timing};
 use crate::engine::scope::EvalScope;
 use crate::engine::waits;
@@ -20,6 +20,7 @@ use crate::lifecycle::{Diff, Placement, Wanted};
 use crate::plan::{Action, Change, PlanMode, Why};
 use crate::provider::{ImportKey, Remote};
 use crate::rules::Activity;
+use crate::scheduler::Strategy;
 
 pub async fn plan<'e>(context: &PlanContext<'_, 'e>, desired: &Desired<'e>, attempt: u32) -> Result<()> {
     let (walk, Desired { resource, address, .. }) = (context.walk, desired);
@@ -28,11 +29,11 @@ pub async fn plan<'e>(context: &PlanContext<'_, 'e>, desired: &Desired<'e>, atte
     walk.checks.require(&scope, Conditions::before(resource), address, context.severity())?;
     let client = walk.providers.client(address, &provider, Timing::AsPlanned, Activity::Read)?;
 
-    let may_wait = walk.run.rules().wait_for(client.source(), address).is_some()
-        && context.mode() == PlanMode::Normal
-        && !context.inputs.request.skip_refresh;
+    let has_wait = walk.run.rules().wait_for(client.source(), address).is_some() && context.mode() == PlanMode::Normal;
+    let may_wait = has_wait && !context.inputs.request.skip_refresh;
     if may_wait && attempt > 1 {
-        Box::pin(context.refresher.refresh_again(&client, attempt)).await?;
+        let read = Box::pin(context.refresher.refresh_again(&client, attempt)).await;
+        waits::with_its_patience(walk.run, client.source(), address, read)?;
     }
     let change = match plan_change(context, desired, &scope, &client, attempt).await {
         Ok(change) => change,
@@ -46,7 +47,14 @@ pub async fn plan<'e>(context: &PlanContext<'_, 'e>, desired: &Desired<'e>, atte
     if may_wait && matches!(change.action, Action::NoOp | Action::Update) && change.importing.is_none() {
         checked = waits::for_conditions(walk.run, client.source(), address, checked);
     }
+    // Of an object that is yet to be made, the condition may come to hold afterwards.
+    let retries = walk.run.setup.policy.strategy != Strategy::Strict;
+    if has_wait && retries && change.action.creates() && matches!(checked, Err(Error::Failed(_))) {
+        walk.checks.leave_to_the_apply(Conditions::after(resource), address);
+        checked = Ok(());
+    }
     if !waits::is_unmet(&checked) {
+        context.refresher.announce_end_of_wait(address);
         context.draft.add(desired.block, change);
     }
     checked

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::resource_blocks::{self, Unwritten};
 use super::single_instances::{after_pass, read_each};
+use crate::Str;
 use crate::address::{InstanceAddr, InstanceKey, ModuleAddr, ProviderInstanceAddr, ResourceName, Target};
 use crate::config::{List, QueryStep};
 use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
 use crate::engine::error::{Error, Result};
+use crate::engine::holders::Held;
 use crate::engine::lists::{self, QueryValues};
 use crate::engine::moves::Moves;
 use crate::engine::providers::{Timing, describe_all};
@@ -233,12 +235,14 @@ async fn add_blocks(walk: &Walk<'_>, askings: &[Asking<'_>], listings: &mut [Lis
     })
     .await;
 
+    let pending = PendingImports::of(walk);
     let (mut unwritten, mut places) = (Vec::new(), Vec::new());
     for (newcomer, object) in newcomers.iter().zip(objects) {
         let (Newcomer { asking, address, .. }, Some(object)) = (newcomer, object) else { return };
         // A state that OpenTofu wrote has no identities.
-        let id = object.value.get("id").and_then(Value::as_str);
-        if object.value.is_null() || id.is_some_and(|id| is_held_without_identity(walk, address, id)) {
+        let id = object.value.get("id").and_then(Value::as_str).map(|id| &**id);
+        let is_held = id.is_some_and(|id| is_held_without_identity(walk, newcomer, id));
+        if object.value.is_null() || is_held || pending.names(newcomer, id) {
             continue;
         }
         walk.run.secrets.learn(&object.value);
@@ -249,7 +253,7 @@ async fn add_blocks(walk: &Walk<'_>, askings: &[Asking<'_>], listings: &mut [Lis
     }
     let passed_over = listings.iter().map(|listing| listing.found.len()).sum::<usize>() - unwritten.len();
     if passed_over > 0 {
-        let detail = "Each is in the state already, was found by another list too, or has gone since.";
+        let detail = "Each is in the state or has an import block, was found by another list too, or has gone since.";
         walk.reporter.report(Diagnostic::warning(format!("No blocks for {passed_over} of the results"), detail));
     }
 
@@ -262,8 +266,44 @@ async fn add_blocks(walk: &Walk<'_>, askings: &[Asking<'_>], listings: &mut [Lis
     }
 }
 
-fn is_held_without_identity(walk: &Walk<'_>, address: &InstanceAddr, id: &str) -> bool {
-    walk.holders.find(id, |holder, held| holder.type_name() == address.type_name() && !held.has_identity).is_some()
+/// An object with the same id is another if it differs in a part of the identity, such as the region.
+fn is_held_without_identity(walk: &Walk<'_>, newcomer: &Newcomer, id: &str) -> bool {
+    let holds = |holder: &InstanceAddr, held: Held| {
+        let agrees = |stored: Value| {
+            given_parts(&newcomer.identity)
+                .all(|(name, part)| stored.get(name).is_none_or(|it| it.is_null() || it == part))
+        };
+        holder.type_name() == newcomer.address.type_name()
+            && held.object.identity.is_none()
+            && Value::from_plain_json(&held.object.attributes).ok().is_none_or(agrees)
+    };
+    walk.holders.find(id, holds).is_some()
+}
+
+fn given_parts(identity: &Value) -> impl Iterator<Item = &(Str, Value)> {
+    identity.fields().into_iter().flat_map(|fields| fields.iter()).filter(|(_, part)| !part.is_null())
+}
+
+/// The literal ids and identities of the `import` blocks, by type.
+struct PendingImports(BTreeMap<Str, Vec<Value>>);
+
+impl PendingImports {
+    fn of(walk: &Walk<'_>) -> Self {
+        let mut by_type: BTreeMap<Str, Vec<Value>> = BTreeMap::new();
+        for (block, imports) in &walk.run.config().root().imports {
+            let literals = imports.iter().filter(|import| import.id.references().into_iter().next().is_none());
+            let keys = literals.filter_map(|import| walk.names.root_scope().evaluate(&import.id).ok());
+            by_type.entry(block.name.type_name.clone()).or_default().extend(keys);
+        }
+        Self(by_type)
+    }
+
+    fn names(&self, newcomer: &Newcomer, id: Option<&str>) -> bool {
+        self.0.get(newcomer.address.type_name()).into_iter().flatten().any(|key| match key.as_str() {
+            Some(text) => Some(&**text) == id,
+            None => given_parts(key).all(|(name, part)| newcomer.identity.get(name) == Some(part)),
+        })
+    }
 }
 
 /// Named as Terraform names them: after the block, the position of its instance if it repeats, and their own.

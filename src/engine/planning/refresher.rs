@@ -44,11 +44,14 @@ pub struct Refresher<'p> {
     observations: &'p Observations,
     skip_refresh: bool,
     drift: RefCell<BTreeMap<ObjectAddr, Change>>,
+    /// The ends of reads that a wait may repeat. Only the last is announced.
+    unannounced: RefCell<HashMap<InstanceAddr, Event>>,
 }
 
 impl<'p> Refresher<'p> {
     pub fn new(walk: &'p Walk<'_>, moves: &'p Moves, observations: &'p Observations, skip_refresh: bool) -> Self {
-        Self { run: walk.run, state: &walk.state, moves, observations, skip_refresh, drift: RefCell::default() }
+        let (drift, unannounced) = Default::default();
+        Self { run: walk.run, state: &walk.state, moves, observations, skip_refresh, drift, unannounced }
     }
 
     pub fn stored(&self, address: &InstanceAddr, deposed: Option<&DeposedKey>) -> Option<StoredObject> {
@@ -133,7 +136,7 @@ impl<'p> Refresher<'p> {
         let began = Instant::now();
         self.run.emit(Event::Started { task: task.clone(), attempt, label: None });
         let value = client.read_data(config).await?;
-        self.run.emit(Event::Done { task, label: self.run.label(&value), took: began.elapsed() });
+        self.announce(client, Event::Done { task, label: self.run.label(&value), took: began.elapsed() });
         observed.borrow_mut().insert(client.address().clone(), (config.clone(), value.clone()));
         Ok(value)
     }
@@ -146,12 +149,26 @@ impl<'p> Refresher<'p> {
         let began = Instant::now();
         self.run.emit(Event::Started { task: task.clone(), attempt, label: self.run.label(&known.value) });
         let found = client.refresh(&known).await?;
-        self.run.emit(Event::Done { task, label: self.run.label(&found.value), took: began.elapsed() });
+        self.announce(client, Event::Done { task, label: self.run.label(&found.value), took: began.elapsed() });
         if !found.value.is_null() {
             self.drift.borrow_mut().remove(&key);
             self.observations.objects.borrow_mut().insert(key, (before, found));
         }
         Ok(())
+    }
+
+    fn announce(&self, client: &ResourceClient<'_>, done: Event) {
+        if self.run.rules().wait_for(client.source(), client.address()).is_some() {
+            self.unannounced.borrow_mut().insert(client.address().clone(), done);
+        } else {
+            self.run.emit(done);
+        }
+    }
+
+    pub fn announce_end_of_wait(&self, address: &InstanceAddr) {
+        if let Some(done) = self.unannounced.borrow_mut().remove(address) {
+            self.run.emit(done);
+        }
     }
 
     /// Makes the next attempt read the data source again.

@@ -10,6 +10,7 @@ use crate::engine::providers::Timing;
 use crate::engine::secrets::Secrets;
 use crate::engine::walk::Walk;
 use crate::generate::{self, Draft, Known, Referents};
+use crate::lifecycle;
 use crate::provider::Remote;
 use crate::rules::Activity;
 use crate::value::{Marks, Value};
@@ -90,13 +91,19 @@ fn secrets<'k>(walk: &Walk<'_>, objects: impl Iterator<Item = &'k Known>, refere
         let given = run.setup.inputs.get(&variable.name).map(|(given, _)| given.clone());
         crate::eval::variable(variable, given, None).iter().for_each(|value| secrets.learn(value));
     }
-    for Known { value, .. } in objects {
+    let state = walk.state.borrow();
+    let stored = state.instances().filter_map(|(address, instance)| {
+        let schema = run.prepared.schemas.get(&instance.provider.config.source)?;
+        let schema = schema.resource(address.mode(), address.type_name())?;
+        Some(lifecycle::decode(&schema, instance.current.as_ref()?)?.value)
+    });
+    for value in objects.map(|known| known.value.clone()).chain(stored) {
         // A set takes on the marks of its elements, whose other parts are no secrets.
         let marked = value.paths_marked(Marks::SENSITIVE);
         let is_set = |part: &Value| matches!(part.data(), crate::value::Data::Set(..));
         for part in marked.iter().filter_map(|path| value.at(path)).filter(|part| !is_set(part)) {
             part.each_string(&mut |text| {
-                if text.len() >= SHORTEST_FOREIGN_SECRET && !referents.has(text) {
+                if text.len() >= SHORTEST_FOREIGN_SECRET && !referents.shows(text) {
                     secrets.learn(&Value::from(text).marked(Marks::SENSITIVE));
                 }
             });

@@ -96,7 +96,9 @@ pub fn check(graph: &RelationGraph<'_>, changes: &[Change], findings: &mut Findi
         dependent.action == Action::ForgetThenCreate || matches!(why, Some(Why::DestroyIsOff | Why::DestroyWasOff))
     };
     let is_left_behind = |&relation: &Relation<'_>| match consequence(graph, relation) {
-        Consequence::Untold if relation.kind == RelationKind::Cascades => is_spared(&graph.members[relation.dependent]),
+        Consequence::Untold if check_of(relation.kind) == Some(Check::Containment) => {
+            is_spared(&graph.members[relation.dependent])
+        }
         Consequence::Stranded => true,
         Consequence::Replaced => graph.members[relation.dependent].change.is_none(),
         Consequence::Goes | Consequence::LetsGo | Consequence::Untold => false,

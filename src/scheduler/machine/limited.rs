@@ -11,7 +11,22 @@ impl Scheduler {
 
     /// Passes the place of `op` on, unless its change is half done.
     pub(super) fn leave_place(&mut self, op: OpId, is_done: bool) {
-        for limit in self.places.leave(op, is_done) {
+        let freed = self.places.leave(op, is_done);
+        self.fill_places(freed);
+    }
+
+    pub(super) fn lend_place(&mut self, op: OpId) {
+        let lent = self.places.lend(op);
+        self.fill_places(lent);
+    }
+
+    /// Says that the running `op` has made its change, so that a failure from here on stops the rollout.
+    pub(crate) fn keep_place(&mut self, op: OpId) {
+        self.places.keep(op);
+    }
+
+    fn fill_places(&mut self, limits: Vec<usize>) {
+        for limit in limits {
             while let Some(next) = self.places.next_for(limit) {
                 if self.state(next) == State::Ready {
                     self.enqueue_within_limits(next);

@@ -221,6 +221,9 @@ impl Scheduler {
             Outcome::NotReadyYet(refusal) if retries => self.refused(op, &attempt, refusal),
             Outcome::Unexplained(suspects) if retries => self.unexplained(op, &attempt, suspects),
             Outcome::Failed | Outcome::NotReadyYet(_) | Outcome::Unexplained(_) => {
+                if matches!(outcome, Outcome::NotReadyYet(refusal) if refusal.got_further) {
+                    self.places.keep(op);
+                }
                 self.transition(op, State::Failed);
                 Verdict::Failed
             }

@@ -35,6 +35,9 @@ impl Scheduler {
             }
         };
         self.transition(op, state);
+        if refusal.reason != Reason::Throttled {
+            self.lend_place(op);
+        }
         if refusal.reason == Reason::Throttled && self.outage.throttled(self.kind(op), state == State::Spent) {
             self.queues.drain(self.lane(op)).into_iter().for_each(|op| self.enqueue(op));
         }

@@ -137,6 +137,7 @@ fn a_query_lists_and_generates_and_passes_over_what_the_state_has() {
     // The blocks use a provider that so far only the query file configures.
     let provider = "provider \"aws\" {\n  alias  = \"eu\"\n  region = \"eu-west-1\"\n}\n";
     w.write("all.tfquery.hcl", QUERY.replace(provider, "")).write("eu.tf", provider);
+    w.ok("query -no-color -generate-config-out=twice.tf").says("nothing to import");
     let plan = w.plan_json("");
     expect_only_imports(&plan, 3);
     let identity = json!({"account_id": "123456789012", "name": "audit", "region": "us-east-1"});
@@ -169,7 +170,7 @@ arn = balancers.create_load_balancer(Name="web", Subnets=subnets)["LoadBalancers
 action = {"Type": "fixed-response", "FixedResponseConfig": {"ContentType": "text/plain", "StatusCode": "200"}}
 for port in 80, 81:
     balancers.create_listener(LoadBalancerArn=arn, Protocol="HTTP", Port=port, DefaultActions=[action])
-keys = [kms.create_key(Description=text, KeyUsage="ENCRYPT_DECRYPT")["KeyMetadata"]["KeyId"] for text in ("ours", "theirs", "twin", "twin")]
+keys = [kms.create_key(Description=text, KeyUsage="ENCRYPT_DECRYPT")["KeyMetadata"]["KeyId"] for text in ("ours", "theirs", "twin", "twin", "")]
 print(arn, keys[0], *subnets)
 "#;
 

@@ -53,7 +53,10 @@ pub async fn apply(path: &Path, request: &Request, flags: &Flags, context: &Cont
         if can_resume {
             let file = path.to_string_lossy();
             let command = format!("settle apply -resume {}", shell_words::quote(&file));
-            context.view.say(&format!("\nTo do what remains of this plan, mend the cause and run:\n    {command}"));
+            context.view.say(&format!(
+                "\nTo do what remains of this plan, mend the cause and run:\n    {command}\n\
+                 An edit to the configuration or to settle.hcl takes a new plan."
+            ));
         }
         if matches!(exit, Exit::Failure) { Ok(exit) } else { left_behind.or(exit) }
     })

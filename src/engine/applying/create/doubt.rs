@@ -11,6 +11,7 @@ use crate::engine::applying::write::Write;
 use crate::engine::doubts::DoubtNotice;
 use crate::engine::error::{Cause, ClassifiedError, Error, Result};
 use crate::engine::relations::{self, Naming};
+use crate::lifecycle::FoundBy;
 use crate::provider::Remote;
 use crate::rules::{Activity, Class};
 use crate::scheduler::{Pacing, Reason};
@@ -145,7 +146,8 @@ async fn why_foreign(
     if progress.has_dropped_object {
         return Ok(None);
     }
-    let mismatches = client.classify(Activity::Read, client.calls.mismatches(found, &write.config).await)?;
+    let mismatches =
+        client.classify(Activity::Read, client.calls.mismatches(found, &write.config, FoundBy::Name).await)?;
     Ok((!mismatches.is_empty()).then(|| format!("it differs from the configuration in {}", mismatches.join(", "))))
 }
 
