@@ -21,7 +21,7 @@ pub enum Error {
     Outdated(Box<Diagnostic>),
     /// It has been left to the next round, and the user has been told why.
     Deferred,
-    /// A provider's error. The walk decides whether the operation is parked or has failed.
+    /// A provider's error. `Work::outcome` decides whether the operation is parked or has failed.
     Provider(Box<ClassifiedError>),
     /// Nothing was tried, since this provider is not running. The driver configures it, and then starts over.
     ProviderDown(ConnectionId),
@@ -46,7 +46,7 @@ pub struct ClassifiedError {
     pub missing: Vec<Str>,
     /// An earlier attempt at the same operation wrote something, which may explain this error.
     pub follows_own_write: bool,
-    /// The operation has finished a step since its last refusal, so its patience begins anew.
+    /// The operation has finished a step since its last refusal. That is progress, and it keeps its place in a limit.
     pub got_further: bool,
     /// A `retry` block for an error that no rule knows.
     pub rule_to_paste: Option<String>,

@@ -290,7 +290,7 @@ impl Trial {
 fn refused<T>(result: Result<T, CallError>) -> Result<Result<T, Vec<Problem>>, CallError> {
     match result {
         Ok(value) => Ok(Ok(value)),
-        Err(CallError::Refused(problems)) => Ok(Err(problems)),
+        Err(CallError::Answered(problems)) => Ok(Err(problems)),
         Err(CallError::Breach(problem) | CallError::Objection(problem)) => Ok(Err(vec![problem])),
         Err(fatal) => Err(fatal),
     }

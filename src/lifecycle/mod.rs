@@ -35,7 +35,7 @@ use crate::value::{Marks, Value, ValueError};
 #[derive(Clone, Debug)]
 pub enum CallError {
     /// The provider's errors, which rules may know to be passing.
-    Refused(Vec<Problem>),
+    Answered(Vec<Problem>),
     Crashed(Vec<Problem>),
     /// The provider broke the protocol's rules, which no retry mends.
     Breach(Problem),
@@ -79,7 +79,7 @@ impl Client<'_> {
         let error = if reply.crashed {
             Some(CallError::Crashed(errors))
         } else if !errors.is_empty() {
-            Some(CallError::Refused(errors))
+            Some(CallError::Answered(errors))
         } else {
             reply.deferred.map(CallError::Deferred)
         };

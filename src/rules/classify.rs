@@ -4,7 +4,7 @@
 
 use super::document::Document;
 use super::error_rule::ErrorRule;
-use super::evidence::Outcome;
+use super::evidence::Effect;
 use super::marker::Marker;
 use super::packs::{self, Topic};
 use super::{Activity, Class, Failure, Rules, Ruling};
@@ -75,7 +75,7 @@ impl Rules {
         }
         // The evidence counts for more than the class: a refused connection had no effect, but if it met the wait
         // after a create, the create did.
-        let by_evidence = readings.iter().find_map(Reading::outcome).map(|outcome| outcome != Outcome::NotMade);
+        let by_evidence = readings.iter().find_map(Reading::outcome).map(|outcome| outcome != Effect::NotMade);
         let mut trusted = readings.iter().filter(|reading| reading.is_trusted);
         let Some(rule) = trusted.find_map(|reading| first_match(reading.document, reading.failure)) else {
             return Ruling { leaves_doubt: by_evidence.unwrap_or(false), ..Ruling::of_class(Class::Unrecognised) };
@@ -87,13 +87,13 @@ impl Rules {
 }
 
 impl Reading<'_> {
-    fn outcome(&self) -> Option<Outcome> {
+    fn outcome(&self) -> Option<Effect> {
         let first = self.document.doubts.iter().find(|doubt| doubt.applies_to(self.failure))?;
-        Some(first.outcome).filter(|&outcome| self.is_trusted || outcome != Outcome::NotMade)
+        Some(first.outcome).filter(|&outcome| self.is_trusted || outcome != Effect::NotMade)
     }
 
     fn shows_object(&self) -> bool {
-        self.is_trusted && self.outcome() == Some(Outcome::Made)
+        self.is_trusted && self.outcome() == Some(Effect::Made)
     }
 
     fn in_read(&self) -> Option<bool> {

@@ -9,7 +9,7 @@ use crate::value::{Type, Value};
 
 /// What became of the object.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
+pub enum Effect {
     Unknown,
     Made,
     NotMade,
@@ -18,18 +18,18 @@ pub enum Outcome {
 pub struct Doubt {
     pub matcher: Matcher,
     condition: Option<Formula>,
-    pub outcome: Outcome,
+    pub outcome: Effect,
 }
 
 impl Doubt {
     pub fn read(reader: &mut Reader<'_>, origin: Origin) -> Self {
-        const OUTCOMES: [(&str, Outcome); 3] =
-            [("unknown", Outcome::Unknown), ("made", Outcome::Made), ("not_made", Outcome::NotMade)];
+        const OUTCOMES: [(&str, Effect); 3] =
+            [("unknown", Effect::Unknown), ("made", Effect::Made), ("not_made", Effect::NotMade)];
         reader.require("error_message_regex");
         Self {
             matcher: Matcher::read(reader, origin),
             condition: reader.formula_over("condition", &["self", "type", "message"]),
-            outcome: reader.choice("outcome", &OUTCOMES).unwrap_or(Outcome::Unknown),
+            outcome: reader.choice("outcome", &OUTCOMES).unwrap_or(Effect::Unknown),
         }
     }
 
@@ -45,7 +45,7 @@ impl Doubt {
             ("message".into(), failure.message.into()),
         ];
         // A condition that cannot be worked out may raise a doubt, but proves nothing either way.
-        condition.value(&symbols).and_then(|value| value.as_bool()).unwrap_or(self.outcome == Outcome::Unknown)
+        condition.value(&symbols).and_then(|value| value.as_bool()).unwrap_or(self.outcome == Effect::Unknown)
     }
 }
 

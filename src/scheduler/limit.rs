@@ -22,6 +22,10 @@ pub const LONG: Duration = Duration::from_secs(1);
 const HEADROOM: f64 = 2.0;
 /// Twice as many long calls could stall just by sharing a processor, which would read as a call for still more.
 const LONG_HEADROOM: f64 = 1.25;
+/// A write is several calls in a row, so doubling from ten would take much of a short apply.
+const FIRST_WRITE_HEADROOM: f64 = 4.0;
+/// If the first round's attempts were only sharing a processor, the second's take no longer than this, and do not stall.
+const LONGEST_SECOND_ROUND: Duration = Duration::from_millis(2800);
 
 /// A round with stragglers, in which less than this share of the time was useful, has met a rate limit.
 const WASTEFUL: f64 = 0.6;
@@ -113,6 +117,8 @@ impl Limit {
             UNEASY_HEADROOM
         } else if round.finished >= LONG.mul_f64(round.successes as f64) {
             LONG_HEADROOM
+        } else if round.began.is_zero() && !self.only_reads {
+            LONGEST_SECOND_ROUND.div_duration_f64(length).clamp(HEADROOM, FIRST_WRITE_HEADROOM)
         } else {
             HEADROOM
         };

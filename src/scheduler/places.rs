@@ -25,6 +25,8 @@ enum Standing {
     Without,
     /// For one attempt at this operation.
     Held(OpId),
+    /// The same, in a place that is lent. It never keeps that, or the lender could not finish.
+    Borrowed,
     /// A part of the change has been made, so it keeps its place until all of it has.
     Kept,
     /// Its present operation has written, and still has to provision or to wait.
@@ -75,11 +77,15 @@ impl Places {
             }
             return false;
         }
+        *standing = match claim.limits.iter().all(|&limit| self.limits[limit].has_room(false)) {
+            _ if has_lent => Standing::Kept,
+            true => Standing::Held(op),
+            false => Standing::Borrowed,
+        };
         for &limit in &claim.limits {
             self.limits[limit].free -= 1;
             self.limits[limit].lent -= usize::from(has_lent);
         }
-        *standing = if has_lent { Standing::Kept } else { Standing::Held(op) };
         true
     }
 
@@ -115,6 +121,8 @@ impl Places {
                 *standing = Standing::Kept;
                 return Vec::new();
             }
+            Standing::Borrowed if is_done => Standing::Over,
+            Standing::Borrowed => Standing::Without,
             // What it waits for may be another change under the same limit.
             Standing::Held(holder) if holder == op => Standing::Without,
             _ => return Vec::new(),
@@ -125,7 +133,7 @@ impl Places {
         claim.limits.clone()
     }
 
-    /// The operation that has waited longest for `limit`, if that has room.
+    /// The next operation that `limit` has room for: lenders come first, then borrowers, then the others.
     pub(super) fn next_for(&mut self, limit: usize) -> Option<OpId> {
         let limit = &mut self.limits[limit];
         if limit.has_room(true) && !limit.borrowers.is_empty() {

@@ -190,8 +190,9 @@ pub enum Record {
     Begin {
         address: InstanceAddr,
     },
-    /// A create had no effect. Clears the address's doubt.
-    Refused {
+    /// Clears the address's doubt.
+    #[serde(rename = "Refused")]
+    CreateHadNoEffect {
         address: InstanceAddr,
     },
     /// An update ended, with the object if it changed. That says nothing of a successor, so the address's doubt stays.
@@ -243,7 +244,7 @@ impl State {
             Record::BeginCreate { address, doubt } => drop(self.doubts.insert(address.clone(), doubt.clone())),
             Record::Begin { .. } | Record::Updated { object: None, .. } => {}
             Record::UpdateFinished { .. } | Record::UpdateFellShort { .. } | Record::NameTaken { .. } => {}
-            Record::Refused { address } => drop(self.doubts.remove(address)),
+            Record::CreateHadNoEffect { address } => drop(self.doubts.remove(address)),
             Record::Put { address, provider, object, depose } => {
                 self.doubts.remove(address);
                 self.set_current(address, provider, object, depose.clone());
@@ -378,7 +379,7 @@ impl Record {
         match self {
             Self::BeginCreate { address, .. }
             | Self::Begin { address }
-            | Self::Refused { address }
+            | Self::CreateHadNoEffect { address }
             | Self::UpdateFinished { address }
             | Self::UpdateFellShort { address }
             | Self::NameTaken { address }

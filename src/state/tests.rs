@@ -113,7 +113,7 @@ fn records_create_depose_and_remove() {
     let mut state = State::default();
     for (record, doubts, current, deposed) in [
         (Record::BeginCreate { address: address.clone(), doubt: doubt.clone() }, 1, None, None),
-        (Record::Refused { address: address.clone() }, 0, None, None),
+        (Record::CreateHadNoEffect { address: address.clone() }, 0, None, None),
         (put("1", Some("unneeded")), 0, Some("1"), None),
         (Record::BeginCreate { address: address.clone(), doubt }, 1, Some("1"), None),
         (updated(None), 1, Some("1"), None),

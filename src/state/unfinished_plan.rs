@@ -22,7 +22,7 @@ pub struct UnfinishedPlan {
     /// Those whose create found its name taken.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub names_taken: BTreeSet<InstanceAddr>,
-    /// Those of whose update a step was refused or skipped.
+    /// Those whose last attempt at an update had a step refused or skipped.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub fell_short: BTreeSet<InstanceAddr>,
 }
@@ -59,6 +59,7 @@ impl State {
             Record::Put { .. } | Record::UpdateFinished { .. } => drop(unfinished.written.insert(address.clone())),
             Record::NameTaken { .. } => drop(unfinished.names_taken.insert(address.clone())),
             Record::UpdateFellShort { .. } => drop(unfinished.fell_short.insert(address.clone())),
+            Record::Begin { .. } => drop(unfinished.fell_short.remove(address)),
             _ => {}
         }
         self.unfinished = Some(unfinished);

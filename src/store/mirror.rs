@@ -29,7 +29,7 @@ pub struct Mirror {
 /// finds out about the others.
 pub fn is_vital(record: &Record) -> bool {
     match record {
-        Record::BeginCreate { .. } | Record::Put { .. } | Record::Refused { .. } => {
+        Record::BeginCreate { .. } | Record::Put { .. } | Record::CreateHadNoEffect { .. } => {
             record.address().mode() == Mode::Managed
         }
         Record::Invocation { .. } => true,

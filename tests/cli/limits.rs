@@ -172,7 +172,9 @@ resource "terraform_data" "node" {
     for (wait, flags) in [("", ""), ("\nwait \"w\" { type = \"terraform_data\" }", "-strategy=strict")] {
         let w = Workspace::with(stack);
         w.write("settle.hcl", ONE_NODE.to_owned() + wait).apply("");
-        w.fails(&format!("apply -auto-approve -var v=2 {flags}")).says("1 changed").says("A limit held changes back");
+        w.ok("plan -out=saved -var v=2");
+        w.fails(&format!("apply {flags} saved")).says("1 changed").says("A limit held changes back");
+        w.fails("apply -patience=0 -resume saved").says("0 changed");
     }
 }
 

@@ -10,6 +10,7 @@ use super::attempt::ApplyContext;
 use crate::address::{InstanceAddr, InvocationAddr};
 use crate::diagnostic::Diagnostic;
 use crate::engine::action::ActionInstance;
+use crate::engine::drive::Driven;
 use crate::engine::error::{Cause, Error, Result};
 use crate::engine::event::{Event, Task};
 use crate::engine::scope::ImpureInputs;
@@ -109,25 +110,28 @@ pub fn mark_due(context: &ApplyContext, resource: &InstanceAddr) {
     }
 }
 
-/// Forgets what the end of the apply has made pointless. `converged` if all of it was done.
-pub fn tidy(context: &ApplyContext, converged: bool) {
+/// Forgets what the end of the apply has made pointless.
+pub fn tidy(context: &ApplyContext, driven: &Driven) {
     let (plan, mut state) = (context.plan, context.walk.state.borrow_mut());
     if state.invocations.is_empty() {
         return;
     }
-    let is_written = |resource: &InstanceAddr| {
-        let write = plan.position_of(resource).and_then(|change| context.ops.id(Op::Write(change)));
-        write.is_some_and(|op| context.completed.borrow().contains(&op))
-    };
+    let write_of = |resource: &InstanceAddr| context.ops.id(Op::Write(plan.position_of(resource)?));
+    let is_written =
+        |resource: &InstanceAddr| write_of(resource).is_some_and(|op| context.completed.borrow().contains(&op));
     let is_made_anew = |resource: &InstanceAddr| {
         is_written(resource) && plan.position_of(resource).is_some_and(|at| plan.changes[at].action.creates())
     };
     // A change that failed may still have had its effect, and then no plan has it again.
     let has_changed = |resource: &InstanceAddr| {
-        let attributes = |state: &State| Some(state.instance(resource)?.current.as_ref()?.attributes.clone());
-        is_written(resource)
-            || state.doubts.contains_key(resource)
-            || attributes(&state) != attributes(&plan.prior_state)
+        let (now, before) = (attributes(&state, resource), attributes(&plan.prior_state, resource));
+        let failure = write_of(resource).and_then(|op| driven.failures.get(&op));
+        let is_in_doubt = match failure.map(|it| &it.error) {
+            _ if state.doubts.contains_key(resource) => now.is_none(),
+            Some(Error::Provider(error)) => error.ruling.leaves_doubt || error.cause == Cause::Crash,
+            _ => false,
+        };
+        is_written(resource) || is_in_doubt || now != before
     };
     let due = state.invocations.iter().filter(|(_, status)| **status == Unfinished::Due).map(|(address, _)| address);
     let needless: Vec<_> = due.filter(|it| it.resource().is_some_and(|it| !has_changed(it))).cloned().collect();
@@ -139,7 +143,7 @@ pub fn tidy(context: &ApplyContext, converged: bool) {
     }
 
     let planned: HashSet<_> = plan.invocations.iter().map(|it| &it.address).chain(&plan.deferred_invocations).collect();
-    let is_whole = converged && plan.is_complete();
+    let is_whole = driven.report.converged() && plan.is_complete();
     state.invocations.retain(|address, _| match address.resource() {
         _ if is_whole && plan.request.mode == PlanMode::Destroy => false,
         None => true,
@@ -148,6 +152,10 @@ pub fn tidy(context: &ApplyContext, converged: bool) {
         Some(resource) => planned.contains(address) || !is_made_anew(resource),
     });
     unfinished_actions::forget_void(&mut state, context.walk.run.config());
+}
+
+fn attributes<'s>(state: &'s State, resource: &InstanceAddr) -> Option<&'s str> {
+    Some(&state.instance(resource)?.current.as_ref()?.attributes)
 }
 
 fn following<'p>(plan: &'p Plan, resource: &InstanceAddr) -> impl Iterator<Item = &'p InvocationAddr> {

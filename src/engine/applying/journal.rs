@@ -1,4 +1,4 @@
-//! The only way in which an apply changes the state: each step is a record that the store's journal gets too.
+//! The only way in which a running apply changes the state: each step is a record that the store's journal gets too.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -127,7 +127,7 @@ impl<'a> Journal<'a> {
     }
 
     pub fn create_had_no_effect(&self, change: &Change) {
-        self.record(Record::Refused { address: change.address.clone() });
+        self.record(Record::CreateHadNoEffect { address: change.address.clone() });
     }
 
     /// Records a new object as the instance's current one. Under `create_before_destroy` the first deposes the old.

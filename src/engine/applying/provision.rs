@@ -93,12 +93,14 @@ pub async fn provision(
             }
         };
 
+        // Before a delete nothing has been written, and what a rule retries has been reached before.
+        let is_a_step = !block.on_destroy && progress.attempts_before_failure.is_none();
         let failure = match ran {
             Ok(()) => None,
             Err(Failure::Other(message)) => Some(message),
             Err(Failure::HostNotUp(message, time_left)) => {
                 let mut error = client.provisioner_error(message.clone(), describe(&message).into());
-                error.got_further = progress.waiting_since != waited_since;
+                error.got_further = is_a_step && progress.waiting_since != waited_since;
                 // A rule of the user's comes first.
                 if error.ruling.class == Class::Unrecognised {
                     error.ruling.class = Class::Retry(Reason::Propagating);
@@ -119,7 +121,7 @@ pub async fn provision(
             // Ctrl-C reaches the command too, and that is not a failure to go on from.
             if !block.continue_on_failure || run.is_interrupted() {
                 let mut error = client.provisioner_error(message, failure.into());
-                error.got_further = progress.attempts_before_failure.is_none();
+                error.got_further = is_a_step;
                 let earlier = *progress.attempts_before_failure.get_or_insert(attempt.number - 1);
                 error.ruling.pacing.max_attempts =
                     error.ruling.pacing.max_attempts.map(|it| it.saturating_add(earlier));

@@ -53,7 +53,11 @@ pub async fn pass_write(attempt: Attempt<'_, '_>) -> Result<()> {
         // The cause may have been mended in the cloud since.
         Err(Error::Failed(_)) => {
             attempt.context.waiting.borrow_mut().insert(attempt.op, object.clone());
-            waiting::read_again(attempt, object).await
+            let checked = waiting::read_again(attempt, object).await;
+            if matches!(checked, Err(Error::Failed(_))) {
+                attempt.context.waiting.borrow_mut().remove(&attempt.op);
+            }
+            checked
         }
         checked => checked,
     }

@@ -20,7 +20,7 @@ pub fn conclude(context: &ApplyContext, driven: &Driven, remembered: Vec<Missing
     let (walk, plan) = (context.walk, context.plan);
     let is_destroy = plan.request.mode == PlanMode::Destroy;
     settle_outputs(context, driven);
-    invoke::tidy(context, driven.report.converged());
+    invoke::tidy(context, driven);
     if driven.report.converged() {
         fail_for_standing_doubts(context);
         if is_destroy {

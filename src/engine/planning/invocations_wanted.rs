@@ -177,7 +177,7 @@ fn add_due(walk: &Walk, plan: &Plan, wanted: &mut Vec<InvocationAddr>) -> Result
     }
     let entry =
         |it: &InvocationAddr| it.trigger.as_ref().map(|it| (it.resource.clone(), it.block_index, it.list_index));
-    let triggered: HashSet<_> = wanted.iter().filter(|it| it.follows_a_change()).filter_map(entry).collect();
+    let mut triggered: HashSet<_> = wanted.iter().filter(|it| it.follows_a_change()).filter_map(entry).collect();
     let (held, selection) = (held_resources(&state), Selection::new(&walk.references, &state, &plan.request));
     for (address, _) in state.invocations.iter().filter(|(_, status)| **status == Unfinished::Due) {
         let Some(resource) = address.resource() else { continue };
@@ -192,6 +192,7 @@ fn add_due(walk: &Walk, plan: &Plan, wanted: &mut Vec<InvocationAddr>) -> Result
         let is_wanted = !object_goes && !waits && !is_triggered && still_names(walk, resource, &address.action);
         if is_wanted && ActionInstance::find(walk, &address.action)?.is_some() {
             wanted.push(address.clone());
+            triggered.extend(entry(address));
         }
     }
     Ok(())

@@ -177,7 +177,7 @@ impl<'c> ResourceClient<'c> {
             Mode::Managed => self.calls.diff(&self.calls.nothing(), &Wanted::exactly(config)).await.err(),
             _ => self.calls.read_data(config).await.err(),
         };
-        if let Some(CallError::Refused(problems)) = refusal {
+        if let Some(CallError::Answered(problems)) = refusal {
             let said = self.run.secrets.redact(&message_of(&problems));
             let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
             let detail = "The provider cannot plan it until that has changed, so it is deferred to a later round.";
@@ -248,7 +248,7 @@ impl<'c> ResourceClient<'c> {
 
     fn classified(&self, activity: Activity, error: CallError) -> Box<ClassifiedError> {
         let (cause, problems) = match error {
-            CallError::Refused(problems) => (Cause::Answer, problems),
+            CallError::Answered(problems) => (Cause::Answer, problems),
             CallError::Crashed(problems) => (Cause::Crash, problems),
             CallError::Breach(problem) => (Cause::Breach, vec![problem]),
             CallError::Objection(problem) => (Cause::Objection, vec![problem]),

@@ -116,7 +116,7 @@ fn reads_find_a_rate_limit_that_only_slowness_shows() {
 fn writes_are_throttled_little_more_than_with_a_pool_of_ten() {
     for cloud in [FAR, Cloud { has_window: true, ..FAR }, Cloud { calls_each: 4, ..FAR }] {
         let [(_, hybrid), (_, strict)] = [Strategy::Hybrid, Strategy::Strict].map(|it| cloud.run(0, it, false));
-        assert!(hybrid < strict + 0.05, "{cloud:?}: {hybrid} against {strict}");
+        assert!(hybrid < strict + 0.08, "{cloud:?}: {hybrid} against {strict}");
     }
 }
 

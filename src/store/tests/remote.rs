@@ -96,7 +96,7 @@ impl Apply<'_> {
         self.record(Record::BeginCreate { address: address.clone(), doubt });
         let synced = self.store.sync().await;
         if synced.is_err() || id.is_multiple_of(7) {
-            self.record(Record::Refused { address });
+            self.record(Record::CreateHadNoEffect { address });
             return synced;
         }
         self.cloud.borrow_mut().live.insert(id);
