@@ -52,6 +52,8 @@ class Proxy:
     limit: Limit | None = None
     calls: int = 0
     throttled: int = 0
+    # If set, the proxy answers for the journal itself, after this long.
+    journal_delay: float | None = None
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
@@ -62,6 +64,10 @@ class Proxy:
 
     async def answer(self, request: bytes) -> bytes:
         self.calls += 1
+        line = request.partition(b"\r\n")[0]
+        if self.journal_delay is not None and (b".settle-journal/" in line or b"?delete" in line):
+            await asyncio.sleep(self.journal_delay)
+            return b"HTTP/1.1 200 OK\r\nContent-Length: 15\r\n\r\n<DeleteResult/>"
         # The provider's one call to learn who it is has another service's limit.
         is_throttled = self.limit and b"GetCallerIdentity" not in request and not self.limit.admits()
         await asyncio.sleep(self.delay)
@@ -193,10 +199,11 @@ def minimal(settle: str) -> None:
 
 
 def journal(settle: str) -> None:
-    """The same creates with a state on disk, and with one in a bucket that is 50 ms away."""
-    for is_remote in (False, True) * 3:
+    """The same creates with a bucket that is 50 ms away, and a journal that costs nothing or is as far."""
+    journals = {"answered at once": 0, "answered after 50 ms": 0.05, "stored by moto after 50 ms": None}
+    for name, delay in [*journals.items()] * 3:
         with site() as here, site() as store:
-            store.proxy.delay = 0.05
+            store.proxy.delay, store.proxy.journal_delay = 0.05, delay
             request = urllib.request.Request(f"{store.url}/states", method="PUT")
             urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
             backend = f"""
@@ -210,10 +217,10 @@ terraform {{
   }}
 }}
 """
-            here.use(settle, groups(1000) + backend * is_remote)
+            here.use(settle, groups(1000) + backend)
             store.proxy.calls = 0
             seconds = here.run(settle, *APPLY)
-            print(f"| {'s3' if is_remote else 'local'} | {seconds:.2f} s | {store.proxy.calls} requests |", flush=True)
+            print(f"| {name} | {seconds:.2f} s | {store.proxy.calls} requests |", flush=True)
 
 
 WORKLOADS: dict[str, Callable[[str], None]] = {

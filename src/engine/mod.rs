@@ -120,16 +120,13 @@ impl Engine {
 
     /// `state` with the object of that id at `address`, and any warnings.
     pub async fn import(&self, state: State, address: &InstanceAddr, id: &str) -> Result<(State, Diagnostics)> {
-        self.import_by(state, address, &ImportKey::Id(id.into())).await
+        let (state, diagnostics) = self.import_all(state, &[(address.clone(), ImportKey::Id(id.into()))]).await;
+        if diagnostics.has_errors() { Err(diagnostics) } else { Ok((state, diagnostics)) }
     }
 
-    pub async fn import_by(
-        &self,
-        state: State,
-        address: &InstanceAddr,
-        key: &ImportKey,
-    ) -> Result<(State, Diagnostics)> {
-        self.run.watching(planning::import(&self.run, state, address, key)).await
+    /// One that fails does not hold the others back.
+    pub async fn import_all(&self, state: State, imports: &[(InstanceAddr, ImportKey)]) -> (State, Diagnostics) {
+        self.run.watching(planning::import(&self.run, state, imports)).await
     }
 
     /// A `resource` block for each import that lacks one, and any warnings. With `targets`, only those are referred to.

@@ -31,6 +31,8 @@ const LONGEST_SECOND_ROUND: Duration = Duration::from_millis(2800);
 const WASTEFUL: f64 = 0.6;
 /// Stragglers cut a round short, but not to less than this.
 const SHORTEST_CUT_ROUND: Duration = Duration::from_millis(500);
+/// The first reads use up what a rate limit allows in a burst. Only those after them show whether there is room to grow.
+const FIRST_READ_ROUND: Duration = Duration::from_millis(600);
 /// Clouds allow bursts, so a shorter round would mistake one for their rate.
 const WARY_ROUND: Duration = Duration::from_secs(2);
 /// For this long after such a round of writes, the headroom is narrow.
@@ -74,7 +76,10 @@ impl Limit {
 
     pub fn has_seen_enough(&self, round: &Round, now: Time) -> bool {
         let (length, is_full) = (now - round.began, round.successes >= self.slots);
+        let may_be_a_burst = self.only_reads && round.began.is_zero() && !is_brisk(round, length);
         match self.wary {
+            // Not the round's length, which includes starting the provider.
+            None if may_be_a_burst && round.occupied < FIRST_READ_ROUND * INITIAL_LIMIT as u32 => false,
             Some(_) => is_full && length >= WARY_ROUND,
             None => is_full || (round.saw_a_straggler && length >= SHORTEST_CUT_ROUND),
         }
@@ -118,11 +123,16 @@ impl Limit {
         } else if round.finished >= LONG.mul_f64(round.successes as f64) {
             LONG_HEADROOM
         } else if round.began.is_zero() && !self.only_reads {
-            LONGEST_SECOND_ROUND.div_duration_f64(length).clamp(HEADROOM, FIRST_WRITE_HEADROOM)
+            let mean = round.occupied / round.successes.max(1) as u32;
+            LONGEST_SECOND_ROUND.div_duration_f64(mean).clamp(HEADROOM, FIRST_WRITE_HEADROOM)
         } else {
             HEADROOM
         };
-        let is_brisk = round.successes >= self.slots && length < BRISK.mul_f64(round.successes as f64);
+        let is_brisk = round.successes >= self.slots && is_brisk(round, length);
         ((useful_slots * headroom).round() as usize).max(if is_brisk { BRISK_LIMIT } else { INITIAL_LIMIT })
     }
+}
+
+fn is_brisk(round: &Round, length: Duration) -> bool {
+    length < BRISK.mul_f64(round.successes as f64)
 }

@@ -119,7 +119,7 @@ fn a_condition_that_the_plan_finds_false_is_waited_for_after_the_create() {
     w.fails("plan").says("It is not ready");
     w.write("settle.hcl", wait_for("terraform_data.a", "")).fails("plan -strategy=strict");
     assert_eq!(w.plan_json("")["checks"][0]["status"], "unknown");
-    waiting(&w, "apply -auto-approve", || drop(w.write("ready", ""))).says("1 added");
+    waiting(&w, "apply -auto-approve", || _ = w.write("ready", "")).says("1 added");
     assert_eq!(take_log(&w), "made");
 }
 

@@ -181,13 +181,24 @@ impl Desk<'_> {
             _ => self.choose_matches(&state, &self.look(engine, &state, &addresses).await?, choice).await?,
         };
 
-        // One that fails does not hold the others back.
-        let (mut imported, mut problems) = (Vec::new(), Diagnostics::default());
-        for import in imports {
-            if let Some((with_object, warnings)) = problems.keep(import.carry_out(engine, state.clone()).await) {
-                self.context.view.report(&warnings);
-                state = with_object;
-                imported.push(import);
+        let mut problems = Diagnostics::default();
+        let mut imported =
+            Vec::from_iter(imports.into_iter().filter(|it| problems.keep(it.check_room(&state)).is_some()));
+        if !imported.is_empty() {
+            let mut with_room = state.clone();
+            imported.iter().for_each(|import| import.make_room(&mut with_room));
+            let keys: Vec<_> = imported.iter().map(|import| (import.address.clone(), import.key.clone())).collect();
+            let (mut found, diagnostics) = engine.import_all(with_room, &keys).await;
+            if diagnostics.has_errors() {
+                problems.extend(diagnostics);
+            } else {
+                self.context.view.report(&diagnostics);
+            }
+            imported.retain(|import| !found.doubts.contains_key(&import.address));
+            for import in &imported {
+                import.make_room(&mut state);
+                state.put(&import.address, found.take(&import.address).expect("it has been imported"));
+                state.doubts.remove(&import.address);
             }
         }
         if !imported.is_empty() {
@@ -314,19 +325,22 @@ impl Import {
         (!self.is_secret).then_some(&self.id)
     }
 
-    async fn carry_out(&self, engine: &Engine, mut state: State) -> Result<(State, Diagnostics)> {
-        let address = &self.address;
-        // The create was to replace this object. At an address that has no block, the next apply deletes it.
-        if state.instance(address).is_some_and(|instance| instance.current.is_some()) {
-            let aside = Doubt::aside(address);
-            if state.instance(&aside).is_some() {
-                let detail = format!("Its old object would move to {aside}, which is taken. Use \"settle state mv\".");
-                return Err(Diagnostic::error(format!("Cannot make room at {address}"), detail).into());
-            }
-            let old = state.take(address).expect("it has an object");
+    /// Where the object goes that the create was to replace. That address has no block, so the next apply deletes it.
+    fn aside(&self, state: &State) -> Option<InstanceAddr> {
+        state.instance(&self.address)?.current.as_ref().map(|_| Doubt::aside(&self.address))
+    }
+
+    fn check_room(&self, state: &State) -> Result<()> {
+        let Some(aside) = self.aside(state).filter(|aside| state.instance(aside).is_some()) else { return Ok(()) };
+        let detail = format!("Its old object would move to {aside}, which is taken. Use \"settle state mv\".");
+        Err(Diagnostic::error(format!("Cannot make room at {}", self.address), detail).into())
+    }
+
+    fn make_room(&self, state: &mut State) {
+        if let Some(aside) = self.aside(state) {
+            let old = state.take(&self.address).expect("it has an object");
             state.put(&aside, old);
         }
-        engine.import_by(state, address, &self.key).await
     }
 }
 

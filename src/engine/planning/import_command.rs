@@ -1,4 +1,4 @@
-//! Takes one existing object into the state, as `settle import` does, and changes nothing else.
+//! Takes existing objects into the state, as `settle import` does, and changes nothing else.
 
 use super::refresher::Refresher;
 use super::single_instances;
@@ -19,42 +19,41 @@ use crate::rules::Activity;
 use crate::scheduler::{OpId, Outcome};
 use crate::state::State;
 
-pub async fn import(
-    run: &Run,
-    mut state: State,
-    address: &InstanceAddr,
-    key: &ImportKey,
-) -> Result<(State, Diagnostics), Diagnostics> {
-    if state.instance(address).is_some_and(|instance| instance.current.is_some()) {
+/// `state` with each object that could be imported, and the errors of the others.
+pub async fn import(run: &Run, mut state: State, imports: &[(InstanceAddr, ImportKey)]) -> (State, Diagnostics) {
+    let addresses: Vec<_> = imports.iter().map(|(address, _)| address.clone()).collect();
+    if let Some(address) = addresses.iter().find(|it| state.instance(it).is_some_and(|it| it.current.is_some())) {
         let detail = format!("The state has an object at {address}. To import another, first run `settle state rm`.");
-        return Err(Diagnostic::error("Resource already managed", detail).into());
+        return (state, Diagnostic::error("Resource already managed", detail).into());
     }
     // Expressions see the configured instances, as in a normal plan, although nothing is planned for them.
-    let walk = Walk::new(run, Phase::Plan(PlanMode::Normal), state.clone(), jiff::Timestamp::now())?;
-    single_instances::after_planning(&walk, std::slice::from_ref(address), async |refresher| {
-        single_instances::drive(&walk, 1, &Importer { walk: &walk, refresher, address, key }).await;
+    let walk = match Walk::new(run, Phase::Plan(PlanMode::Normal), state.clone(), jiff::Timestamp::now()) {
+        Ok(walk) => walk,
+        Err(errors) => return (state, errors),
+    };
+    single_instances::after_planning(&walk, &addresses, async |refresher| {
+        single_instances::drive(&walk, imports.len(), &Importer { walk: &walk, refresher, imports }).await;
     })
     .await;
 
-    let diagnostics = walk.take_diagnostics();
-    let Some(instance) = walk.state.take().take(address).filter(|_| !diagnostics.has_errors()) else {
-        return Err(diagnostics);
-    };
-    state.put(address, instance);
-    state.doubts.remove(address);
-    Ok((state, diagnostics))
+    let mut found = walk.state.take();
+    for address in &addresses {
+        if let Some(instance) = found.take(address).filter(|instance| instance.current.is_some()) {
+            state.put(address, instance);
+            state.doubts.remove(address);
+        }
+    }
+    (state, walk.take_diagnostics())
 }
 
 struct Importer<'i, 'e> {
     walk: &'i Walk<'e>,
     refresher: &'i Refresher<'i>,
-    address: &'i InstanceAddr,
-    key: &'i ImportKey,
+    imports: &'i [(InstanceAddr, ImportKey)],
 }
 
 impl Importer<'_, '_> {
-    fn provider(&self) -> Result<ProviderInstanceAddr> {
-        let address = self.address;
+    fn provider(&self, address: &InstanceAddr) -> Result<ProviderInstanceAddr> {
         if let Some(configured) = single_instances::locate(self.walk, address)? {
             return Ok(configured.provider);
         }
@@ -68,11 +67,12 @@ impl Importer<'_, '_> {
 }
 
 impl Work for Importer<'_, '_> {
-    async fn attempt(&self, _: OpId, number: u32) -> Result<()> {
-        let provider = self.provider()?;
-        let client = self.walk.providers.client(self.address, &provider, Timing::AsPlanned, Activity::Read)?;
-        let found = self.refresher.import(&client, self.key, number).await?;
-        let skip_destroy = stores_skip_destroy(self.walk.run.config(), &self.address.resource.block());
+    async fn attempt(&self, op: OpId, number: u32) -> Result<()> {
+        let (address, key) = &self.imports[op.index()];
+        let provider = self.provider(address)?;
+        let client = self.walk.providers.client(address, &provider, Timing::AsPlanned, Activity::Read)?;
+        let found = self.refresher.import(&client, key, number).await?;
+        let skip_destroy = stores_skip_destroy(self.walk.run.config(), &address.resource.block());
         self.refresher.keep(&client, &found, Placement { skip_destroy, ..Placement::default() }, None)
     }
 

@@ -89,6 +89,16 @@ fn the_pool_grows_only_where_that_helps() {
 }
 
 #[test]
+fn work_that_shares_a_processor_does_not_run_away_with_the_pool() {
+    let most = |each: u64| {
+        let takes = |history: &History| Duration::from_millis(each * history.in_flight as u64);
+        play(flat(1000, |_| 0).0, Policy::default(), |_, history| (takes(history), Outcome::Done)).1.most_in_flight
+    };
+    let pools: Vec<_> = (1..=15).map(|tens| most(tens * 10)).collect();
+    assert!(pools.iter().all(|&most| most <= 40), "{pools:?}");
+}
+
+#[test]
 fn a_throttled_lane_slows_alone_and_recovers() {
     let outage = Duration::from_secs(10);
     let (graph, ops) = flat(2000, |n| u32::from(n % 2 == 1));
