@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use super::limit::LONG;
 use super::{Family, Lane};
 
 /// How many attempts a median is taken over.
@@ -45,7 +46,8 @@ impl UsualTimes {
     pub fn record(&mut self, kind: Kind, took: Duration, had_little_company: bool) -> Duration {
         let Samples { times, median } = self.0.entry(kind).or_default();
         // The first attempts also open connections and fill caches, and may all have been throttled.
-        if straggles(*median, took.saturating_mul(2)) {
+        // Long calls vary more by nature, so one of them has to be quicker still to prove that.
+        if straggles(*median, if took < LONG { took } else { took.saturating_mul(2) }) {
             times.clear();
         }
         // Under load times creep up, which is what they are to be compared for.

@@ -114,8 +114,11 @@ fn reads_find_a_rate_limit_that_only_slowness_shows() {
 
 #[test]
 fn writes_are_throttled_little_more_than_with_a_pool_of_ten() {
-    for cloud in [FAR, Cloud { has_window: true, ..FAR }, Cloud { calls_each: 4, ..FAR }] {
-        let [(_, hybrid), (_, strict)] = [Strategy::Hybrid, Strategy::Strict].map(|it| cloud.run(0, it, false));
+    // With three calls or more, even the first ten writes are all throttled by a window.
+    for (calls_each, has_window) in (1..=4).flat_map(|calls| [(calls, false), (calls, true)]) {
+        let cloud = Cloud { calls_each, has_window, ..FAR };
+        let mean = |strategy| (0..10).map(|seed| cloud.run(seed, strategy, false).1).sum::<f64>() / 10.0;
+        let [hybrid, strict] = [Strategy::Hybrid, Strategy::Strict].map(mean);
         assert!(hybrid < strict + 0.08, "{cloud:?}: {hybrid} against {strict}");
     }
 }
