@@ -392,6 +392,9 @@ fn init_fetches_a_helper_and_validate_checks_it() {
     expect(&workspace, "pass pass");
 
     workspace.write("tests/b.tftest.hcl", "run \"a\" {\nmodule { source = \"./near\" }\n}");
+    workspace.write("near/main.tf", "resource \"sim_role\" \"a\" { name = \"a\" }");
+    workspace.ok("providers").says("only by tests: provider[registry.opentofu.org/settle/sim]");
+    workspace.ok("providers -test-directory=other").never_says("by tests");
     workspace.write("near/main.tf", "resource \"terraform_data\" \"a\" { colour = 1 }");
     workspace.fails("validate").says("on near/main.tf line 1");
 }

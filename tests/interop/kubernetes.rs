@@ -121,6 +121,8 @@ resource "kubernetes_config_map_v1" "a" {
     let namespace = Namespace::create();
     let ours = served(text, &json!({ "token": ADMIN_TOKEN })).env("TF_VAR_namespace", &namespace.name);
     ours.apply("-var=size=1");
+    assert!(ours.plan_json("-var=size=1")["resource_changes"][0]["change"].get("before_identity").is_none());
+    let ours = ours.env("SETTLE_DIALECT", "terraform");
     let theirs = Workspace::new().terraform().env("TF_VAR_namespace", &namespace.name);
     for file in ["main.tf", "kube/config", "kube/ca.pem"] {
         theirs.write(file, ours.read(file));

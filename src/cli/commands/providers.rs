@@ -24,6 +24,8 @@ pub struct Flags {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
+    tests: TestDirectory,
+    #[command(flatten)]
     variables: VariableFlags,
 }
 
@@ -75,7 +77,7 @@ struct PackageFlags {
 
 pub async fn run(flags: Flags, context: Context) -> Result<()> {
     match flags.command {
-        None => list(&context.with_variables(&flags.variables)).await,
+        None => list(&context.with_variables(&flags.variables), &flags.tests).await,
         Some(Command::Schema { json: false, .. }) => {
             Err(Diagnostic::error("Invalid flags", "\"providers schema\" needs -json.").into())
         }
@@ -87,9 +89,16 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
     }
 }
 
-async fn list(context: &Context) -> Result<()> {
+async fn list(context: &Context, tests: &TestDirectory) -> Result<()> {
     let (view, config) = (&context.view, context.load_config()?);
     view.say(&format!("\nProviders required by configuration:\n.\n{}", tree(&config, &ModulePath::default(), "")));
+    let (mut in_tests, _) = needs(context, tests)?;
+    let configured = config.provider_requirements();
+    in_tests.retain(|source, _| !configured.contains_key(source));
+    if !in_tests.is_empty() {
+        view.say("Providers required only by tests:\n");
+        in_tests.keys().for_each(|source| view.say(&format!("    provider[{source}]\n")));
+    }
     let in_state = required_by_state(&config, context).await?;
     if !in_state.is_empty() {
         view.say("Providers required by state:\n");

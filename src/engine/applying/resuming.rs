@@ -53,11 +53,7 @@ pub async fn pass_write(attempt: Attempt<'_, '_>) -> Result<()> {
         // The cause may have been mended in the cloud since.
         Err(Error::Failed(_)) => {
             attempt.context.waiting.borrow_mut().insert(attempt.op, object.clone());
-            let checked = waiting::read_again(attempt, object).await;
-            if matches!(checked, Err(Error::Failed(_))) {
-                attempt.context.waiting.borrow_mut().remove(&attempt.op);
-            }
-            checked
+            waiting::read_again(attempt, object).await
         }
         checked => checked,
     }

@@ -55,7 +55,11 @@ pub async fn read_again(attempt: Attempt<'_, '_>, known: Remote) -> Result<()> {
     let found = waits::with_its_patience(walk.run, client.source(), address, found)?;
     context.journal.updated(change, &client, Some(&found))?;
     walk.names.objects.set(address, found.value.clone());
-    check(attempt, resource, scope, &found, Severity::Error)?;
+    let checked = check(attempt, resource, scope, &found, Severity::Error);
+    if matches!(checked, Err(Error::Failed(_))) {
+        context.waiting.borrow_mut().remove(&op);
+    }
+    checked?;
 
     let task = attempt.task();
     if task.verb == Verb::Refresh {

@@ -8,7 +8,7 @@ use super::document::{Document, Json, View};
 use super::state;
 use crate::COMPATIBLE_VERSION;
 use crate::address::{InstanceAddr, Target};
-use crate::config::Config;
+use crate::config::{Config, Dialect};
 use crate::diagnostic::Result;
 use crate::plan::{Action, Change, Deferral, Invocation, OutputChange, Plan, PlanMode, Postponed, Why};
 use crate::provider::ImportKey;
@@ -34,7 +34,9 @@ pub fn plan_json(plan: &Plan, config: &Config, schemas: &AllSchemas) -> Result<D
     let later = |change: &Change| {
         let (change, prior) = (change.clone(), prior.clone());
         let generated = plan.request.generated.get(&change.address).cloned();
-        Json::later(move || resource_change(&change, &prior, generated.as_deref()))
+        // OpenTofu's changes have no identities.
+        let has_identities = config.dialect == Dialect::Terraform;
+        Json::later(move || resource_change(&change, has_identities.then_some(&*prior), generated.as_deref()))
     };
     let document = Json::object()
         .with("format_version", FORMAT_VERSION)
@@ -132,13 +134,13 @@ fn identity_after<'p>(change: &Change, prior: &'p State) -> Option<&'p (u64, Str
     identity_before(change, prior).filter(|_| matches!(change.action, Action::NoOp | Action::Update))
 }
 
-fn resource_change(change: &Change, prior: &State, generated: Option<&str>) -> Json {
+fn resource_change(change: &Change, identities: Option<&State>, generated: Option<&str>) -> Json {
     let details = values(change.action, &change.before, &change.after, Json::object())
         .with("before_sensitive", Json::Value(View::Sensitive, change.before.clone()))
         .with("after_sensitive", Json::Value(View::Sensitive, change.after.clone()))
         .with_any("replace_paths", Json::list(change.replace_paths.iter().map(|path| Json::list(&path.0))))
-        .with("before_identity", identity_before(change, prior).and_then(state::identity))
-        .with("after_identity", identity_after(change, prior).and_then(state::identity))
+        .with("before_identity", identities.and_then(|prior| state::identity(identity_before(change, prior)?)))
+        .with("after_identity", identities.and_then(|prior| state::identity(identity_after(change, prior)?)))
         .with("importing", change.importing.as_ref().map(importing))
         .with("generated_config", generated.map(|block| Json::text(block.trim_end())));
     state::instance(&change.address, &change.provider.config.source)

@@ -85,6 +85,10 @@ fn plans_and_states_read_as_opentofus_do() {
         let mut json = engine.ok("providers schema -json").json();
         // Each engine describes its built-in provider in its own words.
         json["provider_schemas"].as_object_mut().unwrap().remove("terraform.io/builtin/terraform").unwrap();
+        // Only Terraform has actions, and `actions.rs` compares their schemas with its.
+        for provider in json["provider_schemas"].as_object_mut().unwrap().values_mut() {
+            provider.as_object_mut().unwrap().shift_remove("action_schemas");
+        }
         json
     });
     differences.json("schemas", theirs, ours);
