@@ -22,10 +22,10 @@ pub const LONG: Duration = Duration::from_secs(1);
 const HEADROOM: f64 = 2.0;
 /// Twice as many long calls could stall just by sharing a processor, which would read as a call for still more.
 const LONG_HEADROOM: f64 = 1.25;
-/// A write is several calls in a row, so doubling from ten would take much of a short apply.
-const FIRST_WRITE_HEADROOM: f64 = 4.0;
-/// If the first round's attempts were only sharing a processor, the second's take no longer than this, and do not stall.
-const LONGEST_SECOND_ROUND: Duration = Duration::from_millis(2800);
+/// A write is several calls in a row, so doubling from ten would take much of a short apply. Its first round counts as
+/// one doubling for each of these that an attempt took, since a longer round is less likely to have been a mere burst.
+const FIRST_DOUBLING: Duration = Duration::from_millis(220);
+const MOST_FIRST_HEADROOM: f64 = 6.0;
 
 /// A round with stragglers, in which less than this share of the time was useful, has met a rate limit.
 const WASTEFUL: f64 = 0.6;
@@ -45,6 +45,8 @@ pub struct Limit {
     pub only_reads: bool,
     /// When a round last met a rate limit, if that was lately.
     uneasy_since: Option<Time>,
+    /// When the limit was more than doubled, if that was lately.
+    leapt_at: Option<Time>,
     slots: usize,
     wary: Option<Wary>,
     busiest_second: Duration,
@@ -52,7 +54,14 @@ pub struct Limit {
 
 impl Default for Limit {
     fn default() -> Self {
-        Self { only_reads: false, uneasy_since: None, slots: INITIAL_LIMIT, wary: None, busiest_second: Duration::ZERO }
+        Self {
+            only_reads: false,
+            uneasy_since: None,
+            leapt_at: None,
+            slots: INITIAL_LIMIT,
+            wary: None,
+            busiest_second: Duration::ZERO,
+        }
     }
 }
 
@@ -65,9 +74,9 @@ impl Limit {
         self.wary.as_ref()
     }
 
-    /// Whether an attempt that takes long is likelier to be throttled than to be waiting for the cloud.
-    pub fn suspects_throttling(&self) -> bool {
-        self.only_reads || self.uneasy_since.is_some()
+    /// Whether an attempt that takes long is likelier to be throttled, or crowded, than to be waiting for the cloud.
+    pub fn suspects_overload(&self) -> bool {
+        self.only_reads || self.uneasy_since.is_some() || self.leapt_at.is_some()
     }
 
     pub fn add_one(&mut self) {
@@ -102,14 +111,25 @@ impl Limit {
             }
             None => self.with_headroom(round, now),
         };
-        let most = if may_grow { HIGHEST_LIMIT.min(BRISK_LIMIT.max(self.slots * 2)) } else { self.slots };
+        let most = match may_grow {
+            true if self.is_first_of_writes(round) => HIGHEST_LIMIT,
+            true => HIGHEST_LIMIT.min(BRISK_LIMIT.max(self.slots * 2)),
+            false => self.slots,
+        };
         // Among calls that take long by nature, the share of useful time says little.
         let least = match (round.saw_a_long_call, may_grow) {
             (true, true) => self.slots + self.slots / 4,
             (true, false) => self.slots,
             (false, _) => 0,
         };
-        self.slots = wanted.min(most).max(least);
+        let slots = wanted.min(most).max(least);
+        let has_leapt = slots > self.slots * 2 && !is_brisk(round, length);
+        self.leapt_at = if has_leapt { Some(now) } else { self.leapt_at.filter(|&at| now - at < UNEASY_FOR) };
+        self.slots = slots;
+    }
+
+    fn is_first_of_writes(&self, round: &Round) -> bool {
+        !self.only_reads && round.began.is_zero()
     }
 
     fn with_headroom(&self, round: &Round, now: Time) -> usize {
@@ -118,13 +138,13 @@ impl Limit {
         // Attempts that began together were useful in the round before, and only end in this one.
         let useful_slots =
             (in_flight * round.useful_share()).max(round.finished.div_duration_f64(length).min(in_flight / 2.0));
+        let mean = round.occupied / round.successes.max(1) as u32;
         let headroom = if self.uneasy_since.is_some() {
             UNEASY_HEADROOM
         } else if round.finished >= LONG.mul_f64(round.successes as f64) {
             LONG_HEADROOM
-        } else if round.began.is_zero() && !self.only_reads {
-            let mean = round.occupied / round.successes.max(1) as u32;
-            LONGEST_SECOND_ROUND.div_duration_f64(mean).clamp(HEADROOM, FIRST_WRITE_HEADROOM)
+        } else if self.is_first_of_writes(round) && mean < LONG {
+            mean.div_duration_f64(FIRST_DOUBLING).exp2().clamp(HEADROOM, MOST_FIRST_HEADROOM)
         } else {
             HEADROOM
         };

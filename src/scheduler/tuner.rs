@@ -112,7 +112,7 @@ impl Tuner {
     }
 
     fn stall(&self) -> Duration {
-        if self.limit.suspects_throttling() { LATE_STALL } else { STALL }
+        if self.limit.suspects_overload() { LATE_STALL } else { STALL }
     }
 
     fn next_stall(&self) -> Option<Time> {
