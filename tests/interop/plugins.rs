@@ -1,5 +1,6 @@
 //! OpenTofu drives our plugin, and we drive stock ones as OpenTofu does.
 
+use crate::moto::Moto;
 use crate::server::PLATFORM;
 use crate::workspace::Workspace;
 
@@ -55,4 +56,21 @@ output "back" { value = provider::terraform::decode_tfvars(provider::terraform::
     let ours = settle.outputs();
     settle.tofu().apply("");
     assert_eq!(ours, settle.outputs());
+}
+
+/// The seed decides whether a read that is only for relations is the first to need the provider.
+#[test]
+fn a_provider_that_is_refused_is_seen_to_wait_under_every_seed() {
+    let main_tf = r#"provider "aws" {
+  assume_role { role_arn = "arn:aws:iam::123456789012:role/deployer" }
+}
+resource "aws_cloudwatch_log_group" "inside" { name = "inside" }"#;
+    let rule = "retry \"role\" {\n error_message_regex = \"cannot be assumed\"\n interval_seconds = 0.01\n}";
+    let moto = Moto::start();
+    let w = moto.serve(&Workspace::with(main_tf));
+    w.write("settle.hcl", rule).init_from_mirror("");
+    for seed in 0..6 {
+        moto.refuse_once("AssumeRole", "AccessDenied");
+        w.ok(&format!("plan -no-color -seed={seed}")).says("Not ready yet");
+    }
 }

@@ -41,7 +41,7 @@ struct Books {
 
 struct Configuring {
     connection: ConnectionId,
-    /// The task that first needed it, under whose name its waits are shown.
+    /// The first task that needed it, under whose name its waits are shown.
     for_task: Option<Task>,
 }
 
@@ -164,7 +164,8 @@ impl<'d> Driver<'d> {
     fn wait_for_provider(&self, work: &impl Work, books: &mut Books, op: OpId, connection: ConnectionId) {
         let mut scheduler = self.scheduler.borrow_mut();
         let first = *books.awaited.entry(connection).or_insert_with(|| scheduler.add_prerequisite(op));
-        books.configuring.entry(first).or_insert_with(|| Configuring { connection, for_task: work.task(op) });
+        let configuring = books.configuring.entry(first).or_insert(Configuring { connection, for_task: None });
+        configuring.for_task = configuring.for_task.take().or_else(|| work.task(op));
         scheduler.put_behind(op, first);
     }
 
