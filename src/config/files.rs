@@ -38,8 +38,7 @@ impl Files<'_> {
             // Editors' other leavings, `main.tf~` and `#main.tf#`, do not have our endings.
             let is_ignored =
                 name.starts_with('.') || rival.is_some_and(|rival| names.contains(&format!("{stem}{rival}")));
-            let is_override = stem == "override" || stem.ends_with("_override");
-            (!is_ignored).then(|| ModuleFile { path: join(dir, name), is_override })
+            (!is_ignored).then(|| ModuleFile { path: join(dir, name), is_override: is_override(stem) })
         };
         Ok(names.iter().filter_map(module_file).collect())
     }
@@ -76,6 +75,11 @@ impl Files<'_> {
             Self::Saved(files) => Ok(Source::new(name, files[path].as_str())),
         }
     }
+}
+
+/// Whether a file of this name, without its ending, only overrides blocks.
+pub fn is_override(stem: &str) -> bool {
+    stem == "override" || stem.ends_with("_override")
 }
 
 /// Whether a file of this name is one that only OpenTofu reads.

@@ -32,7 +32,7 @@ mod walk;
 pub use decode::{parse_encryption, type_constraint};
 pub use dialect::Dialect;
 pub use edit::{Edit, edited};
-pub use files::{Files, cleaned, is_opentofus};
+pub use files::{Files, cleaned, is_opentofus, is_override};
 pub use format::format;
 pub use load::{Host, load, load_in, load_root};
 pub use load_tests::load_tests;

@@ -34,8 +34,7 @@ pub fn resource_block(object: &Known, provider: Option<&str>, draft: &Draft, ref
 
 pub fn import_block(to: &InstanceAddr, provider: Option<&str>, identity: &Value) -> String {
     let provider = provider.map(|provider| format!("provider = {provider}\n")).unwrap_or_default();
-    let given = identity.fields().into_iter().flat_map(|fields| fields.iter()).filter(|(_, part)| !part.is_null());
-    let identity = literal(&Value::object(given.cloned()), "", &mut |_, _| None);
+    let identity = literal(&Value::object(identity.given_fields().cloned()), "", &mut |_, _| None);
     formatted(format!("import {{\nto = {to}\n{provider}identity = {identity}\n}}\n"))
 }
 

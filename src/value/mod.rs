@@ -219,6 +219,11 @@ impl Value {
         self.items().into_iter().flatten().chain(self.fields().into_iter().flat_map(Fields::values))
     }
 
+    /// The fields of an object or a map that are not null.
+    pub fn given_fields(&self) -> impl Iterator<Item = &(Str, Self)> {
+        self.fields().into_iter().flat_map(|fields| fields.iter()).filter(|(_, field)| !field.is_null())
+    }
+
     /// Gives `found` every string in this value, at any depth.
     pub fn each_string<'v>(&'v self, found: &mut impl FnMut(&'v str)) {
         if let Some(text) = self.as_str() {

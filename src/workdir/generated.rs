@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::directory::Workdir;
 use super::files;
+use crate::config::is_override;
 use crate::diagnostic::Result;
 
 const HEADER: &str =
@@ -35,7 +36,7 @@ impl GeneratedFile {
             return refuse("Blocks are generated in the native syntax, so choose a name that ends in .tf");
         }
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        if stem == "override" || stem.ends_with("_override") {
+        if is_override(&stem) {
             return refuse("A file of that name can only override blocks. Choose another");
         }
         let namesakes = [path.with_extension("tf"), path.with_extension("tofu")];

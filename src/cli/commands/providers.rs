@@ -92,7 +92,7 @@ pub async fn run(flags: Flags, context: Context) -> Result<()> {
 async fn list(context: &Context, tests: &TestDirectory) -> Result<()> {
     let (view, config) = (&context.view, context.load_config()?);
     view.say(&format!("\nProviders required by configuration:\n.\n{}", tree(&config, &ModulePath::default(), "")));
-    let (mut in_tests, _) = needs(context, tests)?;
+    let (mut in_tests, _) = needs(context, &config, tests)?;
     let configured = config.provider_requirements();
     in_tests.retain(|source, _| !configured.contains_key(source));
     if !in_tests.is_empty() {
@@ -118,7 +118,7 @@ async fn print_schemas(context: &Context) -> Result<()> {
 
 async fn lock(flags: &LockFlags, context: &Context) -> Result<()> {
     let LockFlags { providers, fs_mirror, net_mirror, packages } = flags;
-    let (view, (mut required, hosts)) = (&*context.view, needs(context, &packages.tests)?);
+    let (view, (mut required, hosts)) = (&*context.view, needs(context, &context.load_config()?, &packages.tests)?);
     if let Some(unused) = providers.iter().find(|source| !required.contains_key(source)) {
         let detail = format!("The configuration does not require {unused}.");
         return Err(Diagnostic::error("Cannot lock this provider", detail).into());
@@ -139,16 +139,15 @@ async fn lock(flags: &LockFlags, context: &Context) -> Result<()> {
 }
 
 async fn mirror(dir: &Path, packages: &PackageFlags, context: &Context) -> Result<()> {
-    let (view, (required, hosts)) = (&*context.view, needs(context, &packages.tests)?);
+    let (view, (required, hosts)) = (&*context.view, needs(context, &context.load_config()?, &packages.tests)?);
     let progress = |line: &str| view.progress(line);
     view.report(&context.installation().mirror_providers(&required, &hosts, &packages.platform, dir, &progress).await?);
     Ok(())
 }
 
 /// The providers of the configuration and of its tests.
-fn needs(context: &Context, flag: &TestDirectory) -> Result<(Requirements, Hosts)> {
-    let config = context.load_config()?;
-    let (mut required, mut hosts) = (config.provider_requirements(), Hosts::of(&config, &Requirements::new()));
+fn needs(context: &Context, config: &Config, flag: &TestDirectory) -> Result<(Requirements, Hosts)> {
+    let (mut required, mut hosts) = (config.provider_requirements(), Hosts::of(config, &Requirements::new()));
     let tests = suite::files_to_install(context, &flag.test_directory);
     Helpers::installed(context, &tests)?.add_needs_to(&mut required, &mut hosts);
     Ok((required, hosts))

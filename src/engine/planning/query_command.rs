@@ -270,7 +270,9 @@ async fn add_blocks(walk: &Walk<'_>, askings: &[Asking<'_>], listings: &mut [Lis
 fn is_held_without_identity(walk: &Walk<'_>, newcomer: &Newcomer, id: &str) -> bool {
     let holds = |holder: &InstanceAddr, held: Held| {
         let agrees = |stored: Value| {
-            given_parts(&newcomer.identity)
+            newcomer
+                .identity
+                .given_fields()
                 .all(|(name, part)| stored.get(name).is_none_or(|it| it.is_null() || it == part))
         };
         holder.type_name() == newcomer.address.type_name()
@@ -278,10 +280,6 @@ fn is_held_without_identity(walk: &Walk<'_>, newcomer: &Newcomer, id: &str) -> b
             && Value::from_plain_json(&held.object.attributes).ok().is_none_or(agrees)
     };
     walk.holders.find(id, holds).is_some()
-}
-
-fn given_parts(identity: &Value) -> impl Iterator<Item = &(Str, Value)> {
-    identity.fields().into_iter().flat_map(|fields| fields.iter()).filter(|(_, part)| !part.is_null())
 }
 
 /// The literal ids and identities of the `import` blocks, by type.
@@ -301,7 +299,7 @@ impl PendingImports {
     fn names(&self, newcomer: &Newcomer, id: Option<&str>) -> bool {
         self.0.get(newcomer.address.type_name()).into_iter().flatten().any(|key| match key.as_str() {
             Some(text) => Some(&**text) == id,
-            None => given_parts(key).all(|(name, part)| newcomer.identity.get(name) == Some(part)),
+            None => key.given_fields().all(|(name, part)| newcomer.identity.get(name) == Some(part)),
         })
     }
 }

@@ -206,6 +206,9 @@ impl Scheduler {
         self.now = self.now.max(now);
         let attempt = self.pool.end(self.now, op, self.kind(op), outcome == Outcome::Done);
         let attempt = attempt.expect("only a running operation ends");
+        if matches!(&outcome, Outcome::NotReadyYet(refusal) if refusal.got_further) {
+            self.places.keep(op);
+        }
         let retries = self.policy.strategy != Strategy::Strict;
         let verdict = match outcome {
             Outcome::Done => {
@@ -221,9 +224,6 @@ impl Scheduler {
             Outcome::NotReadyYet(refusal) if retries => self.refused(op, &attempt, refusal),
             Outcome::Unexplained(suspects) if retries => self.unexplained(op, &attempt, suspects),
             Outcome::Failed | Outcome::NotReadyYet(_) | Outcome::Unexplained(_) => {
-                if matches!(outcome, Outcome::NotReadyYet(refusal) if refusal.got_further) {
-                    self.places.keep(op);
-                }
                 self.transition(op, State::Failed);
                 Verdict::Failed
             }

@@ -9,7 +9,6 @@ impl Scheduler {
     pub(super) fn refused(&mut self, op: OpId, attempt: &InFlight, mut refusal: Refusal) -> Verdict {
         if refusal.got_further {
             self.last_progress = self.now;
-            self.places.keep(op);
         }
         // Edges give way first, since a suspect behind one that does is no longer ordered after this operation.
         match refusal.reason {

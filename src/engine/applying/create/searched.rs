@@ -37,7 +37,6 @@ pub async fn own_object(write: &Write<'_, '_>, doubt: &Doubt) -> Result<Result<R
 
 /// Such a create may have made the candidate a moment ago, and not have had its answer yet.
 fn has_twin(write: &Write) -> bool {
-    let arguments = write.config.fields().into_iter().flat_map(|fields| fields.iter());
-    let names: Vec<_> = arguments.filter(|(_, value)| !value.is_null()).map(|(name, _)| name).collect();
+    let names: Vec<_> = write.config.given_fields().map(|(name, _)| name).collect();
     write.attempt.context.twins.has_twin(write.change, &names)
 }
